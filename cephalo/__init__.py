@@ -1,0 +1,24 @@
+"""Cephalometric landmarks, measurements and a skeletal class from a head scan or a radiograph.
+
+Research software, not a medical device. The names in ``__all__`` are the public API;
+sub-packages may change in any release.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from cephalo.errors import CephaloError
+
+if TYPE_CHECKING:
+    from cephalo.api import analyze, classify, demo
+
+__version__ = "0.1.0"
+__all__ = ["CephaloError", "__version__", "analyze", "classify", "demo"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the imaging libraries on first use, so that importing Cephalo costs nothing."""
+    if name in __all__:
+        from cephalo import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'cephalo' has no attribute {name!r}")

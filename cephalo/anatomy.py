@@ -1,0 +1,52 @@
+"""The 29 landmarks, in the order of the Aariz data set."""
+
+NAMES = {
+    "A": "A-point",
+    "ANS": "Anterior nasal spine",
+    "B": "B-point",
+    "Me": "Menton",
+    "N": "Nasion",
+    "Or": "Orbitale",
+    "Pog": "Pogonion",
+    "PNS": "Posterior nasal spine",
+    "Pn": "Pronasale",
+    "R": "Ramus",
+    "S": "Sella",
+    "Ar": "Articulare",
+    "Co": "Condylion",
+    "Gn": "Gnathion",
+    "Go": "Gonion",
+    "Po": "Porion",
+    "LPM": "Lower second premolar cusp tip",
+    "LIT": "Lower incisor tip",
+    "LMT": "Lower molar cusp tip",
+    "UPM": "Upper second premolar cusp tip",
+    "UIA": "Upper incisor apex",
+    "UIT": "Upper incisor tip",
+    "UMT": "Upper molar cusp tip",
+    "LIA": "Lower incisor apex",
+    "Li": "Labrale inferius",
+    "Ls": "Labrale superius",
+    "N'": "Soft tissue nasion",
+    "Pog'": "Soft tissue pogonion",
+    "Sn": "Subnasale",
+}
+SYMBOLS = tuple(NAMES)
+INDEX = {symbol: index for index, symbol in enumerate(SYMBOLS)}
+
+COMMON = ("A", "ANS", "Ar", "B", "Go", "Me", "N", "Or", "PNS", "Po", "Pog", "S")
+"""The 12 landmarks that the published method aligns and classifies."""
+
+BILATERAL = ("Or", "Po", "Ar", "Co", "Go", "R", "LPM", "LMT", "UPM", "UMT")
+"""The landmarks that a head has on both sides."""
+
+MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
+"""The landmarks that move with the body of the lower jaw."""
+
+FACE_RADIUS_MM = 48.0
+"""Root-mean-square distance of the 29 landmarks from their centroid in an average face."""
+
+
+def rows(symbols: tuple[str, ...]) -> list[int]:
+    """Where the given landmarks stand in an array of all 29."""
+    return [INDEX[symbol] for symbol in symbols]

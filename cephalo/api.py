@@ -1,0 +1,136 @@
+"""The public functions. Each writes a case folder and returns its ``result.json`` as a dict."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cephalo import __version__, pipeline
+from cephalo.case import folder
+from cephalo.case.model import Case
+from cephalo.classification.classifier import load_classifier
+from cephalo.detection.model import Model
+from cephalo.errors import CephaloError
+from cephalo.images import Volume
+from cephalo.reading.landmark_files import read_landmarks
+from cephalo.reading.scans import read_image
+
+PathLike = str | os.PathLike[str]
+
+
+def analyze(
+    image: PathLike,
+    output: PathLike,
+    *,
+    spacing: float | None = None,
+    preset: str = "default",
+    model: PathLike | None = None,
+    classifier: PathLike | None = None,
+    series: int | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Analyse a volume, a DICOM folder or a lateral radiograph.
+
+    ``spacing`` is a radiograph's pixel size in mm, and ``series`` a DICOM series number.
+    Raises CephaloError for a refused input, after recording the refusal in ``output``.
+    """
+    if spacing is not None and not 0 < spacing < math.inf:
+        raise ValueError(f"spacing must be a positive number of mm, not {spacing}")
+
+    def make() -> Case:
+        fitted, network = load_classifier(_path(classifier)), Model(_path(model))
+        read = read_image(Path(image), series)
+        if not isinstance(read, Volume):
+            film = replace(read, spacing=spacing or read.spacing)
+            return pipeline.case_from_film(film, network, fitted)
+        if spacing is not None:
+            raise CephaloError(
+                "unsupported", "A scan has its own voxel size; --spacing is for radiographs only."
+            )
+        return pipeline.case_from_scan(read, preset, network, fitted)
+
+    return _run(make, Path(output), {"kind": "image", "files": [_name(image)]}, overwrite)
+
+
+def classify(
+    files: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    classifier: PathLike | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Classify one subject's landmark files.
+
+    Given the markups file of the case in ``output``, this brings that case up to date with
+    its corrections. Raises CephaloError as ``analyze`` does.
+    """
+    paths = [Path(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)]
+    in_place = len(paths) == 1 and folder.holds_case_of(Path(output), paths[0])
+
+    def make() -> Case:
+        fitted = load_classifier(_path(classifier))
+        if in_place:
+            return pipeline.case_from_corrections(folder.read_case(Path(output)), fitted)
+        return pipeline.case_from_landmarks(read_landmarks(paths), fitted)
+
+    source = {"kind": "landmarks", "files": [_name(path) for path in paths]}
+    return _run(make, Path(output), source, overwrite, in_place)
+
+
+def demo(
+    output: PathLike, *, skeletal_class: str = "II", overwrite: bool = False
+) -> dict[str, Any]:
+    """Build a synthetic head of a class (I, II, IIIA or IIIB) and analyse it as any scan."""
+    from cephalo.synthetic.head import build_head
+
+    def make() -> Case:
+        volume = build_head(skeletal_class).volume
+        return pipeline.case_from_scan(volume, "default", Model(), load_classifier())
+
+    source = {"kind": "image", "synthetic": True, "built_as": skeletal_class}
+    return _run(make, Path(output), source, overwrite)
+
+
+def _run(
+    make: Callable[[], Case],
+    output: Path,
+    source: dict[str, Any],
+    overwrite: bool,
+    in_place: bool = False,
+) -> dict[str, Any]:
+    provenance = {"input": source, "cephalo": __version__}
+    try:
+        case = _within_memory(make)
+    except CephaloError as error:
+        earlier = False
+        with suppress(CephaloError):  # The input's fault is the one to report.
+            earlier = folder.write_refusal(error, output, provenance)
+        if earlier:
+            kept = f"{error.message.removesuffix('.')} (the earlier result in {output} is kept)."
+            raise CephaloError(error.code, kept) from error
+        raise
+    # Checked last, so that a correction saved during the run is safe too.
+    if not overwrite and not in_place:
+        folder.check_replaceable(output)
+    case = replace(case, provenance=provenance | case.provenance | {"cephalo": __version__})
+    return folder.write_case(case, output, keep_inputs=in_place)
+
+
+def _within_memory(make: Callable[[], Case]) -> Case:
+    try:
+        return make()
+    except MemoryError as error:
+        raise CephaloError(
+            "too-large", "The input does not fit in memory; crop it or resample it coarser."
+        ) from error
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _name(path: PathLike) -> str:
+    return Path(os.path.abspath(path)).name

@@ -1,0 +1,1 @@
+"""Step 6: the case folder."""

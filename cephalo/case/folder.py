@@ -1,0 +1,116 @@
+"""Read and write a case folder, without losing what is already in it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cephalo.case import result as schema
+from cephalo.case.image_files import write_placed
+from cephalo.case.markups import to_markups
+from cephalo.case.model import Case, Landmarks, Picture
+from cephalo.case.overlay import draw_overlay
+from cephalo.errors import CephaloError, Notice
+from cephalo.files import staged, versioned_json, write_json
+from cephalo.images import Radiograph
+from cephalo.reading.landmark_files import read_landmarks
+from cephalo.reading.scans import read_image
+
+RESULT = "result.json"
+MARKUPS = "landmarks.mrk.json"
+RADIOGRAPH = "radiograph.nrrd"
+OVERLAY = "overlay.png"
+REFUSED = "refused.json"
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCase:
+    landmarks: Landmarks
+    """As the markups file has them now, with any corrections."""
+    picture: Picture | None
+    input_notices: tuple[Notice, ...]
+    provenance: dict[str, Any]
+
+
+def write_case(case: Case, folder: Path, keep_inputs: bool = False) -> dict[str, Any]:
+    """Replace the folder's case. ``keep_inputs`` leaves its markups and radiograph as they are."""
+    result = schema.to_result(case)
+    stale = [REFUSED] if keep_inputs else [REFUSED, RADIOGRAPH]
+    with staged(folder, remove=stale, last=RESULT) as scratch:
+        if not keep_inputs:
+            write_json(scratch / MARKUPS, to_markups(case.landmarks.positions))
+            if case.picture is not None:
+                write_placed(scratch / RADIOGRAPH, case.picture.pixels, case.picture.geometry)
+        draw_overlay(case, result).save(scratch / OVERLAY, compress_level=3)
+        write_json(scratch / RESULT, result)
+    return result
+
+
+def write_refusal(error: CephaloError, folder: Path, provenance: dict[str, Any]) -> bool:
+    """Record a refusal; beside an earlier result if there is one, which is then reported."""
+    earlier = _holds_result(folder)
+    with staged(folder) as scratch:
+        write_json(scratch / (REFUSED if earlier else RESULT), schema.refusal(error, provenance))
+    return earlier
+
+
+def read_case(folder: Path) -> StoredCase:
+    with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
+        landmarks = _corrected(schema.landmarks_of(result), folder)
+        picture = None
+        if (geometry := schema.geometry_of(result)) is not None:
+            image = read_image(folder / RADIOGRAPH)
+            if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != geometry.size:
+                raise ValueError(f"{RADIOGRAPH} is from another case")
+            picture = Picture(image.pixels, geometry)
+        return StoredCase(landmarks, picture, schema.input_notices_of(result), result["provenance"])
+
+
+def holds_case_of(folder: Path, markups: Path) -> bool:
+    """Whether ``markups`` is the point list of the case in ``folder``."""
+    own = folder / MARKUPS
+    return _holds_result(folder) and own.exists() and markups.exists() and own.samefile(markups)
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse to write over a person's work, or over files that cannot be told from it."""
+    holds_result, holds_markups = _holds_result(folder), (folder / MARKUPS).exists()
+    if not holds_result and not holds_markups:
+        return
+    try:
+        with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
+            landmarks = schema.landmarks_of(result)
+            from_files = result["provenance"]["input"]["kind"] == "landmarks"
+            if from_files and not result["provenance"].get("corrected"):
+                landmarks = replace(landmarks, edited=np.zeros_like(landmarks.edited))
+        if holds_markups:
+            landmarks = _corrected(landmarks, folder)
+        added = holds_markups and read_landmarks([folder / MARKUPS]).unknown_labels
+        if not landmarks.edited.any() and not added:
+            return
+        cause = "corrected landmarks"
+    except CephaloError:
+        cause = f"a {RESULT} or {MARKUPS} that this Cephalo cannot account for"
+    raise CephaloError(
+        "would-overwrite",
+        f"{folder} holds {cause}; choose another folder, or discard them with --overwrite.",
+    )
+
+
+def _holds_result(folder: Path) -> bool:
+    """True also for a file that cannot be read: only our own refusal is known to be spare."""
+    if not (folder / RESULT).exists():
+        return False
+    try:
+        with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
+            return bool(result["status"] != "refused")
+    except CephaloError:
+        return True
+
+
+def _corrected(stored: Landmarks, folder: Path) -> Landmarks:
+    now = read_landmarks([folder / MARKUPS]).positions
+    moved = ~np.isclose(now, stored.positions, rtol=0, atol=1e-3, equal_nan=True).all(axis=1)
+    sigma = np.where(moved, np.nan, stored.sigma)
+    return replace(stored, positions=now, sigma=sigma, edited=stored.edited | moved)

@@ -1,0 +1,27 @@
+"""A result in a few lines, for the terminal and the overlay alike."""
+
+from typing import Any
+
+DISCLAIMER = "Research software, not a medical device."
+
+
+def headline(result: dict[str, Any]) -> list[str]:
+    angles = []
+    for name in ("SNA", "SNB", "ANB"):
+        value = result["measurements"][name]["value"]
+        angles.append(f"{name} {'not available' if value is None else f'{value:.1f} deg'}")
+    if (found := result["classification"]) is None:
+        return ["Class withheld", "   ".join(angles)]
+    shares = "   ".join(f"{name} {share:.0%}" for name, share in found["probabilities"].items())
+    return [f"Class {found['label']}   ({shares})", "   ".join(angles)]
+
+
+def remarks(result: dict[str, Any]) -> list[str]:
+    lines = [f"Review [{w['code']}]: {w['message']}" for w in result["warnings"]]
+    if result["provenance"]["input"].get("synthetic"):
+        lines.insert(0, "This is a synthetic head, built from an average face. It is no patient.")
+    if result["space"]["unit"] != "mm":
+        lines.append("The image has no pixel size, so lengths are withheld; --spacing gives one.")
+    if result["classification"] is not None:
+        lines.append(f"Classifier: {result['classification']['label_source']}")
+    return [*lines, DISCLAIMER]

@@ -1,0 +1,1 @@
+"""Step 5: landmarks to a normalised shape and a skeletal class."""

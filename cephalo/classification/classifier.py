@@ -1,0 +1,76 @@
+"""The paper's classifier, as plain numbers that are stored in JSON."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from cephalo.anatomy import COMMON, SYMBOLS, rows
+from cephalo.classification.normalise import align
+from cephalo.files import DATA, staged, versioned_json, write_json
+from cephalo.shapes import Array
+
+FORMAT_VERSION = 1
+_PAIRS = np.triu_indices(len(COMMON), k=1)
+_FEATURES = 2 * len(COMMON) + len(_PAIRS[0])
+
+
+def features(aligned: Array) -> Array:
+    """The 24 coordinates and 66 distances of the 12 common landmarks."""
+    points = aligned[rows(COMMON)]
+    distances = np.linalg.norm(points[_PAIRS[0]] - points[_PAIRS[1]], axis=1)
+    return np.concatenate([points.ravel(), distances])
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Mean imputation, standardisation and multinomial logistic regression."""
+
+    classes: tuple[str, ...]
+    label_source: str
+    training: dict[str, Any]
+    reference: Array
+    mean: Array
+    scale: Array
+    coefficients: Array
+    intercepts: Array
+
+    def probabilities(self, points: Array) -> dict[str, float]:
+        """For 29 x 2 sagittal points in any position, rotation and unit."""
+        aligned = align(points, self.reference)
+        # Imputing the point, not each feature, keeps its distances true to the other points.
+        mean = self.reference.copy()
+        mean[rows(COMMON)] = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
+        standard = (features(np.where(np.isnan(aligned), mean, aligned)) - self.mean) / self.scale
+        shares = special.softmax(self.coefficients @ standard + self.intercepts)
+        return dict(zip(self.classes, shares.tolist(), strict=True))
+
+
+def load_classifier(path: Path | None = None) -> Classifier:
+    with versioned_json(path or DATA / "classifier.json", "classifier", FORMAT_VERSION) as stored:
+        classes = tuple(map(str, stored["classes"]))
+        stored["reference"] = [stored["reference"][symbol] for symbol in SYMBOLS]
+        shapes = {
+            "reference": (len(SYMBOLS), 2),
+            "mean": (_FEATURES,),
+            "scale": (_FEATURES,),
+            "coefficients": (len(classes), _FEATURES),
+            "intercepts": (len(classes),),
+        }
+        arrays = {name: np.array(stored[name], dtype=float) for name in shapes}
+        for name, array in arrays.items():
+            if array.shape != shapes[name] or not np.isfinite(array).all():
+                raise ValueError(f"its '{name}' is not {shapes[name]} numbers")
+        return Classifier(classes, str(stored["label_source"]), stored["training"], **arrays)
+
+
+def save_classifier(classifier: Classifier, path: Path) -> None:
+    stored: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for field in fields(classifier):
+        value = getattr(classifier, field.name)
+        stored[field.name] = value.round(8).tolist() if isinstance(value, np.ndarray) else value
+    stored["reference"] = dict(zip(SYMBOLS, stored["reference"], strict=True))
+    with staged(path.parent) as scratch:
+        write_json(scratch / path.name, stored)

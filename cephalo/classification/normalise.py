@@ -1,0 +1,56 @@
+"""Landmarks to the sagittal plane, and from there to a frame free of position and size."""
+
+import numpy as np
+
+from cephalo.anatomy import BILATERAL, COMMON, INDEX, SYMBOLS, rows
+from cephalo.errors import CephaloError
+from cephalo.geometry import ANTERIOR, INFERIOR, unit
+from cephalo.shapes import Array, Similarity, as_complex, fit_similarity, present
+
+_CRANIAL_BASE = rows(("S", "N", "Ar", "Po"))
+_MIDLINE = [INDEX[s] for s in SYMBOLS if s not in BILATERAL]
+
+
+def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
+    """Project 29 x 3 points, pairs already at their midpoints, to x anterior and y superior.
+
+    The plane's normal is the mean of ``pair_spans`` (each left point minus its right one), or
+    without pairs that of the plane through the midline points. The side to look from is the
+    one that resembles ``reference``, so no pose or mirroring can flip a signed angle.
+    """
+    known = positions[present(positions)]
+    if len(known) < 3:
+        raise CephaloError(
+            "too-few-landmarks", "Fewer than three known landmarks are placed; add the others."
+        )
+    if len(pair_spans):
+        # Turning all spans one way makes a swapped left and right harmless.
+        normal = unit((pair_spans * np.sign(pair_spans @ pair_spans[0])[:, None]).sum(axis=0))
+    else:
+        midline = positions[_MIDLINE][present(positions[_MIDLINE])]
+        basis = midline if len(midline) >= 4 else known
+        normal = np.linalg.svd(basis - basis.mean(axis=0))[2][2]
+    hint = ANTERIOR if abs(normal @ ANTERIOR) < 0.9 else INFERIOR
+    forward = unit(hint - (hint @ normal) * normal)
+    flat = positions @ np.array([forward, np.cross(normal, forward)]).T
+    return min((flat, flat * [1, -1]), key=lambda view: misfit(view, reference))
+
+
+def anatomical(points: Array) -> Array:
+    """Origin at the cranial base's centroid, x from PNS to ANS, and sella to nasion as 1."""
+    at = dict(zip(SYMBOLS, as_complex(points), strict=True))
+    palate = at["ANS"] - at["PNS"]
+    factor = palate / abs(palate) * abs(at["N"] - at["S"])
+    return Similarity(factor, as_complex(points[_CRANIAL_BASE]).mean()).inverse()(points)
+
+
+def align(points: Array, reference: Array) -> Array:
+    """All 29 points, moved by the similarity that lays the 12 common ones on the reference."""
+    return fit_similarity(points[rows(COMMON)], reference[rows(COMMON)])(points)
+
+
+def misfit(points: Array, reference: Array) -> float:
+    """Root-mean-square distance from the reference after the best similarity, in its unit."""
+    with np.errstate(invalid="ignore"):  # Points that all coincide have no best similarity.
+        moved = fit_similarity(points, reference)(points)
+    return float(np.sqrt(((moved - reference)[present(points)] ** 2).sum(axis=1).mean()))

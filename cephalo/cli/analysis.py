@@ -1,0 +1,167 @@
+"""demo, analyze, drr, detect and classify. Each imports what it needs when it runs."""
+
+import csv
+import math
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import cephalo
+from cephalo.anatomy import SYMBOLS
+from cephalo.case.summary import headline, remarks
+from cephalo.cli.arguments import AddParser, add_model, add_output, command, millimetres
+from cephalo.errors import CephaloError
+from cephalo.files import staged
+
+_PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
+_PICTURES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
+
+
+def add_commands(add_parser: AddParser) -> None:
+    demo = command(add_parser, "demo", _demo, "analyse a synthetic head, offline")
+    _add_case_folder(demo)
+    demo.add_argument(
+        "--skeletal-class",
+        choices=("I", "II", "IIIA", "IIIB"),
+        default="II",
+        help="the class to build the head as (default: II)",
+    )
+
+    analyze = command(add_parser, "analyze", _analyze, "a scan or radiograph to a case folder")
+    analyze.add_argument(
+        "input", type=Path, help="a volume, a DICOM folder or a lateral radiograph"
+    )
+    _add_case_folder(analyze)
+    analyze.add_argument(
+        "--spacing", type=millimetres, metavar="MM", help="a radiograph's pixel size"
+    )
+    _add_scan_options(analyze)
+    add_model(analyze)
+
+    drr = command(add_parser, "drr", _drr, "project a scan to a lateral radiograph")
+    drr.add_argument("volume", type=Path, help="a volume or a DICOM folder")
+    about = f"{', '.join(_PLACED)} for unwindowed values, or a picture such as .png"
+    add_output(drr, "FILE", about, _PLACED + _PICTURES)
+    _add_scan_options(drr)
+    drr.add_argument("--engine", choices=("siddon", "itk"), default="siddon", help="the ray tracer")
+
+    detect = command(add_parser, "detect", _detect, "landmarks on radiographs, as a table")
+    detect.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
+    add_output(detect, "FILE.csv", "rows of image,landmark,x,y,sigma, in pixels")
+    add_model(detect)
+
+    classify = command(add_parser, "classify", _classify, "landmark files to a case folder")
+    classify.add_argument(
+        "files", type=Path, nargs="+", metavar="FILE", help="one subject's .mrk.json or .csv files"
+    )
+    _add_case_folder(classify)
+    for parser in (analyze, classify):
+        parser.add_argument(
+            "--classifier", type=Path, metavar="C", help="a file from 'cephalo fit'"
+        )
+
+
+def _add_case_folder(parser: ArgumentParser) -> None:
+    add_output(parser, "DIR", "the case folder to write")
+    parser.add_argument("--overwrite", action="store_true", help="discard corrections in DIR")
+
+
+def _add_scan_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--preset",
+        choices=("default", "paper"),
+        default="default",
+        help="'paper' projects as the published method does, with no pose correction",
+    )
+    parser.add_argument("--series", type=int, metavar="N", help="the DICOM series number to use")
+
+
+def _show(result: dict[str, Any], folder: Path) -> None:
+    print(*headline(result), *remarks(result), f"Wrote {folder}; see overlay.png there.", sep="\n")
+
+
+def _demo(o: Namespace) -> None:
+    _show(cephalo.demo(o.output, skeletal_class=o.skeletal_class, overwrite=o.overwrite), o.output)
+
+
+def _analyze(o: Namespace) -> None:
+    names = ("spacing", "preset", "model", "classifier", "series", "overwrite")
+    _show(cephalo.analyze(o.input, o.output, **{n: getattr(o, n) for n in names}), o.output)
+
+
+def _classify(o: Namespace) -> None:
+    result = cephalo.classify(o.files, o.output, classifier=o.classifier, overwrite=o.overwrite)
+    _show(result, o.output)
+
+
+def _spare_inputs(inputs: list[Path], output: Path) -> None:
+    if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+        raise CephaloError("would-overwrite", f"{output} is also the input; choose another name.")
+
+
+def _drr(o: Namespace) -> None:
+    from cephalo.case.image_files import to_picture, write_placed
+    from cephalo.drr.presets import render
+    from cephalo.images import Volume
+    from cephalo.reading.scans import read_image
+
+    _spare_inputs([o.volume], o.output)
+    volume = read_image(o.volume, o.series)
+    if not isinstance(volume, Volume):
+        raise CephaloError("unsupported", f"{o.volume.name} is a radiograph already; give a scan.")
+    drr = render(volume, o.preset, o.engine)
+    with staged(o.output.parent) as scratch:
+        if o.output.name.endswith(_PLACED):
+            write_placed(scratch / o.output.name, drr.sums, drr.geometry)
+        else:
+            to_picture(drr.radiograph.pixels).save(scratch / o.output.name, quality=95)
+    for notice in drr.notices:
+        print(f"Review [{notice.code}]: {notice.message}")
+    columns, rows = drr.geometry.size
+    print(f"Wrote {o.output}: {columns} x {rows} pixels of {drr.geometry.spacing} mm.")
+
+
+def _detect(o: Namespace) -> None:
+    """One bad image costs its own rows and the exit status, not the other images' rows."""
+    from cephalo.detection.detector import detect
+    from cephalo.detection.model import Model
+    from cephalo.images import Volume
+    from cephalo.reading.scans import read_image
+
+    _spare_inputs(o.images, o.output)
+    stem, times = Counter(map(_stem, o.images)).most_common(1)[0]
+    if times > 1:
+        raise CephaloError(
+            "same-name", f"{times} images are called '{stem}'; rename them or detect them apart."
+        )
+    model, table, refused = Model(o.model), [], []
+    for path in o.images:
+        try:
+            image = read_image(path)
+            if isinstance(image, Volume):
+                raise CephaloError("unsupported", "This is a scan; give it to 'cephalo analyze'.")
+            found = detect(image.pixels, model)
+        except CephaloError as error:
+            named = error.message if path.name in error.message else f"{path.name}: {error}"
+            refused.append(CephaloError(error.code, named))
+            continue
+        for symbol, point, sigma in zip(SYMBOLS, found.points, found.sigma, strict=True):
+            numbers = ["" if math.isnan(value) else f"{value:.3f}" for value in (*point, sigma)]
+            table.append([_stem(path), symbol, *numbers])
+    if table:
+        with (
+            staged(o.output.parent) as scratch,
+            (scratch / o.output.name).open("w", newline="", encoding="utf-8") as stream,
+        ):
+            csv.writer(stream).writerows([["image", "landmark", "x", "y", "sigma"], *table])
+        print(f"Wrote {o.output}: {len(o.images) - len(refused)} of {len(o.images)} images.")
+    for refusal in refused[:-1]:
+        print(f"cephalo: {refusal}", file=sys.stderr)
+    if refused:
+        raise refused[-1]
+
+
+def _stem(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem

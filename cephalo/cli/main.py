@@ -1,0 +1,37 @@
+"""Parse the command line, run the command, and turn a refusal into an exit status."""
+
+import argparse
+import io
+import logging
+import sys
+from collections.abc import Sequence
+
+from cephalo import __version__
+from cephalo.cli import analysis, companion
+from cephalo.errors import CephaloError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cephalo",
+        description="Cephalometric landmarks and a skeletal class from a head scan or a lateral "
+        "radiograph. Research software, not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=f"cephalo {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    analysis.add_commands(commands.add_parser)
+    companion.add_commands(commands.add_parser)
+    options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe cannot encode every file name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("cephalo")
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler()]
+    try:
+        options.run(options)
+    except CephaloError as error:
+        print(f"cephalo: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

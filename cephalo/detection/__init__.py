@@ -1,0 +1,1 @@
+"""Step 4: a radiograph to 29 landmarks."""

@@ -1,0 +1,42 @@
+"""Square crops of a radiograph, cut the same way in training and in detection.
+
+A crop is a ``Similarity`` from the square -0.5..0.5 to image pixels (column, row).
+"""
+
+import numpy as np
+from PIL import Image
+
+from cephalo.shapes import Array, Similarity
+
+
+def cell_centres(size: int) -> Array:
+    """Crop coordinates of the centres of ``size`` cells along one side."""
+    return (np.arange(size) + 0.5) / size - 0.5
+
+
+def cut(pixels: Array, crop: Similarity, size: int, fill: float) -> Array:
+    """Resample the crop to ``size`` pixels square, without aliasing."""
+    image = Image.fromarray(np.ascontiguousarray(pixels, dtype=np.float32))
+    width, height = image.size
+    step = crop.factor / size
+    if abs(step) > 1:
+        smaller = (max(1, round(width / abs(step))), max(1, round(height / abs(step))))
+        image = image.resize(smaller, Image.Resampling.BICUBIC)
+    kx, ky = image.width / width, image.height / height
+    # Pillow counts from the first pixel's corner, Cephalo from its centre.
+    corner = crop.shift - crop.factor * (0.5 + 0.5j) + (0.5 + 0.5j)
+    across = (kx * step.real, -kx * step.imag, kx * corner.real)
+    down = (ky * step.imag, ky * step.real, ky * corner.imag)
+    return np.asarray(
+        image.transform(
+            (size, size),
+            Image.Transform.AFFINE,
+            across + down,
+            Image.Resampling.BICUBIC,
+            fillcolor=fill,
+        )
+    )
+
+
+def standardise(patch: Array) -> Array:
+    return np.asarray((patch - patch.mean()) / max(float(patch.std()), 1e-6), dtype=np.float32)

@@ -1,0 +1,61 @@
+"""Heatmaps to points, by DARK (Zhang et al., CVPR 2020)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, special
+
+from cephalo.detection.crops import cell_centres
+from cephalo.shapes import Array
+
+_WINDOW = 4.0
+"""In target sigmas: how far a peak's own mass reaches."""
+
+
+@dataclass(frozen=True, eq=False)
+class Peaks:
+    points: Array
+    sigma: Array
+    """Per-axis standard deviation, in the points' unit."""
+    confidence: Array
+    """The share of each map's probability that lies in its peak."""
+
+
+def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -> Peaks:
+    """Maps of logits (n x cells x cells) to peaks in crop coordinates.
+
+    DARK smooths each map and takes one Newton step on its logarithm from the highest cell,
+    which is exact for a Gaussian. The prior chooses among peaks and does not move them.
+    """
+    count, cells, _ = logits.shape
+    maps = special.softmax(logits.astype(float), axis=(1, 2))
+    smooth = ndimage.gaussian_filter(maps, (0, target_sigma, target_sigma), mode="nearest")
+    log = np.log(smooth + 1e-30)
+    tops = smooth == ndimage.maximum_filter(smooth, (1, 3, 3))
+    best = np.where(tops, log + log_prior, -np.inf).reshape(count, -1).argmax(axis=1)
+    y, x = np.clip(np.divmod(best, cells), 1, cells - 2)
+
+    def at(dx: int, dy: int) -> Array:
+        return np.asarray(log[np.arange(count), y + dy, x + dx])
+
+    gx, gy = (at(1, 0) - at(-1, 0)) / 2, (at(0, 1) - at(0, -1)) / 2
+    xx, yy = at(1, 0) - 2 * at(0, 0) + at(-1, 0), at(0, 1) - 2 * at(0, 0) + at(0, -1)
+    xy = (at(1, 1) - at(1, -1) - at(-1, 1) + at(-1, -1)) / 4
+    determinant = xx * yy - xy**2
+    determinant[(determinant < 1e-12) | (xx >= 0)] = np.inf  # No maximum here: take no step.
+    step = np.stack([xy * gy - yy * gx, xy * gx - xx * gy], axis=1) / determinant[:, None]
+    points = (np.stack([x, y], axis=1) + step.clip(-1, 1) + 0.5) / cells - 0.5
+
+    spread = squared_distances(points, cells) * cells**2
+    confidence = (maps * (spread < (_WINDOW * target_sigma) ** 2)).sum(axis=(1, 2))
+    # The network learns its doubt blurred by the target, so that blur is taken out again.
+    near = maps * (spread < (2 * _WINDOW * target_sigma) ** 2)
+    variance = (near * spread).sum(axis=(1, 2)) / (2 * near.sum(axis=(1, 2)) + 1e-30)
+    sigma = np.sqrt(np.maximum(variance - target_sigma**2, (0.2 * target_sigma) ** 2))
+    return Peaks(points, sigma / cells, confidence)
+
+
+def squared_distances(points: Array, cells: int) -> Array:
+    """From each point to every cell's centre, in crop coordinates."""
+    dx, dy = ((cell_centres(cells) - points[:, axis, None]) ** 2 for axis in (0, 1))
+    return np.asarray(dy[:, :, None] + dx[:, None, :])

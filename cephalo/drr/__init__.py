@@ -1,0 +1,1 @@
+"""Step 3: a scan to a digitally reconstructed radiograph."""

@@ -1,0 +1,102 @@
+"""The same projection by ITK's Siddon-Jacobs interpolator, the tracer of the published method."""
+
+import math
+import warnings
+
+import numpy as np
+
+from cephalo.drr.attenuation import Attenuation
+from cephalo.errors import CephaloError
+from cephalo.geometry import Geometry
+from cephalo.images import Volume
+from cephalo.shapes import Array
+
+FARTHEST_SOURCE_MM = 10000.0
+"""ITK has no parallel beam, and its single-precision steps coarsen as the source recedes."""
+
+
+def trace(
+    volume: Volume, geometry: Geometry, attenuation: Attenuation, reach: float = math.inf
+) -> Array:
+    """As ``siddon.trace``, for a cone beam and perpendicular voxel axes."""
+    distance = geometry.source_distance
+    if distance is None:
+        raise ValueError("ITK's tracer needs a cone beam")
+    volume = _right_handed(volume)
+    turn = volume.axes / volume.spacing
+    if not np.allclose(turn.T @ turn, np.eye(3), atol=1e-3):
+        raise CephaloError(
+            "unsupported", "ITK's tracer cannot follow a tilted gantry; leave out --engine itk."
+        )
+    # ITK ignores origin and direction, and puts the first voxel's corner at zero. At gantry
+    # angle 0 it looks along +y, with the image's x along +x and its y along +z.
+    isocentre = (volume.to_index(geometry.centre) + 0.5) * volume.spacing
+    rotation = np.array([geometry.right, geometry.beam, -geometry.down]) @ turn
+    u, _, vt = np.linalg.svd(rotation)
+    weights = _weights(volume, geometry, attenuation, reach)
+    with warnings.catch_warnings(action="ignore"):  # Its bindings warn as they load.
+        sums = _run(weights, volume.spacing, isocentre, u @ vt, geometry, distance)
+    # Its sums run over the ray parameter, whose unit is the source-to-pixel distance.
+    offsets = geometry.on_plane(geometry.pixel_grid()) - geometry.centre
+    return np.asarray(sums[::-1] * np.hypot(np.linalg.norm(offsets, axis=-1), distance))
+
+
+def _right_handed(volume: Volume) -> Volume:
+    if np.linalg.det(volume.axes) > 0:
+        return volume
+    top = volume.to_patient(np.array([0, 0, volume.size[2] - 1]))
+    return Volume(volume.voxels[::-1], top, volume.axes * [1, 1, -1])
+
+
+def _weights(volume: Volume, geometry: Geometry, law: Attenuation, reach: float) -> Array:
+    weights = np.empty(volume.voxels.shape, dtype=np.float32)
+    j, i = np.indices(volume.voxels.shape[1:])
+    di, dj, dk = geometry.beam @ volume.axes
+    depth = (volume.origin - geometry.centre) @ geometry.beam + i * di + j * dj
+    for k, plane in enumerate(volume.voxels):
+        value = np.minimum(plane.astype(np.float32), law.ceiling)
+        weight = law.gain * (value - law.threshold).clip(0)
+        weight += law.bone_gain * (value - law.bone).clip(0)
+        weights[k] = weight * (np.abs(depth + k * dk) <= reach)
+    return weights
+
+
+def _run(
+    weights: Array,
+    spacing: Array,
+    isocentre: Array,
+    rotation: Array,
+    geometry: Geometry,
+    distance: float,
+) -> Array:
+    try:
+        import itk
+
+        tracer_class = itk.SiddonJacobsRayCastInterpolateImageFunction
+    except (ImportError, AttributeError) as error:
+        raise CephaloError(
+            "missing-extra",
+            "--engine itk needs ITK; run: pip install itk-twoprojectionregistration",
+        ) from error
+    image = itk.image_view_from_array(weights)
+    image.SetSpacing(spacing.tolist())
+    transform = itk.Euler3DTransform[itk.D].New()
+    transform.SetComputeZYX(True)
+    transform.SetCenter(isocentre.tolist())
+    transform.SetMatrix(itk.matrix_from_array(rotation))
+    tracer = tracer_class[type(image), itk.D].New()
+    tracer.SetFocalPointToIsocenterDistance(distance)
+    tracer.SetProjectionAngle(0.0)
+    tracer.SetThreshold(0.0)
+    tracer.SetTransform(transform)
+    tracer.Initialize()
+    resampler = itk.ResampleImageFilter[type(image), type(image)].New()
+    resampler.SetInput(image)
+    resampler.SetInterpolator(tracer)
+    resampler.SetSize([*geometry.size, 1])
+    resampler.SetOutputSpacing([geometry.spacing, geometry.spacing, 1.0])
+    resampler.SetOutputOrigin(
+        [*(-(n - 1) / 2 * geometry.spacing for n in geometry.size), -distance]
+    )
+    resampler.Update()
+    return np.asarray(itk.array_from_image(resampler.GetOutput())[0])

@@ -1,0 +1,23 @@
+"""What Cephalo tells its user: a refusal, or a warning beside a result."""
+
+from dataclasses import dataclass
+
+
+class CephaloError(Exception):
+    """An expected failure. The message is one sentence with the cause and the remedy."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A reason to review a result. docs/warnings.md lists the codes."""
+
+    code: str
+    message: str

@@ -1,0 +1,102 @@
+"""The steps in order: from an image or from landmarks to a case."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.case.folder import StoredCase
+from cephalo.case.model import Case, Landmarks, Picture
+from cephalo.classification.assess import assess
+from cephalo.classification.classifier import Classifier
+from cephalo.classification.normalise import to_sagittal
+from cephalo.detection.detector import Detection, detect
+from cephalo.detection.model import Model
+from cephalo.detection.teeth import absent_teeth
+from cephalo.errors import Notice
+from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
+from cephalo.images import Radiograph, Volume
+from cephalo.reading.landmark_files import LandmarkSet
+from cephalo.shapes import Array
+
+_NO_PAIRS = np.empty((0, 3))
+_BACKWARDS = Notice(
+    "faces-backwards",
+    "The face points to the back of the scan's own patient space, so its orientation is "
+    "mislabelled; angles hold, but check the export.",
+)
+_TOOTHLESS = Notice(
+    "teeth-absent",
+    "The scan shows no teeth where some belong, so their landmarks are missing; check A and B, "
+    "which recede without teeth.",
+)
+
+
+def case_from_scan(volume: Volume, preset: str, model: Model, classifier: Classifier) -> Case:
+    from cephalo.drr.presets import render  # Loads numba, which a film does not need.
+
+    drr = render(volume, preset)
+    picture = Picture(drr.radiograph.pixels, drr.geometry)
+    found = detect(picture.pixels, model)
+    landmarks = _placed(found, drr.geometry, in_patient_space=True, in_mm=True)
+    toothless = absent_teeth(volume, landmarks.positions, drr.geometry.beam)
+    keep = np.where(volume.contains(landmarks.positions) & ~toothless, 1, np.nan)
+    positions, sigma = landmarks.positions * keep[:, None], landmarks.sigma * keep
+    landmarks = replace(landmarks, positions=positions, sigma=sigma)
+    notices = drr.notices + (_BACKWARDS,) * found.faces_left + (_TOOTHLESS,) * bool(toothless.any())
+    provenance = {"drr": drr.settings} | _model_record(model)
+    return _case(landmarks, picture, classifier, notices, provenance)
+
+
+def case_from_film(film: Radiograph, model: Model, classifier: Classifier) -> Case:
+    """A film has no patient space, so it is laid at l = 0 with the face to the front."""
+    found = detect(film.pixels, model)
+    rows, columns = film.pixels.shape
+    right = -ANTERIOR if found.faces_left else ANTERIOR
+    geometry = Geometry(np.zeros(3), right, INFERIOR, (columns, rows), film.spacing or 1.0)
+    landmarks = _placed(found, geometry, in_patient_space=False, in_mm=film.spacing is not None)
+    return _case(landmarks, Picture(film.pixels, geometry), classifier, (), _model_record(model))
+
+
+def case_from_landmarks(given: LandmarkSet, classifier: Classifier) -> Case:
+    placed = np.isfinite(given.positions).all(axis=1)
+    sigma = np.full(len(SYMBOLS), np.nan)
+    landmarks = Landmarks(given.positions, sigma, placed, given.in_patient_space, in_mm=True)
+    notices = []
+    if given.unknown_labels:
+        labels = ", ".join(given.unknown_labels)
+        message = f"These labels were not used: {labels}; rename any that is one of the 29."
+        notices.append(Notice("unknown-labels", message))
+    return _case(landmarks, None, classifier, tuple(notices), {}, given.pair_spans)
+
+
+def case_from_corrections(stored: StoredCase, classifier: Classifier) -> Case:
+    provenance = stored.provenance | {"corrected": bool(stored.landmarks.edited.any())}
+    return _case(stored.landmarks, stored.picture, classifier, stored.input_notices, provenance)
+
+
+def _placed(found: Detection, geometry: Geometry, in_patient_space: bool, in_mm: bool) -> Landmarks:
+    positions, sigma = geometry.on_plane(found.points), found.sigma * geometry.spacing
+    return Landmarks(positions, sigma, np.zeros(len(SYMBOLS), bool), in_patient_space, in_mm)
+
+
+def _model_record(model: Model) -> dict[str, Any]:
+    return {"model": {"name": model.name, "sha256": model.sha256}}
+
+
+def _case(
+    landmarks: Landmarks,
+    picture: Picture | None,
+    classifier: Classifier,
+    notices: tuple[Notice, ...],
+    provenance: dict[str, Any],
+    pair_spans: Array = _NO_PAIRS,
+) -> Case:
+    positions = landmarks.positions
+    if picture is not None:  # A point dragged off the plane counts where its ray meets it.
+        positions = picture.geometry.on_plane(picture.geometry.project(positions))
+    sagittal = to_sagittal(positions, pair_spans, classifier.reference)
+    assessment = assess(sagittal, landmarks.in_mm, classifier)
+    provenance = provenance | {"classifier": classifier.training}
+    return Case(landmarks, sagittal, picture, assessment, notices, provenance)

@@ -1,0 +1,1 @@
+"""Step 2: a scan's grey scale, and where the head lies in it."""

@@ -1,0 +1,1 @@
+"""Step 1: files to a volume, a radiograph or named points."""

@@ -1,0 +1,30 @@
+"""The labels that people give landmarks, matched to Cephalo's symbols."""
+
+import re
+
+from cephalo.anatomy import BILATERAL, NAMES
+
+_OTHER_NAMES = {"Na": "N", "Pg": "Pog", "Pg'": "Pog'", "Prn": "Pn", "Point A": "A", "Point B": "B"}
+_SIDES = {"r": "right", "right": "right", "l": "left", "left": "left"}
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"[\s_.()-]", "", re.sub("[`\u2019\u2032]", "'", label)).casefold()
+
+
+def _table() -> dict[str, tuple[str, str | None]]:
+    names = {s: s for s in NAMES} | {name: s for s, name in NAMES.items()} | _OTHER_NAMES
+    table: dict[str, tuple[str, str | None]] = {}
+    for name, symbol in names.items():
+        if symbol in BILATERAL and len(name) > 1:
+            for mark, side in _SIDES.items():
+                table[_plain(mark + name)] = table[_plain(name + mark)] = (symbol, side)
+    return table | {_plain(name): (symbol, None) for name, symbol in names.items()}
+
+
+_TABLE = _table()
+
+
+def identify(label: str) -> tuple[str, str | None] | None:
+    """The symbol and its side, if it has one: ``RGo`` is ``("Go", "right")``."""
+    return _TABLE.get(_plain(label))

@@ -1,0 +1,72 @@
+"""One subject's landmark files, merged by label."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.anatomy import INDEX, SYMBOLS
+from cephalo.errors import CephaloError
+from cephalo.reading.labels import identify
+from cephalo.reading.landmark_csv import read_csv
+from cephalo.reading.markups import read_markups
+from cephalo.shapes import Array
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkSet:
+    positions: Array
+    """29 x 3 in LPS, a pair at its midpoint, NaN where missing. 2D points lie at l = 0."""
+    pair_spans: Array
+    """Left minus right, for each landmark given on both sides."""
+    in_patient_space: bool
+    unknown_labels: tuple[str, ...]
+
+
+def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
+    found: dict[str, dict[str | None, Array]] = defaultdict(dict)
+    unknown, dimensions = [], set()
+    for path in paths:
+        for label, point in _read(path):
+            if (match := identify(label)) is None:
+                unknown.append(label)
+                continue
+            symbol, side = match
+            if not (np.abs(point) < 1e9).all():
+                raise CephaloError(
+                    "bad-landmarks", f"{path.name} gives {label} no usable position; correct it."
+                )
+            if found[symbol] and (side is None or found[symbol].keys() & {side, None}):
+                raise CephaloError(
+                    "duplicate-landmark",
+                    f"{symbol} is given twice (again as '{label}' in {path.name}); "
+                    "give one subject, with each landmark once.",
+                )
+            dimensions.add(len(point))
+            found[symbol][side] = point if len(point) == 3 else np.array([0, -point[0], point[1]])
+    if len(dimensions) > 1:
+        raise CephaloError("bad-landmarks", "The files mix 2D and 3D points; give one kind.")
+    positions = np.full((len(SYMBOLS), 3), np.nan)
+    for symbol, sides in found.items():
+        positions[INDEX[symbol]] = np.mean(list(sides.values()), axis=0)
+    spans = [sides["left"] - sides["right"] for sides in found.values() if len(sides) == 2]
+    spans = [span for span in spans if span.any()]
+    return LandmarkSet(positions, np.reshape(spans, (-1, 3)), dimensions == {3}, tuple(unknown))
+
+
+def _read(path: Path) -> list[tuple[str, Array]]:
+    readers = {".json": read_markups, ".csv": read_csv, ".tsv": read_csv, ".txt": read_csv}
+    try:
+        path.stat()
+        if path.suffix.lower() not in readers:
+            raise CephaloError(
+                "unsupported",
+                f"{path.name} is not a .mrk.json or .csv landmark file; save it as one of these.",
+            )
+        return readers[path.suffix.lower()](path)
+    except OSError as error:
+        raise CephaloError(
+            "unreadable", f"Cannot open {path} ({error.strerror}); check the path."
+        ) from error

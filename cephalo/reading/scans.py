@@ -1,0 +1,50 @@
+"""Choose the reader for an image file or folder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.errors import CephaloError
+from cephalo.images import Radiograph, Volume
+from cephalo.reading import dicom, itk_files, pictures
+from cephalo.reading.damage import quiet_libraries
+
+
+def read_image(path: Path, series: int | None = None) -> Volume | Radiograph:
+    """Read a scan or a radiograph, or refuse it by name."""
+    try:
+        with quiet_libraries():
+            image = _read(path, series)
+    except OSError as error:
+        raise CephaloError(
+            "unreadable", f"Cannot open {path} ({error.strerror}); check the path."
+        ) from error
+    values = image.voxels if isinstance(image, Volume) else image.pixels
+    if not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        # Resampling tools leave NaN outside the field of view.
+        finite = np.isfinite(values)
+        values[~finite] = values[finite].min() if finite.any() else 0
+    return image
+
+
+def _read(path: Path, series: int | None) -> Volume | Radiograph:
+    if path.is_dir():
+        return dicom.read_folder(path, series)
+    if path.stat().st_size == 0:
+        raise CephaloError("truncated", f"{path.name} is empty; copy or export it again.")
+    name = path.name.lower()
+    if name.endswith(itk_files.SUFFIXES):
+        return itk_files.read(path)
+    if name.endswith(pictures.SUFFIXES):
+        return pictures.read(path)
+    if (image := dicom.read_file(path)) is not None:
+        return image
+    if name.endswith(".zip"):
+        raise CephaloError(
+            "unsupported", f"{path.name} is an archive; unpack it and give the folder."
+        )
+    raise CephaloError(
+        "unsupported",
+        f"{path.name} is not a NRRD, NIfTI, MHA, DICOM, PNG, JPEG, TIFF or BMP image; "
+        "export it as one of these.",
+    )

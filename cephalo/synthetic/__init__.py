@@ -1,0 +1,1 @@
+"""A synthetic head with known landmarks, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Everything that makes the shipped model, classifier and average face from Aariz."""

@@ -1,0 +1,117 @@
+"""Random views of a training film, many of them made to look like a projection of a CT."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from cephalo.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
+from cephalo.detection.crops import cell_centres, cut, standardise
+from cephalo.shapes import Array, Similarity, as_complex, as_points, fit_similarity
+
+_TEETH = rows(("LPM", "LIT", "LMT", "UPM", "UIT", "UMT"))
+
+
+def random_view(
+    pixels: Array, points: Array, template: Array, size: int, wide: bool, rng: Generator
+) -> tuple[Array, Array]:
+    """A standardised crop, and its points in crop coordinates (NaN where out of sight).
+
+    A wide view is what the search for the face sees; the others are near the level,
+    centred crop in which the landmarks are placed.
+    """
+    if wide:
+        radii, turn, shift = rng.uniform(3.3, 8.0), rng.uniform(-0.55, 0.55), 0.2
+    else:
+        radii, turn, shift = rng.uniform(3.1, 3.9), rng.normal(0, 0.08), 0.04
+    jitter = Similarity(radii * np.exp(1j * turn), radii * complex(*rng.uniform(-shift, shift, 2)))
+    crop = fit_similarity(template, points).after(jitter)
+    fill = 0.0 if rng.random() < 0.7 else float(rng.uniform(0, 160))
+    patch, points = cut(pixels, crop, size, fill).clip(0, 255) / 255, crop.inverse()(points)
+
+    mm = 1 / (radii * FACE_RADIUS_MM)
+    if rng.random() < 0.7:
+        patch, points = _reshape(patch, points, mm, rng)
+    if rng.random() < 0.15:
+        patch = _alter_teeth(patch, points, mm, rng)
+    patch = _shade(patch, mm * size, rng)
+    seen = (np.abs(points) < 0.5).all(axis=1)
+    if rng.random() < 0.3:
+        patch, inside = _narrow_field(patch, points, mm, rng)
+        seen &= inside
+    return standardise(patch), np.where(seen[:, None], points, np.nan)
+
+
+def _grid(size: int) -> Array:
+    return np.asarray(cell_centres(size)[None, :] + 1j * cell_centres(size)[:, None])
+
+
+def _bump(centre: complex, width: float) -> Callable[[Array], Array]:
+    return lambda z: np.exp(-(np.abs(z - centre) ** 2) / (2 * width**2))
+
+
+def _reshape(patch: Array, points: Array, mm: float, rng: Generator) -> tuple[Array, Array]:
+    """Another face: a stretch, a few smooth bulges, and a displaced lower jaw."""
+    z = as_complex(points)
+    stretch = complex(*rng.normal(0, 0.025, 2))
+    bulges = [
+        (_bump(centre, 22 * mm), complex(*rng.normal(0, 1.6 * mm, 2)))
+        for centre in rng.choice(z, 5)
+    ]
+    chin = z[rows(MANDIBLE[:4])].mean()
+    bulges.append((_bump(chin, 24 * mm), complex(*rng.normal(0, 3.5 * mm, 2))))
+
+    def offset(at: Array) -> Array:
+        return np.asarray(stretch * np.conj(at) + sum(bump(at) * move for bump, move in bulges))
+
+    moved = z
+    for _ in range(20):
+        moved = z - offset(moved)
+    size = len(patch)
+    source = (_grid(size) + offset(_grid(size)) + 0.5 + 0.5j) * size - (0.5 + 0.5j)
+    patch = ndimage.map_coordinates(patch, [source.imag, source.real], order=1, mode="nearest")
+    return patch, as_points(moved)
+
+
+def _alter_teeth(patch: Array, points: Array, mm: float, rng: Generator) -> Array:
+    """Metal fillings, or teeth that are not there."""
+    grid, teeth = _grid(len(patch)), as_complex(points[_TEETH])
+    if rng.random() < 0.5:
+        for tooth in rng.choice(teeth, 5):
+            spot = _bump(tooth + complex(*rng.normal(0, 4 * mm, 2)), rng.uniform(1, 3) * mm)
+            patch = patch + (1.1 - patch) * np.minimum(1, 3 * spot(grid) ** 2)
+        return patch
+    cover = np.minimum(1, 1.5 * sum(_bump(tooth - 2 * mm, 6 * mm)(grid) for tooth in teeth))
+    gum = ndimage.gaussian_filter(patch, 8 * mm * len(patch)) * rng.uniform(0.6, 0.9)
+    return np.asarray(patch + cover * (gum - patch))
+
+
+def _shade(patch: Array, pixels_per_mm: float, rng: Generator) -> Array:
+    """Other devices' tone curves, sharpness and noise."""
+    patch = patch.clip(0) ** np.exp(rng.normal(0, 0.3))
+    if rng.random() < 0.6:
+        smooth = ndimage.gaussian_filter(patch, rng.uniform(2, 8) * pixels_per_mm, truncate=2.5)
+        patch = smooth + (patch - smooth) * np.exp(rng.uniform(-0.9, 0.5))
+    if rng.random() < 0.45:
+        patch = ndimage.gaussian_filter(patch, rng.uniform(0.2, 1.0) * pixels_per_mm)
+    if rng.random() < 0.5:
+        grid = _grid(len(patch))
+        patch = patch * np.exp((grid * complex(*rng.normal(0, 0.5, 2))).real)
+    if rng.random() < 0.4:
+        patch = patch + rng.normal(0, rng.uniform(0, 0.08) * patch.std(), patch.shape)
+    return patch
+
+
+def _narrow_field(patch: Array, points: Array, mm: float, rng: Generator) -> tuple[Array, Array]:
+    """Black beyond straight edges near the face, like the limits of a scanned volume."""
+    grid, z = _grid(len(patch)), as_complex(points)
+    inside = np.ones(len(z), dtype=bool)
+    tilt = np.exp(1j * rng.normal(0, 0.15))
+    for side in (1, 1j, -1, -1j):
+        if rng.random() < 0.5:
+            reach = (z * side * tilt).real
+            edge = reach.max() + rng.uniform(-12, 22) * mm
+            patch = patch * ((edge - (grid * side * tilt).real) / (1.5 * mm) + 0.5).clip(0, 1)
+            inside &= reach < edge
+    return patch, inside
