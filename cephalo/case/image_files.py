@@ -12,7 +12,8 @@ from cephalo.shapes import Array
 
 def write_placed(path: Path, pixels: Array, geometry: Geometry) -> None:
     """One slice whose origin, spacing and direction lay it on the geometry's plane."""
-    image = sitk.GetImageFromArray(pixels.astype(np.float32)[None])
+    whole = np.array_equal(pixels, pixels.clip(0, 2**16 - 1).round())
+    image = sitk.GetImageFromArray(pixels.astype(np.uint16 if whole else np.float32)[None])
     image.SetOrigin(geometry.on_plane(np.zeros(2)).tolist())
     image.SetSpacing([geometry.spacing] * 3)
     axes = np.column_stack([geometry.right, geometry.down, geometry.beam])

@@ -7,7 +7,7 @@ import numpy as np
 from cephalo.anatomy import COMMON, SYMBOLS, rows
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import align
-from cephalo.classification.rule import rule_class
+from cephalo.classification.rule import CLASSES, rule_class
 from cephalo.errors import Notice
 from cephalo.measurements import Measurement, measure
 from cephalo.shapes import Array, as_complex, fit_similarity, present, radius
@@ -52,6 +52,7 @@ def assess(points: Array, in_mm: bool, classifier: Classifier) -> Assessment:
         classification = Classification(
             label, shares, classifier.label_source, rule_class(measurements)
         )
+        notices.append(_rule_notice(classification))
     return Assessment(measurements, classification, tuple(filter(None, notices)))
 
 
@@ -95,6 +96,16 @@ def _shape_notice(points: Array, reference: Array) -> tuple[Notice | None, bool]
     if distance > _UNUSUAL:
         return Notice("unusual-shape", f"The face has an unusual shape; check {worst}."), False
     return None, False
+
+
+def _rule_notice(found: Classification) -> Notice | None:
+    if found.label == found.rule_label or tuple(found.probabilities) != CLASSES:
+        return None
+    return Notice(
+        "class-borderline",
+        f"The classifier says {found.label}, and the rule on SNA, SNB and ANB says "
+        f"{found.rule_label}; check S, N, A and B, and judge by the angles.",
+    )
 
 
 def _bite_notice(points: Array) -> Notice | None:

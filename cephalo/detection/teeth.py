@@ -1,4 +1,4 @@
-"""Check tooth landmarks against the scan: the network places them whether or not teeth are there."""
+"""Check tooth landmarks against the scan: the network places them even where no teeth are."""
 
 import itertools
 

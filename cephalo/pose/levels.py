@@ -20,27 +20,46 @@ class Levels:
 
 
 def estimate_levels(volume: Volume) -> Levels:
-    """Soft tissue is the brightest distinct peak of the histogram, and air the one below it."""
+    """Split the histogram at its deep valleys, and name the parts by where and how large they are.
+
+    Air is the darkest part, unless that is padding: one value that never occurs between bright
+    voxels. Soft tissue is the largest part well above air.
+    """
     stride = max(1, round((volume.voxels.size / 1e6) ** (1 / 3)))
-    values = volume.voxels[::stride, ::stride, ::stride].astype(np.float32).ravel()
-    floor, ceiling = float(values.min()), float(values.max())
+    values = volume.voxels[::stride, ::stride, ::stride].astype(np.float32)
+    floor, ceiling = values.min(), values.max()
     if floor == ceiling:
         raise CephaloError("no-head", "The scan is blank: it has one grey value; check the export.")
     # The lowest value may be padding far below air, and the highest may be clipped metal.
     inner = values[(values > floor) & (values < ceiling)]
-    groups = _populations(inner if inner.size > 0.01 * values.size else values[values > floor])
-    air = float(np.median(groups[-2])) if len(groups) > 1 else floor
-    soft = float(np.median(groups[-1]))
+    cuts = _valleys(inner if inner.size > 0.01 * values.size else values[values > floor])
+    part = np.digitize(values, [floor, *cuts], right=True)
+    medians = np.array([np.median(values[part == index]) for index in range(len(cuts) + 2)])
+
+    within = np.bincount(part[_between(part == part.max())], minlength=len(medians))[:-1]
+    floor_is_air = not cuts or within[0] > 0.02 * within.sum()
+    air = medians[0 if floor_is_air else 1]
+    bright = medians > air + 0.25 * (medians[-1] - air)
+    soft = medians[np.argmax(np.bincount(part.ravel()) * bright)]
     dense = values[values > soft + 0.25 * (soft - air)]
-    bone = float(np.percentile(dense, 75)) if dense.size else soft + (soft - air)
-    return Levels(air, soft, bone)
+    bone = np.percentile(dense, 75) if dense.size else soft + (soft - air)
+    return Levels(float(air), float(soft), float(bone))
 
 
-def _populations(values: Array) -> list[Array]:
-    """Split the values at deep valleys. Fat, muscle and bone run into each other."""
+def _between(mask: Array) -> Array:
+    """Voxels with some of the mask on both sides, along any axis."""
+    found = np.zeros_like(mask)
+    for axis in range(mask.ndim):
+        before = np.logical_or.accumulate(mask, axis)
+        found |= before & np.flip(np.logical_or.accumulate(np.flip(mask, axis), axis), axis)
+    return found
+
+
+def _valleys(values: Array) -> list[float]:
+    """The deep ones only: fat, muscle and bone mostly run into each other."""
     low, high = np.percentile(values, [0.2, 99.5])
     if low == high:
-        return [values]
+        return []
     counts, edges = np.histogram(values, _BINS, (low, high))
     density = ndimage.gaussian_filter1d(counts.astype(float), _BINS / 50, mode="constant")
     cuts, start = [], 0
@@ -48,13 +67,10 @@ def _populations(values: Array) -> list[Array]:
         rest = density[start:]
         below, above = np.maximum.accumulate(rest), np.maximum.accumulate(rest[::-1])[::-1]
         share = np.cumsum(counts[start:]) / values.size
-        deep = (
-            (rest < 0.25 * np.minimum(below, above)) & (share > 0.02) & (share < share[-1] - 0.02)
-        )
+        deep = (rest < 0.5 * np.minimum(below, above)) & (share > 0.02) & (share < share[-1] - 0.02)
         if not deep.any():
             break
         valley = np.flatnonzero(ndimage.label(deep)[0] == 1)
         cuts.append(edges[start + valley[np.argmin(rest[valley])]])
         start += valley[-1] + 1
-    group = np.digitize(values, cuts)
-    return [values[group == index] for index in range(len(cuts) + 1)]
+    return cuts

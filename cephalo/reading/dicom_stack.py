@@ -61,14 +61,14 @@ def _even_step(positions: Array) -> Array:
     if gaps.min() < 1e-3:
         raise CephaloError(
             "repeated-slices",
-            "The series has several slices at one position; export a single scan with its geometry.",
+            "The series has several slices at one position; export one scan with its geometry.",
         )
     counts = np.round(gaps / usual)
     if counts.max() > 1 and np.abs(gaps / usual - counts).max() < 0.2:
         raise CephaloError(
             "missing-slices",
-            f"The series lacks {int((counts - 1).sum())} of its slices (a gap of {gaps.max():.2f} mm "
-            f"between slices {usual:.2f} mm apart); copy or export it again.",
+            f"The series lacks {int((counts - 1).sum())} of its slices (a gap of {gaps.max():.2f} "
+            f"mm between slices {usual:.2f} mm apart); copy or export it again.",
         )
     even = np.linspace(positions[0], positions[-1], len(positions))
     if np.linalg.norm(positions - even, axis=1).max() > max(0.1, 0.1 * usual):

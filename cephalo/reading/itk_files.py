@@ -2,8 +2,6 @@
 
 import gzip
 import math
-import re
-import struct
 import zlib
 from pathlib import Path
 
@@ -13,30 +11,24 @@ import SimpleITK as sitk
 from cephalo.errors import CephaloError
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.damage import damaged, truncated
+from cephalo.reading.itk_checks import check_mha, check_nifti, check_nrrd
 from cephalo.shapes import Array
 
 _FORMATS = {
-    "NRRD": ((".nrrd", ".nhdr"), "NrrdImageIO"),
-    "NIfTI": ((".nii", ".nii.gz"), "NiftiImageIO"),
-    "MHA": ((".mha", ".mhd"), "MetaImageIO"),
+    "NRRD": ((".nrrd", ".nhdr"), "NrrdImageIO", check_nrrd),
+    "NIfTI": ((".nii", ".nii.gz"), "NiftiImageIO", check_nifti),
+    "MHA": ((".mha", ".mhd"), "MetaImageIO", check_mha),
 }
-SUFFIXES = tuple(suffix for suffixes, _ in _FORMATS.values() for suffix in suffixes)
-_STATES_SPACING = {
-    "NRRD": rb"(?im)^(space directions|spacings):",
-    "MHA": rb"(?m)^\s*Element(Spacing|Size)\s*=",
-}
+SUFFIXES = tuple(suffix for suffixes, *_ in _FORMATS.values() for suffix in suffixes)
 
 
 def read(path: Path) -> Volume | Radiograph:
-    kind = next(kind for kind, (ends, _) in _FORMATS.items() if path.name.lower().endswith(ends))
-    with path.open("rb") as stream:
-        head = stream.read(1 << 16)
+    kind = next(kind for kind, (ends, *_) in _FORMATS.items() if path.name.lower().endswith(ends))
+    _, reader, check = _FORMATS[kind]
+    path.open("rb").close()  # ITK would call a file that may not be read a damaged one.
     try:
-        image = sitk.ReadImage(str(path), imageIO=_FORMATS[kind][1])
-        if kind == "NIfTI":
-            has_spacing = _check_nifti(path, image, zipped=head[:2] == b"\x1f\x8b")
-        else:
-            has_spacing = re.search(_STATES_SPACING[kind], head) is not None
+        image = sitk.ReadImage(str(path), imageIO=reader)
+        has_spacing = check(path, image)
     except EOFError as error:
         raise truncated(path) from error
     except (RuntimeError, gzip.BadGzipFile, zlib.error) as error:
@@ -81,15 +73,3 @@ def flat_image(path: Path, pixels: Array, spacing: Array | None) -> Radiograph:
             "angles; resample it to square pixels.",
         )
     return Radiograph(pixels.astype(np.float32), float(spacing.mean()))
-
-
-def _check_nifti(path: Path, image: sitk.Image, zipped: bool) -> bool:
-    """Whether the file states its spacing. ITK pads a short file and takes 0 mm for 1 mm."""
-    with gzip.open(path) if zipped else path.open("rb") as stream:
-        header = stream.read(348)
-        length = stream.seek(0, 2)  # Reading a gzip stream to its end also verifies its checksum.
-    start, bits = (float(image.GetMetaData(key)) for key in ("vox_offset", "bitpix"))
-    if length < start + image.GetNumberOfPixels() * bits / 8:
-        raise truncated(path)
-    order = "<" if header[:4] == struct.pack("<i", 348) else ">"
-    return all(struct.unpack_from(f"{order}{min(3, image.GetDimension())}f", header, 80))

@@ -12,7 +12,7 @@ _TO_LPS = {"LPS": np.array([1.0, 1.0, 1.0]), "RAS": np.array([-1.0, -1.0, 1.0])}
 
 
 def read_markups(path: Path) -> list[tuple[str, Array]]:
-    """The placed points, in LPS. A point that is not placed keeps stale numbers, and is left out."""
+    """The placed points, in LPS. One that is not placed keeps stale numbers, and is left out."""
     try:
         return [
             (

@@ -10,8 +10,10 @@ from cephalo.anatomy import INDEX, MANDIBLE, SYMBOLS, rows
 from cephalo.files import DATA, versioned_json
 from cephalo.shapes import Array
 
-_MAXILLA = ("A", "ANS", "UIA", "UIT", "UPM", "UMT", "Sn", "Ls")
-_JAW_SHIFTS_MM = {"I": (-0.5, 3.0), "II": (1.5, -3.5), "IIIA": (-6.0, 3.0), "IIIB": (0.0, 13.0)}
+_MAXILLA = ("A", "ANS", "UIA", "Sn")
+_BITE = ("UIT", "LIT", "UPM", "LPM", "UMT", "LMT", "Ls", "Li")
+"""These go half way with each jaw, since a smooth warp cannot slide teeth past each other."""
+_JAW_SHIFTS_MM = {"I": (-0.5, 3.0), "II": (1.5, -3.5), "IIIA": (-6.0, 3.0), "IIIB": (2.0, 16.0)}
 """How far the upper and the lower jaw go forward."""
 
 _PROFILE = (
@@ -46,6 +48,7 @@ def build_face(skeletal_class: str) -> Face:
     shift[rows(_MAXILLA)], shift[rows(MANDIBLE)] = np.divide(
         _JAW_SHIFTS_MM[skeletal_class], pixel_mm
     )
+    shift[rows(_BITE)] = shift[rows(("A", "B"))].mean()
     shift[INDEX["PNS"]], shift[INDEX["Go"]] = shift[INDEX["A"]] / 2, shift[INDEX["B"]] / 2
     moved = points + np.outer(shift, [1, 0])
     row, column = np.indices(grey.shape)

@@ -27,9 +27,9 @@ class SyntheticHead:
 def build_head(skeletal_class: str) -> SyntheticHead:
     face = build_face(skeletal_class)
     under_skin = ndimage.distance_transform_edt(face.flesh) * face.pixel_mm
-    half_width = _HALF_WIDTH_MM * np.tanh(ndimage.gaussian_filter(under_skin, 1.5) / 30)
+    half_width = _HALF_WIDTH_MM * np.tanh(ndimage.gaussian_filter(under_skin, 1.5) / 18)
     outer = 0.9 * half_width
-    inner = (outer - 38 * (face.grey - 0.2).clip(0) ** 1.5).clip(0)
+    inner = (outer - 36 * (face.grey - 0.15).clip(0) ** 1.3).clip(0)
     aside = np.abs(np.arange(_SLICES) - _SLICES // 2).astype(np.float32) * _SLICE_MM
 
     def within(limit: Array) -> Array:
@@ -41,6 +41,7 @@ def build_head(skeletal_class: str) -> SyntheticHead:
         return np.asarray(covered.clip(0) / _SLICE_MM)
 
     voxels = -1000 + 1040 * within(half_width) + 1100 * (within(outer) - within(inner))
+    voxels = ndimage.gaussian_filter1d(voxels, 1.0, axis=2)
     voxels += 15 * np.random.default_rng(0).standard_normal(voxels.shape, dtype=np.float32)
     # The film's columns run forward and its rows down.
     axes = np.diag([_SLICE_MM, -face.pixel_mm, -face.pixel_mm])

@@ -43,6 +43,24 @@ def random_view(
     return standardise(patch), np.where(seen[:, None], points, np.nan)
 
 
+def decoy(patch: Array, points: Array, rng: Generator) -> tuple[Array, Array]:
+    """A view spoilt so that no landmark may be found in it.
+
+    Without these the network is as sure of a mirrored or inverted face as of a true one,
+    and its confidence could neither choose an orientation nor refuse an image.
+    """
+    kind = rng.choice(["mirrored", "inverted", "turned", "blobs"], p=[0.35, 0.3, 0.25, 0.1])
+    if kind == "mirrored" or rng.random() < 0.4:
+        patch = patch[:, ::-1]
+    if kind == "inverted" or rng.random() < 0.2:
+        patch = -patch
+    if kind == "turned":
+        patch = np.rot90(patch, rng.integers(1, 4))
+    if kind == "blobs":
+        patch = ndimage.gaussian_filter(rng.normal(size=patch.shape), rng.uniform(1, 12))
+    return standardise(patch), np.full_like(points, np.nan)
+
+
 def _grid(size: int) -> Array:
     return np.asarray(cell_centres(size)[None, :] + 1j * cell_centres(size)[:, None])
 

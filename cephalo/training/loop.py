@@ -14,7 +14,7 @@ from cephalo.detection.crops import cell_centres
 from cephalo.errors import CephaloError
 from cephalo.shapes import Array, mean_shape
 from cephalo.training import aariz
-from cephalo.training.augment import random_view
+from cephalo.training.augment import decoy, random_view
 from cephalo.training.network import HeatmapViT
 from cephalo.training.pretrained import load_backbone
 from cephalo.training.recipe import Recipe
@@ -121,6 +121,8 @@ def _batch(
         order = np.random.default_rng([recipe.seed, 0, epoch]).permutation(len(films))
         rng = np.random.default_rng([recipe.seed, 1, draw])
         views.append(random_view(*films[order[place]], template, *recipe.view(step), rng))
+    if recipe.has_decoy(step):
+        views[-1] = decoy(*views[-1], rng)
     images, points = (torch.tensor(np.array(part)).float() for part in zip(*views, strict=True))
     return images[:, None], points
 

@@ -26,6 +26,10 @@ class Recipe:
         wide = step % 5 == 4
         return self.search_size if wide or step < self.small_share * self.steps else self.size, wide
 
+    def has_decoy(self, step: int) -> bool:
+        """Whether one image of the batch is to show no face: in the later wide steps."""
+        return self.view(step)[1] and step >= self.small_share * self.steps
+
     def rate_factor(self, step: int) -> float:
         """A short warm-up, then level, then a linear decay over the second half."""
         return min((step + 1) / (0.02 * self.steps), 1.0, 2 * (1 - step / self.steps))

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import write_volume
+
+import cephalo
+from cephalo.classification.classifier import load_classifier
+from cephalo.detection.model import Model
+from cephalo.files import DATA
+from cephalo.synthetic.head import build_head
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real films and heads, which are not in the repository."""
+    folder = Path(os.environ.get("CEPHALO_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model()
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    return load_classifier()
+
+
+@pytest.fixture(scope="session")
+def head():
+    return build_head("II")
+
+
+@pytest.fixture(scope="session")
+def head_file(head, tmp_path_factory):
+    return write_volume(head.volume, tmp_path_factory.mktemp("head") / "head.nrrd")
+
+
+@pytest.fixture(scope="session")
+def film():
+    return DATA / "average_face.png"
+
+
+@pytest.fixture(scope="session")
+def film_case(film, tmp_path_factory):
+    """A case folder to copy, not to change."""
+    folder = tmp_path_factory.mktemp("film")
+    cephalo.analyze(film, folder, spacing=0.5)
+    return folder

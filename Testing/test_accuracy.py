@@ -1,0 +1,42 @@
+"""The shipped model on real heads and films. ``pytest -s`` prints the figures."""
+
+import csv
+
+import numpy as np
+import pytest
+from helpers import codes
+
+import cephalo
+from cephalo.training.evaluate import evaluate
+
+
+@pytest.mark.parametrize(
+    ("name", "warning"),
+    [("adult.nii.gz", None), ("open_mouth.nrrd", "mouth-open"), ("neck_dicom", "teeth-absent")],
+)
+def test_midline_points_of_a_real_head(data, name, warning, tmp_path):
+    result = cephalo.analyze(data / "heads" / name, tmp_path)
+    geometry = result["space"]["geometry"]
+    with (data / "heads" / "midline_points.csv").open() as stream:
+        known = {row["landmark"]: row for row in csv.DictReader(stream) if row["volume"] == name}
+    offsets = np.array(
+        [
+            np.subtract(result["landmarks"][symbol]["lps"], [float(row[axis]) for axis in "lps"])
+            for symbol, row in known.items()
+        ]
+    )
+    in_plane = np.hypot(offsets @ geometry["right"], offsets @ geometry["down"])
+    aside = np.abs(offsets @ np.cross(geometry["right"], geometry["down"]))
+    print(f"\n{name}: {in_plane.mean():.2f} mm in the plane, {aside.mean():.2f} mm beside it")
+    print(dict(zip(known, in_plane.round(1).tolist(), strict=True)))
+    assert in_plane.mean() <= 2.5 and aside.mean() <= 2.0
+    assert result["classification"] is not None
+    assert warning is None or warning in codes(result)
+    assert ("teeth-absent" in codes(result)) == (name == "neck_dicom")
+
+
+def test_the_validation_films(data, model):
+    scores = evaluate(data / "aariz", model)
+    assert (scores["films"], scores["missing_points"]) == (82, 0)
+    assert scores["mean_error_mm"] <= 1.35 and scores["within_mm"]["2"] >= 0.807
+    assert scores["angle_error_deg"]["ANB"] <= 1.0

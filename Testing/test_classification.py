@@ -1,0 +1,151 @@
+"""Measurements, normalisation and the class, from given landmarks."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import face_points, read_json, refusal
+from scipy.spatial.transform import Rotation
+
+from cephalo.anatomy import INDEX, MANDIBLE, rows
+from cephalo.classification.assess import assess
+from cephalo.classification.classifier import features, load_classifier
+from cephalo.classification.normalise import anatomical, to_sagittal
+from cephalo.classification.rule import rule_class
+from cephalo.files import DATA
+from cephalo.measurements import Measurement, measure
+from cephalo.shapes import Similarity, fit_similarity
+from cephalo.training import aariz
+from cephalo.training.fit_classifier import fit_classifier
+
+WORKED = {
+    "SNA": 82.23, "SNB": 79.19, "ANB": 3.04, "FMA": 25.11, "SN-GoGn": 30.15, "IMPA": 96.31,
+    "ODI": 73.70, "APDI": 83.43, "Wits": -1.90,
+}  # fmt: skip
+
+
+def values(points, in_mm=True):
+    return {name: m.value for name, m in measure(points, in_mm).items()}
+
+
+def shifted(symbols, mm):
+    points = face_points()
+    points[rows(symbols), 0] += mm
+    return points
+
+
+def test_the_worked_example_in_any_rotation():
+    assert values(face_points()) == pytest.approx(WORKED, abs=0.006)
+    assert values(Similarity(np.exp(2.5j), 7j)(face_points())) == pytest.approx(WORKED, abs=0.006)
+
+
+def test_a_forward_mandible_turns_the_signs():
+    moved = values(shifted(("B", "Pog", "Gn", "Me", "LIT", "LIA", "Li", "Pog'"), 10))
+    found = [moved[name] for name in ("ANB", "Wits", "APDI")]
+    assert found == pytest.approx([-3.04, -11.73, 98.82], abs=0.006)
+
+
+def test_what_cannot_be_measured_is_none():
+    assert values(face_points(A=None))["SNA"] is None
+    assert values(face_points(S=(66, 9)))["SNB"] is None
+    assert values(face_points(), in_mm=False)["Wits"] is None
+    assert values(face_points(UPM=(44, -62), LPM=(44, -63)))["Wits"] is None
+
+
+@pytest.mark.parametrize(
+    ("sna", "snb", "label"),
+    [(84, 80, "I"), (84.1, 80, "II"), (80, 80, "I"), (77, 80, "IIIA"), (82, 85, "IIIB")],
+)
+def test_the_rule(sna, snb, label):
+    angles = {"SNA": sna, "SNB": snb, "ANB": sna - snb}
+    assert rule_class({name: Measurement(v, "deg") for name, v in angles.items()}) == label
+
+
+def test_a_similarity_never_reflects():
+    points = face_points()
+    mirrored = points * [-1, 1]
+    assert np.abs(fit_similarity(points, mirrored)(points) - mirrored).max() > 20
+
+
+def test_the_anatomical_frame():
+    shape = anatomical(Similarity(3 * np.exp(1j), 5)(face_points()))
+    assert np.linalg.norm(shape[INDEX["N"]] - shape[INDEX["S"]]) == pytest.approx(1)
+    forward, up = shape[INDEX["ANS"]] - shape[INDEX["PNS"]]
+    assert forward > 0 and up == pytest.approx(0)
+    assert shape[rows(("S", "N", "Ar", "Po"))].mean(axis=0) == pytest.approx([0, 0])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_pose_or_mirroring_changes_a_signed_angle(seed, classifier):
+    turn = Rotation.random(random_state=seed).as_matrix() * (-1) ** seed
+    positions = np.column_stack([np.zeros(29), face_points()]) @ turn
+    spans = np.array([[90.0, 0, 0], [-60, 0, 0]])[: seed % 3] @ turn
+    sagittal = to_sagittal(positions, spans, classifier.reference)
+    assert values(sagittal) == pytest.approx(WORKED, abs=0.006)
+
+
+@pytest.mark.parametrize(
+    ("points", "label"),
+    [
+        (face_points(), "I"),
+        (shifted(MANDIBLE, -8), "II"),
+        (shifted(("A", "ANS", "PNS"), -8), "IIIA"),
+        (shifted(MANDIBLE, 12), "IIIB"),
+    ],
+)
+def test_each_class_at_any_size_and_rotation(points, label, classifier):
+    shares = classifier.probabilities(points)
+    assert len(features(points)) == 90 and list(shares) == ["I", "II", "IIIA", "IIIB"]
+    assert shares[label] > 0.5 and sum(shares.values()) == pytest.approx(1)
+    assert classifier.probabilities(Similarity(0.1 + 0.3j, 9)(points)) == pytest.approx(shares)
+
+
+@pytest.mark.parametrize(
+    ("points", "label", "expected"),
+    [
+        (face_points(), "I", []),
+        (face_points(Ar=None), "I", ["missing-landmarks"]),
+        (face_points(S=None), None, ["missing-landmarks"]),
+        (face_points(Ar=None, Go=None, Po=None, Or=None), None, ["missing-landmarks"]),
+        (face_points(Go=(-20, -90)), "I", ["unusual-shape"]),
+        (face_points(A=(66, -100)), None, ["impossible-shape"]),
+        (face_points(LIT=(68, -77)), "I", ["mouth-open"]),
+        (face_points() * 10, "I", ["implausible-size"]),
+    ],
+)
+def test_when_the_class_is_flagged_or_withheld(points, label, expected, classifier):
+    found = assess(points, True, classifier)
+    assert [notice.code for notice in found.notices] == expected
+    assert (found.classification and found.classification.label) == label
+    assert "implausible-size" not in expected or found.measurements["Wits"].value is None
+
+
+def test_a_class_that_the_rule_disputes_is_flagged(classifier):
+    sweep = [assess(shifted(MANDIBLE, mm), True, classifier) for mm in np.arange(-4, 8, 0.05)]
+    disputed = [a.classification.label != a.classification.rule_label for a in sweep]
+    assert any(disputed)
+    assert disputed == [any(n.code == "class-borderline" for n in a.notices) for a in sweep]
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"format_version": 2}, "newer-format"),
+        ({"mean": [0]}, "unreadable"),
+        ({"scale": None}, "unreadable"),
+    ],
+)
+def test_a_bad_classifier_file_is_refused(change, code, tmp_path):
+    (tmp_path / "c.json").write_text(json.dumps(read_json(DATA / "classifier.json") | change))
+    assert refusal(load_classifier, tmp_path / "c.json").code == code
+
+
+def test_fitting_again_gives_the_shipped_classifier(data, classifier):
+    again, agree = fit_classifier(data / "aariz"), []
+    for annotation in aariz.read_split(data / "aariz", "valid"):
+        points = annotation.points * [1, -1]
+        shares = classifier.probabilities(points)
+        assert again.probabilities(points) == pytest.approx(shares, abs=0.01)
+        agree.append(max(shares, key=shares.get) == rule_class(measure(points)))
+    print(f"agreement with the rule on {len(agree)} faces: {np.mean(agree):.3f}")
+    assert np.mean(agree) > 0.9

@@ -1,0 +1,95 @@
+"""Crops, DARK decoding, and the shipped model on the average face."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import read_json, refusal
+
+from cephalo.anatomy import INDEX, SYMBOLS
+from cephalo.detection.crops import cut
+from cephalo.detection.dark import decode, squared_distances
+from cephalo.detection.detector import detect
+from cephalo.detection.model import Model
+from cephalo.files import DATA
+from cephalo.reading.scans import read_image
+from cephalo.shapes import Similarity
+
+
+def gaussian_logits(points, sigma, cells=48):
+    return -squared_distances(np.array(points), cells) * cells**2 / (2 * sigma**2)
+
+
+@pytest.fixture(scope="module")
+def face(film):
+    known = read_json(film.with_suffix(".json"))["landmarks"]
+    return read_image(film).pixels, np.array([known[symbol] for symbol in SYMBOLS])
+
+
+@pytest.mark.parametrize("side", [40, 64, 230])
+def test_a_crop_shows_the_place_that_its_transform_names(side):
+    row, column = np.indices((301, 403))
+    spot = np.exp(-((column - 205.3) ** 2 + (row - 147.6) ** 2) / 18)
+    crop = Similarity(side * np.exp(0.4j), 201 + 150j)
+    patch = cut(spot, crop, 64, 0.0)
+    centre = (np.indices(patch.shape)[::-1] * patch).sum(axis=(1, 2)) / patch.sum()
+    assert crop((centre + 0.5) / 64 - 0.5) == pytest.approx([205.3, 147.6], abs=0.1)
+
+
+def test_dark_finds_a_gaussians_centre_and_its_excess_width():
+    points = np.random.default_rng(0).uniform(-0.3, 0.3, (20, 2))
+    peaks = decode(gaussian_logits(points, np.hypot(1.0, 0.75)), target_sigma=1.0)
+    np.testing.assert_allclose(peaks.points * 48, points * 48, atol=1e-3)
+    np.testing.assert_allclose(peaks.sigma * 48, 0.75, atol=1e-3)
+    assert peaks.confidence.min() > 0.99
+
+
+def test_a_prior_chooses_a_peak_without_moving_it():
+    strong, weak = gaussian_logits([[-0.3, 0.2]], 1), gaussian_logits([[0.21, -0.1]], 1)
+    logits = np.logaddexp(strong, weak - 1)
+    assert decode(logits, 1.0).points[0] == pytest.approx([-0.3, 0.2], abs=1e-4)
+    chosen = decode(logits, 1.0, gaussian_logits([[0.15, -0.05]], 3))
+    assert chosen.points[0] == pytest.approx([0.21, -0.1], abs=1e-4)
+    assert chosen.confidence[0] == pytest.approx(1 / (1 + np.e), abs=0.01)
+
+
+def test_a_flat_map_has_no_confidence():
+    peaks = decode(np.zeros((1, 48, 48)), 1.0)
+    assert peaks.confidence[0] < 0.03 and np.isfinite(peaks.points).all()
+
+
+def test_a_mirrored_inverted_or_bordered_film_gives_the_same_points(face, model):
+    pixels, known = face
+    plain = detect(pixels, model)
+    assert np.linalg.norm(plain.points - known, axis=1).mean() * 0.5 < 1.0
+    mirrored = detect(255 - pixels[:, ::-1], model)
+    assert mirrored.faces_left and not plain.faces_left
+    back = mirrored.points * [-1, 1] + [pixels.shape[1] - 1, 0]
+    np.testing.assert_allclose(back, plain.points, atol=0.01)
+    bordered = detect(np.pad(pixels, ((30, 250), (300, 10))), model)
+    assert np.linalg.norm(bordered.points - [300, 30] - plain.points, axis=1).mean() * 0.5 < 0.4
+
+
+def test_a_chin_that_is_cut_off_is_missing_not_guessed(face, model):
+    pixels, known = face
+    found = detect(pixels[: int(known[INDEX["B"], 1])], model)
+    assert np.isnan(found.points[[INDEX["Me"], INDEX["Gn"], INDEX["Pog"]]]).all()
+    assert found.points[INDEX["N"]] == pytest.approx(known[INDEX["N"]], abs=4)
+
+
+@pytest.mark.parametrize("kind", ["blank", "noise", "upside-down", "tiny"])
+def test_an_image_without_an_upright_face_is_refused(kind, face, model):
+    pixels = {
+        "blank": np.zeros((300, 300)),
+        "noise": np.random.default_rng(0).random((300, 300)),
+        "upside-down": face[0][::-1],
+        "tiny": np.eye(2),
+    }[kind]
+    assert refusal(detect, pixels, model).code == "no-face"
+
+
+def test_weights_that_do_not_match_their_card_are_refused(tmp_path):
+    shutil.copy(DATA / "model" / "model.json", tmp_path)
+    (tmp_path / "model.onnx").write_bytes(b"cut short")
+    assert refusal(Model, tmp_path).code == "bad-model"
+    assert refusal(Model, tmp_path / "nowhere").code == "unreadable"

@@ -1,0 +1,94 @@
+"""``classify`` on landmark files as people save them."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import FACE, codes, face_csv, refusal
+
+import cephalo
+from cephalo.anatomy import BILATERAL
+from cephalo.reading.labels import identify
+
+CSV = face_csv()
+
+
+def classify(tmp_path, content, name="face.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return cephalo.classify(tmp_path / name, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV,
+        CSV.encode("utf-8-sig"),
+        CSV.replace(",", "\t").encode("utf-16"),
+        CSV.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
+        "Tracing\n\n" + CSV.upper().replace("\n", "\n\n").replace("'", "`"),
+    ],
+    ids=["plain", "bom", "utf-16", "semicolons", "title"],
+)
+def test_a_table_in_any_dialect(content, tmp_path):
+    result = classify(tmp_path, content)
+    assert result["status"] == "ok" and result["classification"]["label"] == "I"
+    assert result["measurements"]["ANB"] == {"value": pytest.approx(3.04, abs=0.006), "unit": "deg"}
+    assert result["measurements"]["Wits"]["value"] == pytest.approx(-1.9, abs=0.006)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CSV + "Sella,1,1\n", "S is given twice"),
+        (CSV.replace("66.5,9", "66.5,high"), "Line 3"),
+        (CSV.replace("66.5,9", "66,5,9"), "Line 3"),
+        (CSV.replace("66.5,9", "inf,9"), "no usable position"),
+        (CSV.replace("x,y", "x,y,z"), "no header row"),
+        ("landmark,x,y\nS,0,0\n", "Fewer than three"),
+        ("", "no header row"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_table_is_refused_with_its_cause(content, cause, tmp_path):
+    assert cause in refusal(classify, tmp_path, content).message
+
+
+def test_points_that_coincide_get_no_class(tmp_path):
+    result = classify(tmp_path, "landmark,x,y\n" + "".join(f"{s},0,0\n" for s in FACE))
+    assert result["classification"] is None and "impossible-shape" in codes(result)
+
+
+def test_labels_that_look_alike():
+    assert [identify(label) for label in ("Po", "Pg", "Li", "LIT", "R", " go_r", "LPo", "Ba")] == [
+        ("Po", None), ("Pog", None), ("Li", None), ("LIT", None), ("R", None),
+        ("Go", "right"), ("Po", "left"), None,
+    ]  # fmt: skip
+
+
+def test_ras_markups_with_pairs_and_an_unplaced_point(tmp_path):
+    points = [{"label": "Pn", "position": [0, 0, 0], "positionStatus": "undefined"}]
+    for symbol, (x, y) in FACE.items():
+        if symbol in BILATERAL and symbol != "R":
+            points.append({"label": f"R{symbol}", "position": [45, x, y]})
+            points.append({"label": f"L{symbol}", "position": [-35, x, y]})
+        elif symbol != "Pn":
+            points.append({"label": symbol, "position": [5, x, y]})
+    markups = {"markups": [{"coordinateSystem": "RAS", "controlPoints": points}]}
+    result = classify(tmp_path, json.dumps(markups), "face.mrk.json")
+    assert result["landmarks"]["Go"]["lps"] == [-5, 7, -74]
+    assert result["landmarks"]["Pn"]["source"] == "missing"
+    assert result["measurements"]["FMA"]["value"] == pytest.approx(25.11, abs=0.006)
+
+
+def test_real_markups_from_three_files(data, tmp_path):
+    result = cephalo.classify(sorted((data / "landmarks3d").glob("001_T1_*")), tmp_path)
+    s, n, a = (np.array(result["landmarks"][symbol]["lps"]) for symbol in ("S", "N", "A"))
+    in_3d = np.arccos((s - n) @ (a - n) / np.linalg.norm(s - n) / np.linalg.norm(a - n))
+    assert result["measurements"]["SNA"]["value"] == pytest.approx(np.degrees(in_3d), abs=0.3)
+    assert result["classification"]["label"] == result["classification"]["rule_label"]
+    assert codes(result) == ["unknown-labels", "missing-landmarks"]
+
+
+def test_real_markups_from_two_frames_get_no_class(data, tmp_path):
+    result = cephalo.classify(sorted((data / "landmarks3d").glob("*_T2_*")), tmp_path)
+    assert result["classification"] is None and "impossible-shape" in codes(result)

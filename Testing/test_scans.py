@@ -1,0 +1,66 @@
+"""The whole chain on synthetic heads, whose landmarks are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import codes, refusal, write_volume
+from scipy.spatial.transform import Rotation
+
+import cephalo
+from cephalo.anatomy import INDEX
+from cephalo.images import Volume
+from cephalo.measurements import measure
+from cephalo.synthetic.head import build_head
+
+
+def errors(result, known):
+    found = np.array([entry["lps"] or [np.nan] * 3 for entry in result["landmarks"].values()])
+    return np.linalg.norm(found - known, axis=1)
+
+
+def analyze(volume, tmp_path, **options):
+    return cephalo.analyze(write_volume(volume, tmp_path / "a.nrrd"), tmp_path / "out", **options)
+
+
+@pytest.mark.parametrize("label", ["I", "II", "IIIA", "IIIB"])
+def test_the_demo_finds_the_class_that_was_built(label, tmp_path):
+    known = build_head(label).landmarks
+    result = cephalo.demo(tmp_path, skeletal_class=label)
+    assert result["classification"]["label"] == label and result["status"] == "ok"
+    assert errors(result, known).mean() < 1.5
+    anb = measure(known[:, 1:] * [-1, 1])["ANB"].value
+    assert result["measurements"]["ANB"]["value"] == pytest.approx(anb, abs=1.2)
+
+
+def test_a_turned_head_with_swapped_axes_in_other_units(head, tmp_path):
+    turn = Rotation.from_euler("xyz", [-18, 10, 12], degrees=True).as_matrix()
+    voxels = (head.volume.voxels.transpose(2, 0, 1) / 4000 + 0.3).astype(np.float32)
+    volume = Volume(voxels, turn @ head.volume.origin + 300, turn @ head.volume.axes[:, [1, 2, 0]])
+    assert errors(analyze(volume, tmp_path), head.landmarks @ turn.T + 300).mean() < 1.5
+
+
+def test_the_paper_preset_rescales_a_scan_that_is_not_in_hounsfield_units(head, tmp_path):
+    volume = replace(head.volume, voxels=(head.volume.voxels / 4000 + 0.3).astype(np.float32))
+    result = analyze(volume, tmp_path, preset="paper")
+    assert codes(result) == ["not-hounsfield"] and errors(result, head.landmarks).mean() < 2.0
+
+
+def test_points_outside_the_scan_are_missing_and_the_class_is_withheld(head, tmp_path):
+    sella_row = int(head.volume.to_index(head.landmarks[INDEX["S"]])[2]) + 12
+    origin = head.volume.to_patient(np.array([0, 0, sella_row]))
+    result = analyze(Volume(head.volume.voxels[sella_row:], origin, head.volume.axes), tmp_path)
+    assert [result["landmarks"][s]["source"] for s in ("S", "N")] == ["missing"] * 2
+    assert result["classification"] is result["measurements"]["SNA"]["value"] is None
+
+
+@pytest.mark.parametrize("kind", ["blank", "noise", "ball"])
+def test_a_scan_without_a_head_is_refused(kind, tmp_path):
+    distance = np.linalg.norm(np.indices((64, 64, 64)) - 32, axis=0)
+    voxels = {
+        "blank": 0 * distance,
+        "noise": np.random.default_rng(0).normal(0, 500, distance.shape),
+        "ball": np.select([distance < 24, distance < 27], [0, 1000], -1000),
+    }[kind]
+    volume = Volume(voxels.astype(np.int16), np.zeros(3), 3 * np.eye(3))
+    assert refusal(analyze, volume, tmp_path).code in ("no-head", "no-face")
