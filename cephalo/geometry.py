@@ -35,7 +35,7 @@ class Geometry:
 
     @property
     def beam(self) -> Array:
-        return np.cross(self.right, self.down)
+        return np.asarray(np.cross(self.right, self.down))
 
     @property
     def _middle(self) -> Array:

@@ -18,7 +18,7 @@ from cephalo.errors import Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.landmark_files import LandmarkSet
-from cephalo.shapes import Array
+from cephalo.shapes import Array, present
 
 _NO_PAIRS = np.empty((0, 3))
 _BACKWARDS = Notice(
@@ -60,7 +60,7 @@ def case_from_film(film: Radiograph, model: Model, classifier: Classifier) -> Ca
 
 
 def case_from_landmarks(given: LandmarkSet, classifier: Classifier) -> Case:
-    placed = np.isfinite(given.positions).all(axis=1)
+    placed = present(given.positions)
     sigma = np.full(len(SYMBOLS), np.nan)
     landmarks = Landmarks(given.positions, sigma, placed, given.in_patient_space, in_mm=True)
     notices = []

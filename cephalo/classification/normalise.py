@@ -32,7 +32,7 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
         normal = np.linalg.svd(basis - basis.mean(axis=0))[2][2]
     hint = ANTERIOR if abs(normal @ ANTERIOR) < 0.9 else INFERIOR
     forward = unit(hint - (hint @ normal) * normal)
-    flat = positions @ np.array([forward, np.cross(normal, forward)]).T
+    flat: Array = positions @ np.array([forward, np.cross(normal, forward)]).T
     return min((flat, flat * [1, -1]), key=lambda view: misfit(view, reference))
 
 

@@ -20,8 +20,8 @@ from cephalo.shapes import Array
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
 _PIXEL_MM = 0.5
 _MARGIN_MM = 15.0
-_BONE_GAIN = 4.0
-_SLABS = ((HALF_WIDTH_MM, 1.0), (12.0, 1.0), (5.0, 2.0))
+_BONE_GAIN = 8.0
+_SLABS = ((HALF_WIDTH_MM, 1.0), (5.0, 1.5))
 """Half-widths in mm and weights. Sella and the palate are faint through the whole head."""
 
 
@@ -91,8 +91,8 @@ def _default(volume: Volume, engine: str) -> Drr:
 def _like_a_film(sums: Array, volume: Volume, geometry: Geometry) -> Array:
     """Smooth the voxels' steps, lift the soft profile, and raise local contrast."""
     voxel = np.linalg.norm(np.array([geometry.down, geometry.right]) @ volume.axes, axis=1)
-    image = ndimage.gaussian_filter(sums, 0.35 * voxel / geometry.spacing)
+    image = ndimage.gaussian_filter(sums, 0.3 * voxel / geometry.spacing)
     image = (image / (np.percentile(image, 99.8) or 1)) ** 0.7
-    image = image - 0.5 * ndimage.gaussian_filter(image, 6.0 / geometry.spacing)
+    image = image - 0.6 * ndimage.gaussian_filter(image, 6.0 / geometry.spacing)
     low, high = np.percentile(image, [0.1, 99.9])
     return np.asarray(((image - low) / ((high - low) or 1)).clip(0, 1), dtype=np.float32)

@@ -52,9 +52,10 @@ def integrate(
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
-        return numba.njit(nogil=True, cache=True)(function)
+        function = numba.njit(nogil=True, cache=True)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return numba.njit(nogil=True)(function)
+        function = numba.njit(nogil=True)(function)
+    return function
 
 
 @_compiled

@@ -36,7 +36,7 @@ def random_view(
     if rng.random() < 0.15:
         patch = _alter_teeth(patch, points, mm, rng)
     patch = _shade(patch, mm * size, rng)
-    seen = (np.abs(points) < 0.5).all(axis=1)
+    seen = np.abs(points).max(axis=1) < 0.5
     if rng.random() < 0.3:
         patch, inside = _narrow_field(patch, points, mm, rng)
         seen &= inside
@@ -55,7 +55,7 @@ def decoy(patch: Array, points: Array, rng: Generator) -> tuple[Array, Array]:
     if kind == "inverted" or rng.random() < 0.2:
         patch = -patch
     if kind == "turned":
-        patch = np.rot90(patch, rng.integers(1, 4))
+        patch = np.rot90(patch, int(rng.integers(1, 4)))
     if kind == "blobs":
         patch = ndimage.gaussian_filter(rng.normal(size=patch.shape), rng.uniform(1, 12))
     return standardise(patch), np.full_like(points, np.nan)
