@@ -39,7 +39,7 @@ class Geometry:
 
     @property
     def _middle(self) -> Array:
-        return (np.array(self.size) - 1) / 2
+        return np.asarray(np.subtract(self.size, 1) / 2)
 
     def on_plane(self, pixels: Array) -> Array:
         """Pixels (..., 2) to the patient points (..., 3) where their rays meet the plane."""

@@ -18,7 +18,7 @@ from cephalo.errors import Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.landmark_files import LandmarkSet
-from cephalo.shapes import Array, present
+from cephalo.shapes import Array
 
 _NO_PAIRS = np.empty((0, 3))
 _BACKWARDS = Notice(
@@ -38,10 +38,10 @@ def case_from_scan(volume: Volume, preset: str, model: Model, classifier: Classi
 
     drr = render(volume, preset)
     picture = Picture(drr.radiograph.pixels, drr.geometry)
-    found = detect(picture.pixels, model)
+    found = detect(picture.pixels, model, lambda at: volume.contains(drr.geometry.on_plane(at)))
     landmarks = _placed(found, drr.geometry, in_patient_space=True, in_mm=True)
     toothless = absent_teeth(volume, landmarks.positions, drr.geometry.beam)
-    keep = np.where(volume.contains(landmarks.positions) & ~toothless, 1, np.nan)
+    keep = np.where(toothless, np.nan, 1)
     positions, sigma = landmarks.positions * keep[:, None], landmarks.sigma * keep
     landmarks = replace(landmarks, positions=positions, sigma=sigma)
     notices = drr.notices + (_BACKWARDS,) * found.faces_left + (_TOOTHLESS,) * bool(toothless.any())
@@ -60,9 +60,8 @@ def case_from_film(film: Radiograph, model: Model, classifier: Classifier) -> Ca
 
 
 def case_from_landmarks(given: LandmarkSet, classifier: Classifier) -> Case:
-    placed = present(given.positions)
-    sigma = np.full(len(SYMBOLS), np.nan)
-    landmarks = Landmarks(given.positions, sigma, placed, given.in_patient_space, in_mm=True)
+    sigma, edited = np.full(len(SYMBOLS), np.nan), np.zeros(len(SYMBOLS), bool)
+    landmarks = Landmarks(given.positions, sigma, edited, given.in_patient_space, in_mm=True)
     notices = []
     if given.unknown_labels:
         labels = ", ".join(given.unknown_labels)
@@ -72,8 +71,9 @@ def case_from_landmarks(given: LandmarkSet, classifier: Classifier) -> Case:
 
 
 def case_from_corrections(stored: StoredCase, classifier: Classifier) -> Case:
-    provenance = stored.provenance | {"corrected": bool(stored.landmarks.edited.any())}
-    return _case(stored.landmarks, stored.picture, classifier, stored.input_notices, provenance)
+    return _case(
+        stored.landmarks, stored.picture, classifier, stored.input_notices, stored.provenance
+    )
 
 
 def _placed(found: Detection, geometry: Geometry, in_patient_space: bool, in_mm: bool) -> Landmarks:

@@ -81,9 +81,6 @@ def check_replaceable(folder: Path) -> None:
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
             landmarks = schema.landmarks_of(result)
-            from_files = result["provenance"]["input"]["kind"] == "landmarks"
-            if from_files and not result["provenance"].get("corrected"):
-                landmarks = replace(landmarks, edited=np.zeros_like(landmarks.edited))
         if holds_markups:
             landmarks = _corrected(landmarks, folder)
         added = holds_markups and read_landmarks([folder / MARKUPS]).unknown_labels

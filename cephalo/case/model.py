@@ -16,7 +16,7 @@ class Landmarks:
     sigma: Array
     """In the positions' unit; NaN for a point that the model did not place."""
     edited: Array
-    """Whether a person placed, moved or removed the point."""
+    """Whether a person placed, moved or removed the point in this case's markups."""
     in_patient_space: bool
     """False for a film or a 2D table, whose plane is laid at l = 0."""
     in_mm: bool

@@ -21,7 +21,7 @@ def to_result(case: Case) -> dict[str, Any]:
     landmarks = {}
     for index, symbol in enumerate(SYMBOLS):
         position = marks.positions[index]
-        source = "edited" if marks.edited[index] else "automatic"
+        source = "edited" if marks.edited[index] or geometry is None else "automatic"
         landmarks[symbol] = {
             "pixel": None if geometry is None else _numbers(geometry.project(position)),
             "lps": _numbers(position) if marks.in_patient_space else None,
@@ -67,7 +67,7 @@ def landmarks_of(result: dict[str, Any]) -> Landmarks:
     return Landmarks(
         positions=np.array([e["position"] or [None] * 3 for e in entries], dtype=float),
         sigma=np.array([e["sigma_mm"] for e in entries], dtype=float),
-        edited=np.array([e["edited"] or e["source"] == "edited" for e in entries]),
+        edited=np.array([e["edited"] for e in entries]),
         in_patient_space=result["space"]["patient"],
         in_mm=result["space"]["unit"] == "mm",
     )

@@ -12,7 +12,7 @@ from cephalo.errors import Notice
 from cephalo.measurements import Measurement, measure
 from cephalo.shapes import Array, as_complex, fit_similarity, present, radius
 
-_ESSENTIAL = ("S", "N", "A", "B")
+_ESSENTIAL = ("S", "N", "A", "B", "Me")
 _FEWEST_COMMON = 9
 _RADIUS_MM = (33.0, 66.0)
 """From a small child to a large man on an enlarged film; the average face has 48."""
@@ -75,9 +75,11 @@ def _missing_notice(points: Array) -> tuple[Notice | None, bool]:
         return None, False
     withheld = bool({*needed} & {*_ESSENTIAL}) or len(COMMON) - len(needed) < _FEWEST_COMMON
     if withheld:
-        effect = f"the class is withheld until {', '.join(needed)} are placed"
+        effect = (
+            f"the class is withheld for want of {', '.join(needed)}, so place what the image shows"
+        )
     elif needed:
-        effect = f"the class takes average positions for {', '.join(needed)} until they are placed"
+        effect = f"the class assumes an average {', '.join(needed)}, so place what the image shows"
     else:
         effect = "place them for the measurements that need them"
     return Notice("missing-landmarks", f"Missing: {', '.join(missing)}; {effect}."), withheld

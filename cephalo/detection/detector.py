@@ -1,9 +1,11 @@
 """Find the face, then place its landmarks in a level crop around it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cephalo.anatomy import MANDIBLE, rows
 from cephalo.detection.crops import cut, standardise
 from cephalo.detection.dark import Peaks, decode, squared_distances
 from cephalo.detection.model import Model
@@ -16,6 +18,8 @@ _LEAST_FACE = 0.5
 _LEAST_POINT = 0.3
 _PRIOR_RADII = 0.17
 """How far, in face radii, a landmark may plausibly stray from the average face's."""
+_ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
+"""The parts of a face that a small field cuts off."""
 _VIEWS = (
     Similarity(1, 0),
     Similarity(0.95 * np.exp(0.05j), 0.006 + 0.004j),
@@ -31,28 +35,51 @@ class Detection:
     faces_left: bool
 
 
-def detect(pixels: Array, model: Model) -> Detection:
-    """Landmarks on a lateral radiograph that faces either way and has either polarity."""
+def detect(
+    pixels: Array, model: Model, in_field: Callable[[Array], Array] | None = None
+) -> Detection:
+    """Landmarks on a lateral radiograph that faces either way and has either polarity.
+
+    ``in_field`` says which pixels show the patient, where that is less than the whole image.
+    """
     height, width = pixels.shape
     image, faces_left, face = _search(pixels, model)
     for _ in range(2):
         crop = face.after(Similarity(model.crop_radii, 0))
-        face = _fit_face(_look(image, crop, model.search_size, model, face), model)
-    crop = face.after(Similarity(model.crop_radii, 0))
-    looks = [_look(image, crop.after(view), model.size, model, face) for view in _VIEWS]
-    peaks = _combine(looks)
-    if peaks.confidence.mean() < _LEAST_FACE:
+        near = _look(image, crop, model.search_size, model, face)
+        face = _fit_face(near, model)
+    if near.confidence.mean() < _LEAST_FACE:
         raise CephaloError(
             "no-face",
             "No side view of a face was found in the image; check that it shows an upright head "
             "from the brow to the chin.",
         )
-    points = peaks.points
-    inside = ((points >= -0.5) & (points <= [width - 0.5, height - 0.5])).all(axis=1)
-    if faces_left:
-        points = points * [-1, 1] + [width - 1, 0]
-    keep = np.where(inside & (peaks.confidence >= _LEAST_POINT), 1, np.nan)
-    return Detection(points * keep[:, None], peaks.sigma * keep, faces_left)
+    crop = face.after(Similarity(model.crop_radii, 0))
+    peaks = _combine([_look(image, crop.after(view), model.size, model, face) for view in _VIEWS])
+
+    def unflipped(points: Array) -> Array:
+        return points * [-1, 1] + [width - 1, 0] if faces_left else points
+
+    def visible(points: Array) -> Array:
+        inside = ((points >= -0.5) & (points <= [width - 0.5, height - 0.5])).all(axis=1)
+        return np.asarray(inside if in_field is None else inside & in_field(unflipped(points)))
+
+    found = visible(peaks.points) & (peaks.confidence >= _LEAST_POINT)
+    keep = np.where(found & ~_stand_ins(peaks, model, visible), 1, np.nan)
+    return Detection(unflipped(peaks.points) * keep[:, None], peaks.sigma * keep, faces_left)
+
+
+def _stand_ins(peaks: Peaks, model: Model, visible: Callable[[Array], Array]) -> Array:
+    """Peaks on something else, far from where the rest of the face puts an unseen landmark."""
+    wrong = np.zeros(len(peaks.points), dtype=bool)
+    for end in _ENDS:
+        others = peaks.confidence.copy()
+        others[end] = 0
+        face = _fit_face(replace(peaks, confidence=others), model)
+        expected = face(model.template[end])
+        miss = np.linalg.norm(expected - peaks.points[end], axis=1) / abs(face.factor)
+        wrong[end] = ~visible(expected) & (miss > 1.5 * _PRIOR_RADII)
+    return wrong
 
 
 def _search(pixels: Array, model: Model) -> tuple[Array, bool, Similarity]:

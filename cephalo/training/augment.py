@@ -14,12 +14,19 @@ _TEETH = rows(("LPM", "LIT", "LMT", "UPM", "UIT", "UMT"))
 
 
 def random_view(
-    pixels: Array, points: Array, template: Array, size: int, wide: bool, rng: Generator
+    pixels: Array,
+    points: Array,
+    template: Array,
+    size: int,
+    wide: bool,
+    rng: Generator,
+    halve: bool = False,
 ) -> tuple[Array, Array]:
     """A standardised crop, and its points in crop coordinates (NaN where out of sight).
 
     A wide view is what the search for the face sees; the others are near the level,
-    centred crop in which the landmarks are placed.
+    centred crop in which the landmarks are placed. With ``halve``, a few views lack the lower
+    or the upper face, so that the network learns not to find a chin in the upper jaw.
     """
     if wide:
         radii, turn, shift = rng.uniform(3.3, 8.0), rng.uniform(-0.55, 0.55), 0.2
@@ -37,9 +44,20 @@ def random_view(
         patch = _alter_teeth(patch, points, mm, rng)
     patch = _shade(patch, mm * size, rng)
     seen = np.abs(points).max(axis=1) < 0.5
+    margins = {}
     if rng.random() < 0.3:
-        patch, inside = _narrow_field(patch, points, mm, rng)
-        seen &= inside
+        tilt = np.exp(1j * rng.normal(0, 0.15))
+        margins = {s * tilt: rng.uniform(-12, 22) for s in (1, 1j, -1, -1j) if rng.random() < 0.5}
+    if halve and rng.random() < 0.08:
+        margins[rng.choice([1j, -1j, -1j]) * np.exp(1j * rng.normal(0, 0.15))] = -rng.uniform(
+            12, 60
+        )
+    for side, margin in margins.items():
+        # Black beyond a straight edge, like the limit of a scanned volume.
+        reach = (as_complex(points) * side).real
+        edge = reach.max() + margin * mm
+        patch = patch * ((edge - (_grid(size) * side).real) / (1.5 * mm) + 0.5).clip(0, 1)
+        seen &= reach < edge
     return standardise(patch), np.where(seen[:, None], points, np.nan)
 
 
@@ -119,17 +137,3 @@ def _shade(patch: Array, pixels_per_mm: float, rng: Generator) -> Array:
     if rng.random() < 0.4:
         patch = patch + rng.normal(0, rng.uniform(0, 0.08) * patch.std(), patch.shape)
     return patch
-
-
-def _narrow_field(patch: Array, points: Array, mm: float, rng: Generator) -> tuple[Array, Array]:
-    """Black beyond straight edges near the face, like the limits of a scanned volume."""
-    grid, z = _grid(len(patch)), as_complex(points)
-    inside = np.ones(len(z), dtype=bool)
-    tilt = np.exp(1j * rng.normal(0, 0.15))
-    for side in (1, 1j, -1, -1j):
-        if rng.random() < 0.5:
-            reach = (z * side * tilt).real
-            edge = reach.max() + rng.uniform(-12, 22) * mm
-            patch = patch * ((edge - (grid * side * tilt).real) / (1.5 * mm) + 0.5).clip(0, 1)
-            inside &= reach < edge
-    return patch, inside

@@ -115,14 +115,14 @@ def _batch(
     films: list[tuple[Array, Array]], template: Array, recipe: Recipe, step: int
 ) -> tuple[Tensor, Tensor]:
     """Depends on the seed and the step alone, so a resumed run sees the same images."""
-    views, (size, wide) = [], recipe.view(step)
+    views, (size, wide, late) = [], recipe.view(step)
     for draw in range(step * recipe.batch, (step + 1) * recipe.batch):
         epoch, place = divmod(draw, len(films))
         order = np.random.default_rng([recipe.seed, 0, epoch]).permutation(len(films))
         rng = np.random.default_rng([recipe.seed, 1, draw])
         pixels, points = films[order[place]]
-        views.append(random_view(pixels, points, template, size, wide, rng))
-    if recipe.has_decoy(step):
+        views.append(random_view(pixels, points, template, size, wide, rng, halve=late))
+    if late and wide:
         views[-1] = decoy(*views[-1], rng)
     images, targets = (torch.tensor(np.array(part)).float() for part in zip(*views, strict=True))
     return images[:, None], targets

@@ -21,14 +21,10 @@ class Recipe:
     """In heatmap cells."""
     pretrained: bool = True
 
-    def view(self, step: int) -> tuple[int, bool]:
-        """A step's image size, and whether its crops are wide."""
-        wide = step % 5 == 4
-        return self.search_size if wide or step < self.small_share * self.steps else self.size, wide
-
-    def has_decoy(self, step: int) -> bool:
-        """Whether one image of the batch is to show no face: in the later wide steps."""
-        return self.view(step)[1] and step >= self.small_share * self.steps
+    def view(self, step: int) -> tuple[int, bool, bool]:
+        """A step's image size, whether its crops are wide, and whether it is past the start."""
+        wide, late = step % 5 == 4, step >= self.small_share * self.steps
+        return self.size if late and not wide else self.search_size, wide, late
 
     def rate_factor(self, step: int) -> float:
         """A short warm-up, then level, then a linear decay over the second half."""
