@@ -1,11 +1,10 @@
 """The shipped model on real heads and films. ``pytest -s`` prints the figures."""
 
 import csv
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from helpers import codes, read_json, write_volume
+from helpers import codes, write_volume
 
 import cephalo
 from cephalo.images import Volume
@@ -50,11 +49,9 @@ def test_midline_points_of_a_real_head(data, name, warning, tmp_path):
 def test_a_real_head_in_a_small_field_gets_no_class(data, kept, missing, tmp_path):
     whole = read_image(data / "heads" / "adult.nii.gz")
     part = Volume(whole.voxels[kept], whole.to_patient(np.array([0, 0, kept.start])), whole.axes)
-    with suppress(cephalo.CephaloError):
-        cephalo.analyze(write_volume(part, tmp_path / "part.nrrd"), tmp_path)
-    result = read_json(tmp_path / "result.json")
+    result = cephalo.analyze(write_volume(part, tmp_path / "part.nrrd"), tmp_path)
     assert result["classification"] is None
-    assert codes(result) == ["no-face"] or all(not result["landmarks"][s]["lps"] for s in missing)
+    assert all(not result["landmarks"][s]["lps"] for s in missing)
 
 
 def test_the_validation_films(data, model):

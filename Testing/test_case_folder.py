@@ -48,7 +48,7 @@ def test_a_refusal_goes_beside_an_earlier_result(case, table):
     after = contents(case)
     assert json.loads(after.pop("refused.json"))["status"] == "refused"
     assert after == before
-    cephalo.classify(table, case)
+    cephalo.classify(table, case, overwrite=True)
     assert sorted(contents(case)) == ["landmarks.mrk.json", "overlay.png", "result.json"]
 
 
@@ -72,7 +72,7 @@ def test_a_write_that_fails_part_way_leaves_the_earlier_case(
         return move(source, target)
 
     monkeypatch.setattr(Path, "replace", flaky)
-    assert refusal(cephalo.classify, table, case).code == "cannot-write"
+    assert refusal(cephalo.classify, table, case, overwrite=True).code == "cannot-write"
     assert contents(case) == before
 
 
@@ -80,13 +80,15 @@ def test_a_write_that_fails_part_way_leaves_the_earlier_case(
 def test_a_correction_is_overwritten_only_when_asked(case, table, change):
     edit(case, "B", change)
     before = contents(case)
-    assert refusal(cephalo.classify, table, case).code == "would-overwrite"
+    assert "corrected" in refusal(cephalo.classify, table, case).message
     assert contents(case) == before
     cephalo.classify(table, case, overwrite=True)
     assert contents(case) != before
 
 
-@pytest.mark.parametrize("name", ["result.json", "landmarks.mrk.json"])
+@pytest.mark.parametrize(
+    "name", ["result.json", "landmarks.mrk.json", "radiograph.nrrd", "overlay.png"]
+)
 def test_someone_elses_file_is_not_overwritten(name, table, tmp_path):
     (tmp_path / name).write_text('{"mine": true}')
     assert refusal(cephalo.classify, table, tmp_path).code == "would-overwrite"
@@ -110,6 +112,18 @@ def test_classifying_a_cases_own_markups_brings_it_up_to_date(case, film):
     for name in ("landmarks.mrk.json", "radiograph.nrrd"):
         assert contents(case)[name] == before[name]
     assert refusal(cephalo.analyze, film, case).code == "would-overwrite"
+
+
+def test_a_cases_radiograph_is_not_lost_to_a_table_or_to_itself(case, table, film):
+    assert "radiograph" in refusal(cephalo.classify, table, case).message
+    assert "input" in refusal(cephalo.analyze, case / "radiograph.nrrd", case).message
+    assert cephalo.analyze(film, case)["space"]["unit"] == "pixel"
+
+
+def test_a_case_does_not_change_classifier_unasked(table, tmp_path):
+    out = tmp_path / "out"
+    cephalo.classify(table, out, classifier=STORED / "classifier-1.json")
+    assert refusal(cephalo.classify, out / "landmarks.mrk.json", out).code == "other-classifier"
 
 
 def test_a_case_of_format_1_opens_whole(tmp_path):

@@ -60,6 +60,7 @@ def test_drr_then_detect_with_one_bad_image(run, head_file, tmp_path):
     run("drr", head_file, "-o", "lateral.png")
     (tmp_path / "bad.png").write_text("no picture")
     assert "bad.png" in run("detect", "bad.png", "lateral.png", "-o", "p.csv", status=1).stderr
+    assert "p.partial" in run("detect", "bad.png", "paper.nrrd", "-o", "p.csv", status=1).stdout
     with (tmp_path / "p.csv").open() as stream:
         table = list(csv.DictReader(stream))
     assert list(table[0]) == ["image", "landmark", "x", "y", "sigma"]
@@ -84,7 +85,15 @@ def test_a_bad_input_gives_one_sentence_and_a_refused_result(run, name, head_fil
 
 
 @pytest.mark.parametrize(
-    "call", ["", "analyze a", "analyze a -o b --spacing 0", "drr a -o b.txt", "demo -o a --over"]
+    "call",
+    [
+        "",
+        "analyze a",
+        "analyze a -o b --spacing 0",
+        "drr a -o b.txt",
+        "detect -o a.png b.png",
+        "demo -o a --over",
+    ],
 )
 def test_a_wrong_call(run, call):
     assert "usage" in run(*call.split(), status=2).stderr

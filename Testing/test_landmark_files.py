@@ -58,6 +58,17 @@ def test_points_that_coincide_get_no_class(tmp_path):
     assert result["classification"] is None and "impossible-shape" in codes(result)
 
 
+def test_two_outlines_on_one_film_count_at_their_midpoint(tmp_path):
+    result = classify(tmp_path, CSV.replace("Go,-6.5,-74", "GoL,-8.5,-72\nGoR,-4.5,-76"))
+    assert result["measurements"]["FMA"]["value"] == pytest.approx(25.11, abs=0.006)
+
+
+@pytest.mark.parametrize(("b", "anb"), [(61, 3.04), (71, -3.04)])
+def test_anb_keeps_its_sign_with_three_points(b, anb, tmp_path):
+    result = classify(tmp_path, f"landmark,x,y\nN,66,9\nA,66,-48\nB,{b},-85")
+    assert result["measurements"]["ANB"]["value"] == pytest.approx(anb, abs=0.006)
+
+
 def test_labels_that_look_alike():
     assert [identify(label) for label in ("Po", "Pg", "Li", "LIT", "R", " go_r", "LPo", "Ba")] == [
         ("Po", None), ("Pog", None), ("Li", None), ("LIT", None), ("R", None),

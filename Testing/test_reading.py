@@ -1,16 +1,19 @@
 """Volumes and radiographs come back with the right values in the right place, or are refused."""
 
 import gzip
+import os
 import struct
+import sys
 from dataclasses import replace
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from helpers import decimals, refusal, write_dicom, write_series, write_volume
 from PIL import Image
 from pydicom.dataset import Dataset
-from pydicom.uid import DigitalXRayImageStorageForPresentation, EnhancedCTImageStorage
+from pydicom.uid import DigitalXRayImageStorageForPresentation, EnhancedCTImageStorage, RLELossless
 from scipy.spatial.transform import Rotation
 
 from cephalo.images import Volume
@@ -80,6 +83,7 @@ def test_a_whole_archive_of_a_short_nifti_is_refused(tmp_path):
 def test_a_volume_without_spacing_is_refused(tmp_path):
     nrrd = b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 4 4 4\nencoding: raw\n\n"
     mha = b"NDims = 3\nDimSize = 4 4 4\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
+    unknown = nrrd.replace(b"encoding", b"spacings: 0.3 0.3 nan\nencoding")
     nifti = bytearray(write_volume(VOLUME, tmp_path / "a.nii").read_bytes())
     struct.pack_into("<f", nifti, 88, 0.0)
     struct.pack_into("<2h", nifti, 252, 0, 0)
@@ -87,9 +91,53 @@ def test_a_volume_without_spacing_is_refused(tmp_path):
         ("a.nrrd", nrrd + bytes(64)),
         ("a.mha", mha + bytes(64)),
         ("a.nii", nifti),
+        ("b.nrrd", unknown + bytes(64)),
     ):
         (tmp_path / name).write_bytes(content)
         assert refusal(read_image, tmp_path / name).code == "no-spacing"
+
+
+def test_a_zipped_nifti_is_not_read_from_its_unzipped_neighbour(tmp_path):
+    write_volume(replace(VOLUME, voxels=VOXELS // 2), tmp_path / "a.nii")
+    assert_same_scan(read_image(write_volume(VOLUME, tmp_path / "a.nii.gz")))
+
+
+def test_a_nifti_keeps_the_shear_of_its_sform(tmp_path):
+    sheared = replace(VOLUME, axes=VOLUME.axes @ [[1, 0, 0], [0, 1, 0.5], [0, 0, 1]])
+    content = bytearray(write_volume(VOLUME, tmp_path / "a.nii").read_bytes())
+    ras = np.column_stack([sheared.axes, sheared.origin]) * [[-1], [-1], [1]]
+    struct.pack_into("<12f", content, 280, *ras.ravel())
+    (tmp_path / "a.nii").write_bytes(content)
+    assert_same_scan(read_image(tmp_path / "a.nii"), sheared)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
+def test_a_name_that_is_not_utf_8(tmp_path):
+    path = write_volume(VOLUME, tmp_path / "a.nrrd").rename(tmp_path / os.fsdecode(b"M\xfc.nrrd"))
+    assert_same_scan(read_image(path))
+
+
+@pytest.mark.parametrize("codec", ["JPEG", "JPEG2000"])
+def test_a_compressed_dicom_image(codec, tmp_path):
+    pixels = (VOXELS[0] + 1000).astype(np.uint16)
+    path = str(tmp_path / "a.dcm")
+    sitk.WriteImage(sitk.GetImageFromArray(pixels), path, useCompression=True, compressor=codec)
+    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
+    np.testing.assert_array_equal(read_image(tmp_path).pixels, pixels)
+
+
+def test_a_multi_frame_file_with_one_position_and_a_step(tmp_path):
+    path = write_dicom(
+        tmp_path / "scan",
+        VOXELS + 2000,
+        NumberOfFrames=12,
+        RescaleIntercept=-2000,
+        PixelSpacing=[0.6, 0.4],
+        SpacingBetweenSlices=1.5,
+        ImagePositionPatient=decimals(VOLUME.origin),
+        ImageOrientationPatient=decimals(TURN.T[:2]),
+    )
+    assert_same_scan(read_image(path))
 
 
 def test_nan_counts_as_air(tmp_path):
@@ -102,7 +150,9 @@ def test_nan_counts_as_air(tmp_path):
 @pytest.mark.parametrize("step", [(0, 0, 1), (0, 0, -1), (0, 0.5, 1)], ids=["up", "down", "tilted"])
 def test_a_dicom_series_is_ordered_by_position(step, tmp_path):
     volume = replace(VOLUME, axes=np.column_stack([VOLUME.axes[:, :2], VOLUME.axes @ step]))
-    files = write_series(volume, tmp_path / "nested")
+    files = write_series(volume, tmp_path / "nested", SpacingBetweenSlices=0)
+    series = pydicom.dcmread(files[0]).SeriesInstanceUID
+    write_dicom(tmp_path / "screenshot", PIXELS, SeriesInstanceUID=series)
     (tmp_path / "readme.txt").write_text("viewer")
     (tmp_path / "copy").write_bytes(files[3].read_bytes())
     write_dicom(tmp_path / "scout", PIXELS, Modality="CT", ImageType=["ORIGINAL", "LOCALIZER"])
@@ -119,14 +169,22 @@ def test_an_enhanced_multi_frame_file(tmp_path):
     places = [decimals(VOLUME.to_patient(np.array([0, 0, k]))) for k in order]
     path = write_dicom(
         tmp_path / "scan.dcm",
-        VOXELS[order] + 2000,
+        VOXELS[order] + 2000 + np.arange(12)[:, None, None],
         SOPClassUID=EnhancedCTImageStorage,
         NumberOfFrames=12,
         SharedFunctionalGroupsSequence=shared,
         PerFrameFunctionalGroupsSequence=[
-            item(PlanePositionSequence=item(ImagePositionPatient=place))[0] for place in places
+            item(
+                PlanePositionSequence=item(ImagePositionPatient=place),
+                PixelValueTransformationSequence=item(RescaleIntercept=-2000 - index),
+            )[0]
+            for index, place in enumerate(places)
         ],
     )
+    assert_same_scan(read_image(path))
+    dataset = pydicom.dcmread(path)
+    dataset.compress(RLELossless)
+    dataset.save_as(path)
     assert_same_scan(read_image(path))
 
 
@@ -146,7 +204,7 @@ def test_a_series_with_a_gap_or_no_positions_is_refused(tmp_path):
     assert refusal(read_image, tmp_path / "nowhere").code == "no-spacing"
 
 
-@pytest.mark.parametrize("length", [140, 200, 300, 500, 1000, -1])
+@pytest.mark.parametrize("length", [0, 100, 140, 200, 300, 500, 1000, -1])
 def test_a_truncated_last_slice_is_refused(length, tmp_path):
     last = write_series(VOLUME, tmp_path)[-1]
     last.write_bytes(last.read_bytes()[:length])
@@ -205,6 +263,7 @@ def test_a_dicom_radiograph_has_bright_bone_and_its_pixel_size(photometric, sign
         assert np.ptp(read.pixels - sign * PIXELS.astype(float)) == 0
 
 
-def test_pixels_that_are_not_square_are_refused(tmp_path):
-    path = write_dicom(tmp_path / "film", PIXELS, Modality="DX", PixelSpacing=[0.1, 0.2])
+@pytest.mark.parametrize("tags", [{"PixelSpacing": [0.1, 0.2]}, {"PixelAspectRatio": [6, 5]}])
+def test_pixels_that_are_not_square_are_refused(tags, tmp_path):
+    path = write_dicom(tmp_path / "film", PIXELS, Modality="DX", **tags)
     assert "square" in refusal(read_image, path).message

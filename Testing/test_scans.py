@@ -40,8 +40,9 @@ def test_a_turned_head_with_swapped_axes_in_other_units(head, tmp_path):
     assert errors(analyze(volume, tmp_path), head.landmarks @ turn.T + 300).mean() < 1.5
 
 
-def test_the_paper_preset_rescales_a_scan_that_is_not_in_hounsfield_units(head, tmp_path):
-    volume = replace(head.volume, voxels=(head.volume.voxels / 4000 + 0.3).astype(np.float32))
+def test_the_paper_preset_on_an_off_centre_head_that_is_not_in_hounsfield_units(head, tmp_path):
+    voxels = np.pad(head.volume.voxels, ((0, 0), (0, 0), (0, 45)), "edge")
+    volume = replace(head.volume, voxels=(voxels / 4000 + 0.3).astype(np.float32))
     result = analyze(volume, tmp_path, preset="paper")
     assert codes(result) == ["not-hounsfield"] and errors(result, head.landmarks).mean() < 2.0
 

@@ -13,7 +13,7 @@ from cephalo.case import folder
 from cephalo.case.model import Case
 from cephalo.classification.classifier import load_classifier
 from cephalo.detection.model import Model
-from cephalo.errors import CephaloError
+from cephalo.errors import CephaloError, within_memory
 from cephalo.images import Volume
 from cephalo.reading.landmark_files import read_landmarks
 from cephalo.reading.scans import read_image
@@ -52,7 +52,7 @@ def analyze(
             )
         return pipeline.case_from_scan(read, preset, network, fitted)
 
-    return _run(make, Path(output), {"kind": "image", "files": [_name(image)]}, overwrite)
+    return _run(make, [Path(image)], Path(output), {"kind": "image"}, overwrite)
 
 
 def classify(
@@ -72,12 +72,16 @@ def classify(
 
     def make() -> Case:
         fitted = load_classifier(_path(classifier))
-        if in_place:
-            return pipeline.case_from_corrections(folder.read_case(Path(output)), fitted)
-        return pipeline.case_from_landmarks(read_landmarks(paths), fitted)
+        if not in_place:
+            return pipeline.case_from_landmarks(read_landmarks(paths), fitted)
+        stored = folder.read_case(Path(output))
+        if classifier is None and (own := stored.provenance["classifier"].get("file")):
+            raise CephaloError(
+                "other-classifier", f"This case was classified with {own}; give --classifier again."
+            )
+        return pipeline.case_from_corrections(stored, fitted)
 
-    source = {"kind": "landmarks", "files": [_name(path) for path in paths]}
-    return _run(make, Path(output), source, overwrite, in_place)
+    return _run(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
 
 
 def demo(
@@ -91,19 +95,22 @@ def demo(
         return pipeline.case_from_scan(volume, "default", Model(), load_classifier())
 
     source = {"kind": "image", "synthetic": True, "built_as": skeletal_class}
-    return _run(make, Path(output), source, overwrite)
+    return _run(make, [], Path(output), source, overwrite)
 
 
 def _run(
     make: Callable[[], Case],
+    inputs: list[Path],
     output: Path,
     source: dict[str, Any],
     overwrite: bool,
     in_place: bool = False,
 ) -> dict[str, Any]:
-    provenance = {"input": source, "cephalo": __version__}
+    names = [Path(os.path.abspath(path)).name for path in inputs]
+    provenance = {"input": source | {"files": names}, "cephalo": __version__}
     try:
-        case = _within_memory(make)
+        with within_memory():
+            case = make()
     except CephaloError as error:
         earlier = False
         with suppress(CephaloError):  # The input's fault is the one to report.
@@ -114,23 +121,10 @@ def _run(
         raise
     # Checked last, so that a correction saved during the run is safe too.
     if not overwrite and not in_place:
-        folder.check_replaceable(output)
+        folder.check_replaceable(output, case, inputs)
     case = replace(case, provenance=provenance | case.provenance | {"cephalo": __version__})
     return folder.write_case(case, output, keep_inputs=in_place)
 
 
-def _within_memory(make: Callable[[], Case]) -> Case:
-    try:
-        return make()
-    except MemoryError as error:
-        raise CephaloError(
-            "too-large", "The input does not fit in memory; crop it or resample it coarser."
-        ) from error
-
-
 def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
-
-
-def _name(path: PathLike) -> str:
-    return Path(os.path.abspath(path)).name

@@ -1,5 +1,7 @@
 """What Cephalo tells its user: a refusal, or a warning beside a result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -21,3 +23,13 @@ class Notice:
 
     code: str
     message: str
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise CephaloError(
+            "too-large", "The input does not fit in memory; crop it or resample it coarser."
+        ) from error

@@ -1,9 +1,10 @@
 """Files that are written whole or not at all, and JSON that carries a format version."""
 
 import json
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +20,32 @@ def staged(folder: Path, remove: Iterable[str] = (), last: str = "") -> Iterator
     Files named in ``remove`` go in the same step, and the file named ``last`` arrives last.
     If any move fails, the earlier files are put back.
     """
+    # Not tempfile's folder: on Windows its files would stay closed to other users.
+    scratch = folder / f".cephalo-{uuid.uuid4().hex[:8]}"
+    new, old = scratch / "new", scratch / "old"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".cephalo-", dir=folder) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            new.mkdir()
-            old.mkdir()
-            yield new
-            names = sorted((path.name for path in new.iterdir()), key=lambda name: name == last)
-            leaving = [name for name in {*names, *remove} if (folder / name).is_file()]
-            leaving.sort(key=lambda name: name != last)
-            _move_all(
-                [(folder / name, old / name) for name in leaving]
-                + [(new / name, folder / name) for name in names]
-            )
+        new.mkdir(parents=True)
+        old.mkdir()
+        yield new
+        names = sorted((path.name for path in new.iterdir()), key=lambda name: name == last)
+        leaving = [name for name in {*names, *remove} if (folder / name).is_file()]
+        leaving.sort(key=lambda name: name != last)
+        _move_all(
+            [(folder / name, old / name) for name in leaving]
+            + [(new / name, folder / name) for name in names]
+        )
+        shutil.rmtree(old, ignore_errors=True)
     except OSError as error:
         raise CephaloError(
             "cannot-write",
             f"Cannot write to {folder} ({error.strerror or error}); choose another place.",
         ) from error
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+        with suppress(OSError):  # An earlier file that could not be put back stays in ``old``.
+            old.rmdir()
+        with suppress(OSError):
+            scratch.rmdir()
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

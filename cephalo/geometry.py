@@ -16,6 +16,12 @@ def unit(vectors: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
+class Plane:
+    point: Array
+    normal: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """An image plane and a beam along its normal.
 
@@ -52,6 +58,12 @@ class Geometry:
         if self.source_distance is None:
             return points, np.broadcast_to(self.beam, points.shape)
         return points, unit(points - self.centre + self.source_distance * self.beam)
+
+    def meet(self, pixels: Array, plane: Plane) -> Array:
+        """The patient points where the pixels' rays meet another plane."""
+        points, directions = self.rays(pixels)
+        along = ((plane.point - points) @ plane.normal) / (directions @ plane.normal)
+        return np.asarray(points + along[..., None] * directions)
 
     def project(self, points: Array) -> Array:
         """Patient points (..., 3) to the pixels (..., 2) whose rays pass through them."""

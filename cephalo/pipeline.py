@@ -17,6 +17,8 @@ from cephalo.detection.teeth import absent_teeth
 from cephalo.errors import Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.images import Radiograph, Volume
+from cephalo.pose.head import find_pose
+from cephalo.pose.levels import estimate_levels
 from cephalo.reading.landmark_files import LandmarkSet
 from cephalo.shapes import Array
 
@@ -37,10 +39,16 @@ def case_from_scan(volume: Volume, preset: str, model: Model, classifier: Classi
     from cephalo.drr.presets import render  # Loads numba, which a film does not need.
 
     drr = render(volume, preset)
-    picture = Picture(drr.radiograph.pixels, drr.geometry)
-    found = detect(picture.pixels, model, lambda at: volume.contains(drr.geometry.on_plane(at)))
+    levels = estimate_levels(volume)
+    midplane = drr.midplane or find_pose(volume, levels).midplane
+    picture = Picture(drr.radiograph.pixels, drr.geometry, midplane)
+    found = detect(
+        picture.pixels, model, lambda at: volume.contains(drr.geometry.meet(at, midplane))
+    )
     landmarks = _placed(found, drr.geometry, in_patient_space=True, in_mm=True)
-    toothless = absent_teeth(volume, landmarks.positions, drr.geometry.beam)
+    toothless = absent_teeth(
+        volume, levels, drr.geometry.meet(found.points, midplane), midplane.normal
+    )
     keep = np.where(toothless, np.nan, 1)
     positions, sigma = landmarks.positions * keep[:, None], landmarks.sigma * keep
     landmarks = replace(landmarks, positions=positions, sigma=sigma)

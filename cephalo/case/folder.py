@@ -1,5 +1,6 @@
 """Read and write a case folder, without losing what is already in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def read_case(folder: Path) -> StoredCase:
             image = read_image(folder / RADIOGRAPH)
             if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != geometry.size:
                 raise ValueError(f"{RADIOGRAPH} is from another case")
-            picture = Picture(image.pixels, geometry)
+            picture = Picture(image.pixels, geometry, schema.midplane_of(result))
         return StoredCase(landmarks, picture, schema.input_notices_of(result), result["provenance"])
 
 
@@ -73,26 +74,38 @@ def holds_case_of(folder: Path, markups: Path) -> bool:
     return _holds_result(folder) and own.exists() and markups.exists() and own.samefile(markups)
 
 
-def check_replaceable(folder: Path) -> None:
+def check_replaceable(folder: Path, case: Case, inputs: Sequence[Path]) -> None:
     """Refuse to write over a person's work, or over files that cannot be told from it."""
-    holds_result, holds_markups = _holds_result(folder), (folder / MARKUPS).exists()
-    if not holds_result and not holds_markups:
-        return
+    if (cause := _at_stake(folder, case, inputs)) is not None:
+        raise CephaloError(
+            "would-overwrite",
+            f"{folder} holds {cause}; choose another folder, or replace it with --overwrite.",
+        )
+
+
+def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
+    there = [folder / name for name in (MARKUPS, RADIOGRAPH, OVERLAY) if (folder / name).exists()]
+    if any(path.samefile(given) for path in there for given in inputs):
+        return "this run's input"
+    if not _holds_result(folder):
+        return f"a {there[0].name} that belongs to no case" if there else None
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-            landmarks = schema.landmarks_of(result)
-        if holds_markups:
-            landmarks = _corrected(landmarks, folder)
-        added = holds_markups and read_landmarks([folder / MARKUPS]).unknown_labels
-        if not landmarks.edited.any() and not added:
-            return
-        cause = "corrected landmarks"
+            landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
+        corrected = landmarks.edited.any() or (
+            (folder / MARKUPS) in there
+            and (
+                _corrected(landmarks, folder).edited.any()
+                or read_landmarks([folder / MARKUPS]).unknown_labels
+            )
+        )
     except CephaloError:
-        cause = f"a {RESULT} or {MARKUPS} that this Cephalo cannot account for"
-    raise CephaloError(
-        "would-overwrite",
-        f"{folder} holds {cause}; choose another folder, or discard them with --overwrite.",
-    )
+        return f"a {RESULT} or {MARKUPS} that this Cephalo cannot account for"
+    if corrected:
+        return "a case with corrected landmarks"
+    if (folder / RADIOGRAPH) in there and (case.picture is None or not had_image):
+        return "a radiograph that this run would discard"
+    return None
 
 
 def _holds_result(folder: Path) -> bool:

@@ -1,5 +1,7 @@
 """Write a radiograph: placed in patient space for Slicer, or as a plain picture."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,11 @@ def write_placed(path: Path, pixels: Array, geometry: Geometry) -> None:
     axes = np.column_stack([geometry.right, geometry.down, geometry.beam])
     image.SetDirection(axes.ravel().tolist())
     try:
-        sitk.WriteImage(image, str(path), useCompression=True)
+        with tempfile.TemporaryDirectory() as scratch:  # ITK aborts on some folders' names.
+            suffix = ".nii.gz" if path.suffix == ".gz" else path.suffix
+            plain = Path(scratch, f"image{suffix}")
+            sitk.WriteImage(image, str(plain), useCompression=True)
+            shutil.copyfile(plain, path)
     except RuntimeError as error:
         raise OSError(f"{path.name} could not be written") from error
 

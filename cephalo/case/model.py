@@ -5,7 +5,7 @@ from typing import Any
 
 from cephalo.classification.assess import Assessment
 from cephalo.errors import Notice
-from cephalo.geometry import Geometry
+from cephalo.geometry import Geometry, Plane
 from cephalo.shapes import Array
 
 
@@ -27,6 +27,8 @@ class Landmarks:
 class Picture:
     pixels: Array
     geometry: Geometry
+    midplane: Plane | None = None
+    """The midsagittal plane of the scan that it shows."""
 
 
 @dataclass(frozen=True, eq=False)

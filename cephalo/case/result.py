@@ -8,7 +8,7 @@ import numpy as np
 from cephalo.anatomy import SYMBOLS
 from cephalo.case.model import Case, Landmarks
 from cephalo.errors import CephaloError, Notice
-from cephalo.geometry import Geometry
+from cephalo.geometry import Geometry, Plane
 from cephalo.shapes import Array, present
 
 FORMAT_VERSION = 1
@@ -18,13 +18,17 @@ def to_result(case: Case) -> dict[str, Any]:
     marks, assessment = case.landmarks, case.assessment
     notices = case.input_notices + assessment.notices
     geometry = None if case.picture is None else case.picture.geometry
+    midplane = None if case.picture is None else case.picture.midplane
+    lps = marks.positions
+    if geometry is not None and midplane is not None:
+        lps = geometry.meet(geometry.project(lps), midplane)
     landmarks = {}
     for index, symbol in enumerate(SYMBOLS):
         position = marks.positions[index]
         source = "edited" if marks.edited[index] or geometry is None else "automatic"
         landmarks[symbol] = {
             "pixel": None if geometry is None else _numbers(geometry.project(position)),
-            "lps": _numbers(position) if marks.in_patient_space else None,
+            "lps": _numbers(lps[index]) if marks.in_patient_space else None,
             "position": _numbers(position),
             "sigma_mm": _numbers(marks.sigma[index]) if marks.in_mm else None,
             "source": source if present(position) else "missing",
@@ -43,7 +47,8 @@ def to_result(case: Case) -> dict[str, Any]:
         "space": {
             "patient": marks.in_patient_space,
             "unit": "mm" if marks.in_mm else "pixel",
-            "geometry": geometry and {k: np.array(v).tolist() for k, v in asdict(geometry).items()},
+            "geometry": geometry and _plain(geometry),
+            "midplane": midplane and _plain(midplane),
         },
         "provenance": case.provenance | {"input_warnings": [n.code for n in case.input_notices]},
     }
@@ -83,9 +88,18 @@ def geometry_of(result: dict[str, Any]) -> Geometry | None:
     )
 
 
+def midplane_of(result: dict[str, Any]) -> Plane | None:
+    stored = result["space"]["midplane"]
+    return None if stored is None else Plane(np.array(stored["point"]), np.array(stored["normal"]))
+
+
 def input_notices_of(result: dict[str, Any]) -> tuple[Notice, ...]:
     codes = result["provenance"]["input_warnings"]
     return tuple(Notice(w["code"], w["message"]) for w in result["warnings"] if w["code"] in codes)
+
+
+def _plain(record: Geometry | Plane) -> dict[str, Any]:
+    return {name: np.array(value).tolist() for name, value in asdict(record).items()}
 
 
 def _numbers(values: Array) -> Any:

@@ -63,7 +63,8 @@ def load_classifier(path: Path | None = None) -> Classifier:
         for name, array in arrays.items():
             if array.shape != shapes[name] or not np.isfinite(array).all():
                 raise ValueError(f"its '{name}' is not {shapes[name]} numbers")
-        return Classifier(classes, str(stored["label_source"]), stored["training"], **arrays)
+        training = stored["training"] | ({"file": path.name} if path else {})
+        return Classifier(classes, str(stored["label_source"]), training, **arrays)
 
 
 def save_classifier(classifier: Classifier, path: Path) -> None:

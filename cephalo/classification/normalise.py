@@ -4,8 +4,8 @@ import numpy as np
 
 from cephalo.anatomy import BILATERAL, COMMON, INDEX, SYMBOLS, rows
 from cephalo.errors import CephaloError
-from cephalo.geometry import ANTERIOR, INFERIOR, unit
-from cephalo.shapes import Array, Similarity, as_complex, fit_similarity, present
+from cephalo.geometry import ANTERIOR, INFERIOR, LEFT, unit
+from cephalo.shapes import Array, Similarity, as_complex, fit_similarity, present, radius
 
 _CRANIAL_BASE = rows(("S", "N", "Ar", "Po"))
 _MIDLINE = [INDEX[s] for s in SYMBOLS if s not in BILATERAL]
@@ -15,25 +15,31 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
     """Project 29 x 3 points, pairs already at their midpoints, to x anterior and y superior.
 
     The plane's normal is the mean of ``pair_spans`` (each left point minus its right one), or
-    without pairs that of the plane through the midline points. The side to look from is the
-    one that resembles ``reference``, so no pose or mirroring can flip a signed angle.
+    without pairs that of the plane through the midline points. The points' own frame says which
+    side to look from, unless only the other side resembles ``reference``.
     """
     known = positions[present(positions)]
     if len(known) < 3:
         raise CephaloError(
             "too-few-landmarks", "Fewer than three known landmarks are placed; add the others."
         )
+    # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.
+    pair_spans = pair_spans[np.linalg.norm(pair_spans, axis=1) > radius(known) / 2]
     if len(pair_spans):
         # Turning all spans one way makes a swapped left and right harmless.
         normal = unit((pair_spans * np.sign(pair_spans @ pair_spans[0])[:, None]).sum(axis=0))
     else:
         midline = positions[_MIDLINE][present(positions[_MIDLINE])]
         basis = midline if len(midline) >= 4 else known
-        normal = np.linalg.svd(basis - basis.mean(axis=0))[2][2]
+        _, spread, axes = np.linalg.svd(basis - basis.mean(axis=0))
+        normal = axes[2] if spread[1] > 0.15 * spread[0] else LEFT  # A line fixes no plane.
+    normal = normal if normal @ LEFT >= 0 else -normal
     hint = ANTERIOR if abs(normal @ ANTERIOR) < 0.9 else INFERIOR
     forward = unit(hint - (hint @ normal) * normal)
-    flat: Array = positions @ np.array([forward, np.cross(normal, forward)]).T
-    return min((flat, flat * [1, -1]), key=lambda view: misfit(view, reference))
+    flat: Array = positions @ np.array([forward, np.cross(forward, normal)]).T
+    mirrored: Array = flat * [1, -1]
+    gain = misfit(flat, reference) - misfit(mirrored, reference)
+    return mirrored if gain > 0.15 * radius(reference) else flat
 
 
 def anatomical(points: Array) -> Array:

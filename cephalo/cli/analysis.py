@@ -49,7 +49,7 @@ def add_commands(add_parser: AddParser) -> None:
 
     detect = command(add_parser, "detect", _detect, "landmarks on radiographs, as a table")
     detect.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
-    add_output(detect, "FILE.csv", "rows of image,landmark,x,y,sigma, in pixels")
+    add_output(detect, "FILE.csv", "rows of image,landmark,x,y,sigma, in pixels", (".csv", ".CSV"))
     add_model(detect)
 
     classify = command(add_parser, "classify", _classify, "landmark files to a case folder")
@@ -65,7 +65,9 @@ def add_commands(add_parser: AddParser) -> None:
 
 def _add_case_folder(parser: ArgumentParser) -> None:
     add_output(parser, "DIR", "the case folder to write")
-    parser.add_argument("--overwrite", action="store_true", help="discard corrections in DIR")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace what DIR holds, corrections too"
+    )
 
 
 def _add_scan_options(parser: ArgumentParser) -> None:
@@ -79,7 +81,8 @@ def _add_scan_options(parser: ArgumentParser) -> None:
 
 
 def _show(result: dict[str, Any], folder: Path) -> None:
-    print(*headline(result), *remarks(result), f"Wrote {folder}; see overlay.png there.", sep="\n")
+    lines = [*headline(result), *remarks(result), f"Wrote {folder}; see overlay.png there."]
+    sys.stdout.write("\n".join(lines) + "\n")
 
 
 def _demo(o: Namespace) -> None:
@@ -96,18 +99,14 @@ def _classify(o: Namespace) -> None:
     _show(result, o.output)
 
 
-def _spare_inputs(inputs: list[Path], output: Path) -> None:
-    if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
-        raise CephaloError("would-overwrite", f"{output} is also the input; choose another name.")
-
-
 def _drr(o: Namespace) -> None:
     from cephalo.case.image_files import to_picture, write_placed
     from cephalo.drr.presets import render
     from cephalo.images import Volume
     from cephalo.reading.scans import read_image
 
-    _spare_inputs([o.volume], o.output)
+    if o.output.exists() and o.volume.exists() and o.volume.samefile(o.output):
+        raise CephaloError("would-overwrite", f"{o.output} is also the input; choose another name.")
     volume = read_image(o.volume, o.series)
     if not isinstance(volume, Volume):
         raise CephaloError("unsupported", f"{o.volume.name} is a radiograph already; give a scan.")
@@ -130,7 +129,6 @@ def _detect(o: Namespace) -> None:
     from cephalo.images import Volume
     from cephalo.reading.scans import read_image
 
-    _spare_inputs(o.images, o.output)
     stem, times = Counter(map(_stem, o.images)).most_common(1)[0]
     if times > 1:
         raise CephaloError(
@@ -151,12 +149,13 @@ def _detect(o: Namespace) -> None:
             numbers = ["" if math.isnan(value) else f"{value:.3f}" for value in (*point, sigma)]
             table.append([_stem(path), symbol, *numbers])
     if table:
+        output = o.output.with_suffix(".partial.csv") if refused and o.output.exists() else o.output
         with (
-            staged(o.output.parent) as scratch,
-            (scratch / o.output.name).open("w", newline="", encoding="utf-8") as stream,
+            staged(output.parent) as scratch,
+            (scratch / output.name).open("w", encoding="utf-8", errors="replace", newline="") as to,
         ):
-            csv.writer(stream).writerows([["image", "landmark", "x", "y", "sigma"], *table])
-        print(f"Wrote {o.output}: {len(o.images) - len(refused)} of {len(o.images)} images.")
+            csv.writer(to).writerows([["image", "landmark", "x", "y", "sigma"], *table])
+        print(f"Wrote {output}: {len(o.images) - len(refused)} of {len(o.images)} images.")
     for refusal in refused[:-1]:
         print(f"cephalo: {refusal}", file=sys.stderr)
     if refused:

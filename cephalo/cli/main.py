@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cephalo import __version__
 from cephalo.cli import analysis, companion
-from cephalo.errors import CephaloError
+from cephalo.errors import CephaloError, within_memory
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
     try:
-        options.run(options)
+        with within_memory():
+            options.run(options)
     except CephaloError as error:
         print(f"cephalo: {error}", file=sys.stderr)
         return 1

@@ -7,7 +7,7 @@ import numpy as np
 from cephalo.anatomy import SYMBOLS, rows
 from cephalo.geometry import unit
 from cephalo.images import Volume
-from cephalo.pose.levels import estimate_levels
+from cephalo.pose.levels import Levels
 from cephalo.shapes import Array, present
 
 _GROUPS = (
@@ -19,14 +19,13 @@ _GROUPS = (
 _LEAST_SHARE = 0.1
 
 
-def absent_teeth(volume: Volume, positions: Array, beam: Array) -> Array:
+def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) -> Array:
     """Which of the 29 landmarks belong to teeth with nothing hard where their crowns should be."""
-    levels = estimate_levels(volume)
     dense = (levels.soft + levels.bone) / 2
     absent = np.zeros(len(SYMBOLS), dtype=bool)
-    across = unit(np.cross(beam, np.eye(3)[np.abs(beam).argmin()]))
+    across = unit(np.cross(left, np.eye(3)[np.abs(left).argmin()]))
     patch = np.array(list(itertools.product(np.linspace(-3, 3, 7), repeat=2)))
-    patch = patch @ np.array([across, np.cross(beam, across)])
+    patch = patch @ np.array([across, np.cross(left, across)])
     for symbols, half_width in _GROUPS:
         points = positions[rows(symbols)]
         if not present(points).all():
@@ -34,7 +33,7 @@ def absent_teeth(volume: Volume, positions: Array, beam: Array) -> Array:
         if len(symbols) == 2:  # An incisor's crown lies between its tip and its apex.
             points = points[:1] + 0.15 * (points[1] - points[0])
         rays = (points[:, None] + patch).reshape(-1, 1, 3)
-        samples = rays + np.outer(np.arange(-half_width, half_width), beam)
+        samples = rays + np.outer(np.arange(-half_width, half_width), left)
         i, j, k = np.round(volume.to_index(samples)).astype(int).clip(0, volume.size - 1).T
         if (volume.voxels[k, j, i] > dense).any(axis=0).mean() < _LEAST_SHARE:
             absent[rows(symbols)] = True

@@ -11,7 +11,7 @@ from scipy import ndimage
 from cephalo.drr import itk_engine, siddon
 from cephalo.drr.attenuation import Attenuation
 from cephalo.errors import CephaloError, Notice
-from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
+from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
 from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import HALF_WIDTH_MM, find_pose
 from cephalo.pose.levels import estimate_levels
@@ -34,6 +34,8 @@ class Drr:
     geometry: Geometry
     settings: dict[str, Any]
     notices: tuple[Notice, ...] = ()
+    midplane: Plane | None = None
+    """The head's midsagittal plane, if the preset looked for it."""
 
 
 def render(volume: Volume, preset: str = "default", engine: str = "siddon") -> Drr:
@@ -85,7 +87,13 @@ def _default(volume: Volume, engine: str) -> Drr:
         axis=0,
     )
     pixels = _like_a_film(sums, volume, geometry)
-    return Drr(sums, Radiograph(pixels, _PIXEL_MM), geometry, {"levels": asdict(levels)})
+    return Drr(
+        sums,
+        Radiograph(pixels, _PIXEL_MM),
+        geometry,
+        {"levels": asdict(levels)},
+        midplane=pose.midplane,
+    )
 
 
 def _like_a_film(sums: Array, volume: Volume, geometry: Geometry) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from cephalo.errors import CephaloError
-from cephalo.geometry import INFERIOR, unit
+from cephalo.geometry import INFERIOR, Plane, unit
 from cephalo.images import Volume
 from cephalo.pose.levels import Levels
 from cephalo.pose.symmetry import fit_mirror_plane
@@ -30,6 +30,10 @@ class Pose:
     inferior: Array
     extent: Array
     """In mm, along ``anterior`` and ``inferior``."""
+
+    @property
+    def midplane(self) -> Plane:
+        return Plane(self.centre, np.cross(self.anterior, self.inferior))
 
 
 def find_pose(volume: Volume, levels: Levels) -> Pose:

@@ -1,17 +1,20 @@
 """Find the scan or the radiograph among DICOM files."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
 from cephalo.errors import CephaloError
 from cephalo.images import Radiograph, Volume
+from cephalo.reading.damage import truncated
 from cephalo.reading.dicom_file import DicomFile, open_dicom
+from cephalo.reading.dicom_pixels import decode
 from cephalo.reading.dicom_stack import stack
-from cephalo.reading.itk_files import flat_image
+from cephalo.reading.itk_files import check_square, flat_image
 
 _FEWEST_SLICES = 10
+_PREAMBLE_BYTES = 132
+"""A slice cut this short cannot be told to be DICOM, but for its name."""
 
 
 def read_file(path: Path) -> Volume | Radiograph | None:
@@ -30,28 +33,32 @@ def read_file(path: Path) -> Volume | Radiograph | None:
 
 def read_folder(folder: Path, series: int | None) -> Volume | Radiograph:
     """The one scan in a folder and those below it, passing over scouts and other files."""
-    groups: dict[str, dict[str, DicomFile]] = defaultdict(dict)
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and (file := open_dicom(path)) is not None and not file.is_scout:
-            groups[file.series_uid].setdefault(file.instance_uid, file)
+    groups: dict[object, dict[str, DicomFile]] = defaultdict(dict)
+    paths = [path for path in sorted(folder.rglob("*")) if path.is_file()]
+    for path in paths:
+        if (file := open_dicom(path)) is not None and not file.is_scout:
+            # Screenshots and reports may carry the scan's own series UID.
+            kind = (file.series_uid, file.shape, file.frames[0].position is None)
+            groups[kind].setdefault(file.instance_uid, file)
     found = [list(group.values()) for group in groups.values()]
     if not found:
         raise CephaloError(
             "no-dicom", f"{folder} holds no DICOM images; give a DICOM folder or one image file."
         )
-    if series is None:
-        chosen = [files for files in found if _slices(files) >= _FEWEST_SLICES] or found
-    else:
-        chosen = [files for files in found if files[0].series_number == series]
+    named = [files for files in found if series in (None, files[0].series_number)]
+    chosen = [files for files in named if _slices(files) >= _FEWEST_SLICES] or named
     if len(chosen) != 1:
-        listing = ", ".join(
-            f"{files[0].series_number} ({_slices(files)} images)" for files in chosen or found
-        )
+        listed = [f"{f[0].series_number} ({_slices(f)} images)" for f in chosen or found]
+        listing = ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if listed[8:] else "")
         raise CephaloError(
             "which-series",
             f"{folder} holds series {listing}; choose one with --series, or give its own folder.",
         )
     files = chosen[0]
+    names = {_name_pattern(file.path) for file in files}
+    for path in paths:
+        if _name_pattern(path) in names and path.stat().st_size <= _PREAMBLE_BYTES:
+            raise truncated(path)
     if _slices(files) == 1 and not files[0].is_slice:
         return _radiograph(files[0])
     return stack(files)
@@ -61,6 +68,12 @@ def _slices(files: list[DicomFile]) -> int:
     return sum(len(file.frames) for file in files)
 
 
+def _name_pattern(path: Path) -> tuple[Path, str]:
+    return path.parent, re.sub(r"\d+", "0", path.name)
+
+
 def _radiograph(file: DicomFile) -> Radiograph:
     spacing = file.frames[0].spacing
-    return flat_image(file.path, file.decode()[0], None if spacing is None else np.array(spacing))
+    if spacing is None:
+        check_square(file.path, file.aspect)
+    return flat_image(file.path, decode(file)[0], spacing)

@@ -1,4 +1,4 @@
-"""One DICOM image file: pydicom reads its tags, and SimpleITK decodes its pixels."""
+"""What one DICOM image file says of itself."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom.uid import UID
 
 from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged, truncated
-from cephalo.reading.itk_files import compact
 from cephalo.shapes import Array
 
 _SLICE_MODALITIES = ("CT", "MR", "PT")
@@ -23,6 +21,7 @@ class Frame:
     orientation: Array | None
     spacing: Array | None
     """Between rows, then between columns."""
+    rescale: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +33,9 @@ class DicomFile:
     shape: tuple[int, int]
     is_slice: bool
     is_scout: bool
+    aspect: float
+    """A pixel's height over its width."""
     frames: tuple[Frame, ...]
-
-    def decode(self) -> Array:
-        """Frames x rows x columns, rescaled, with dense matter bright also for MONOCHROME1."""
-        try:
-            image = sitk.ReadImage(str(self.path), imageIO="GDCMImageIO")
-            pixels = sitk.GetArrayFromImage(image)
-            if image.GetNumberOfComponentsPerPixel() > 1:
-                pixels = pixels.mean(axis=-1)
-            return compact(pixels.reshape(len(self.frames), *self.shape))
-        except (RuntimeError, ValueError) as error:
-            raise damaged(self.path, "DICOM") from error
 
 
 def open_dicom(path: Path) -> DicomFile | None:
@@ -75,7 +65,7 @@ def open_dicom(path: Path) -> DicomFile | None:
 def _describe(path: Path, dataset: pydicom.Dataset) -> DicomFile:
     count = int(dataset.get("NumberOfFrames") or 1)
     shape = (int(dataset.Rows), int(dataset.Columns))
-    # GDCM pads short pixel data with zeros. Compressed data, when cut, fails in pydicom.
+    # Compressed data, when cut, has already failed in pydicom.
     if not dataset["PixelData"].is_undefined_length:
         bits = count * shape[0] * shape[1] * dataset.SamplesPerPixel * dataset.BitsAllocated
         if len(dataset.PixelData or b"") * 8 < bits:
@@ -83,6 +73,9 @@ def _describe(path: Path, dataset: pydicom.Dataset) -> DicomFile:
     number = dataset.get("SeriesNumber")
     image_type = dataset.get("ImageType") or ()
     is_scout = "LOCALIZER" in image_type
+    frames = tuple(_frame(dataset, index) for index in range(count))
+    stated = (dataset.get(key) for key in ("NominalScannedPixelSpacing", "PixelAspectRatio"))
+    height, width = next(filter(None, stated), (1, 1))
     return DicomFile(
         path=path,
         series_uid=str(dataset.get("SeriesInstanceUID")),
@@ -90,9 +83,12 @@ def _describe(path: Path, dataset: pydicom.Dataset) -> DicomFile:
         # Some exporters give every slice one instance UID, so the position is part of it.
         instance_uid=f"{dataset.get('SOPInstanceUID')} {dataset.get('ImagePositionPatient', path)}",
         shape=shape,
-        is_slice=dataset.get("Modality") in _SLICE_MODALITIES and not is_scout,
+        is_slice=dataset.get("Modality") in _SLICE_MODALITIES
+        and not is_scout
+        and frames[0].position is not None,
         is_scout=is_scout,
-        frames=tuple(_frame(dataset, index) for index in range(count)),
+        aspect=float(height) / float(width) if height and width else 1.0,
+        frames=frames,
     )
 
 
@@ -107,11 +103,20 @@ def _frame(dataset: pydicom.Dataset, index: int) -> Frame:
                 return np.array(value, dtype=float).reshape(length)
         return None
 
+    position = find("PlanePositionSequence", "ImagePositionPatient", 3)
+    orientation = find("PlaneOrientationSequence", "ImageOrientationPatient", 6)
+    if index and not own:  # An older multi-frame file gives its first position and a step.
+        step = find("PixelMeasuresSequence", "SpacingBetweenSlices", 1)
+        if position is None or orientation is None or step is None:
+            position = None
+        else:
+            position = position + index * step * np.cross(orientation[:3], orientation[3:])
     spacing = find("PixelMeasuresSequence", "PixelSpacing", 2)
-    return Frame(
-        find("PlanePositionSequence", "ImagePositionPatient", 3),
-        find("PlaneOrientationSequence", "ImageOrientationPatient", 6),
-        find("FramePixelDataPropertiesSequence", "ImagerPixelSpacing", 2)
-        if spacing is None
-        else spacing,
+    if spacing is None:
+        spacing = find("FramePixelDataPropertiesSequence", "ImagerPixelSpacing", 2)
+    slope, intercept = (
+        find("PixelValueTransformationSequence", key, 1)
+        for key in ("RescaleSlope", "RescaleIntercept")
     )
+    rescale = (slope.item() if slope else 1.0, intercept.item() if intercept else 0.0)
+    return Frame(position, orientation, spacing, rescale)

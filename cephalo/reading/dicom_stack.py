@@ -5,6 +5,7 @@ import numpy as np
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
 from cephalo.reading.dicom_file import DicomFile
+from cephalo.reading.dicom_pixels import decode
 from cephalo.shapes import Array
 
 
@@ -36,7 +37,7 @@ def stack(files: list[DicomFile]) -> Volume:
     places = iter(np.argsort(order))
     voxels = np.empty((len(frames), *files[0].shape), dtype=np.uint8)
     for file in files:
-        pixels = file.decode()
+        pixels = decode(file)
         if not np.can_cast(pixels.dtype, voxels.dtype):
             fits = np.can_cast(voxels.dtype, pixels.dtype)
             voxels = voxels.astype(pixels.dtype if fits else np.float32)

@@ -29,7 +29,7 @@ def check_nrrd(path: Path, _: sitk.Image) -> bool:
     header = _up_to(rb"\r?\n\r?\n", path)
     if re.search(rb"(?im)^encoding: *gz", header) and not re.search(rb"(?im)^line ?skip", header):
         _verify_checksum(path, header, rb"(?im)^data ?file: *(.+)")
-    return bool(re.search(rb"(?im)^(space directions|spacings):", header))
+    return bool(re.search(rb"(?im)^(space directions|spacings):(?!.*nan)", header))
 
 
 def check_mha(path: Path, _: sitk.Image) -> bool:

@@ -2,6 +2,8 @@
 
 import gzip
 import math
+import shutil
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -19,6 +21,7 @@ _FORMATS = {
     "NIfTI": ((".nii", ".nii.gz"), "NiftiImageIO", check_nifti),
     "MHA": ((".mha", ".mhd"), "MetaImageIO", check_mha),
 }
+_HEADERS = (".nhdr", ".mhd")
 SUFFIXES = tuple(suffix for suffixes, *_ in _FORMATS.values() for suffix in suffixes)
 
 
@@ -27,11 +30,22 @@ def read(path: Path) -> Volume | Radiograph:
     _, reader, check = _FORMATS[kind]
     path.open("rb").close()  # ITK would call a file that may not be read a damaged one.
     try:
-        image = sitk.ReadImage(str(path), imageIO=reader)
+        image = _read_alone(path, reader)
         has_spacing = check(path, image)
     except EOFError as error:
         raise truncated(path) from error
     except (RuntimeError, gzip.BadGzipFile, zlib.error) as error:
+        if "orthonormal" in str(error):
+            raise CephaloError(
+                "unsupported",
+                f"{path.name} has a sheared grid, as from a tilted gantry; give the DICOM folder.",
+            ) from error
+        if path.suffix.lower() in _HEADERS:
+            raise CephaloError(
+                "unreadable",
+                f"{path.name} or the data file that it names is absent, truncated or damaged; "
+                "copy both again.",
+            ) from error
         raise damaged(path, kind) from error
 
     size, spacing, n = image.GetSize(), np.array(image.GetSpacing()), image.GetDimension()
@@ -50,7 +64,37 @@ def read(path: Path) -> Volume | Radiograph:
             "no-spacing", f"{path.name} gives no voxel spacing; export it again with its geometry."
         )
     axes = np.reshape(image.GetDirection(), (n, n)) * spacing
-    return Volume(voxels, np.array(image.GetOrigin()[:3]), axes[:3, :3])
+    volume = Volume(voxels, np.array(image.GetOrigin()[:3]), axes[:3, :3])
+    return _with_sform(volume, image) if kind == "NIfTI" else volume
+
+
+def _read_alone(path: Path, reader: str) -> sitk.Image:
+    """Read a plainly named copy where the name would mislead ITK.
+
+    It takes the voxels of ``a.nii.gz`` from an ``a.nii`` beside it, and aborts on some names.
+    """
+    twin = path.suffix.lower() == ".gz" and path.with_suffix("").exists()
+    if path.suffix.lower() in _HEADERS or (str(path).isascii() and not twin):
+        return sitk.ReadImage(str(path).encode(errors="replace").decode(), imageIO=reader)
+    with tempfile.TemporaryDirectory() as scratch:
+        suffix = next(suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix))
+        copy = shutil.copyfile(path, Path(scratch, f"image{suffix}"))
+        return sitk.ReadImage(str(copy), imageIO=reader)
+
+
+def _with_sform(volume: Volume, image: sitk.Image) -> Volume:
+    """ITK drops an sform's shear and scale, which would distort angles."""
+    in_mm = int(image.GetMetaData("xyzt_units")) & 7 in (0, 2)
+    if image.GetMetaData("sform_code") not in ("1", "2") or not in_mm:
+        return volume
+    ras = np.array([image.GetMetaData(f"srow_{axis}").split() for axis in "xyz"], dtype=float)
+    lps = ras * [[-1], [-1], [1]]
+    axes = lps[:, :3]
+    if np.allclose(axes.T @ axes, volume.axes.T @ volume.axes, atol=1e-3) or not np.linalg.det(
+        axes
+    ):
+        return volume
+    return Volume(volume.voxels, lps[:, 3], axes)
 
 
 def compact(voxels: Array) -> Array:
@@ -66,10 +110,14 @@ def flat_image(path: Path, pixels: Array, spacing: Array | None) -> Radiograph:
     """A radiograph from a format with a pixel size. Writers put 1 where they have none."""
     if spacing is None or (spacing == 1).all() or not (spacing > 0).all():
         return Radiograph(pixels.astype(np.float32))
-    if not math.isclose(*spacing, rel_tol=0.002):
+    check_square(path, spacing[0] / spacing[1])
+    return Radiograph(pixels.astype(np.float32), float(spacing.mean()))
+
+
+def check_square(path: Path, aspect: float) -> None:
+    if not math.isclose(aspect, 1, rel_tol=0.005):
         raise CephaloError(
             "unsupported",
-            f"{path.name} has pixels of {spacing[0]:g} by {spacing[1]:g} mm, which would distort "
-            "angles; resample it to square pixels.",
+            f"{path.name} has pixels with sides of {aspect:.3g} to 1, which would distort angles; "
+            "resample it to square pixels.",
         )
-    return Radiograph(pixels.astype(np.float32), float(spacing.mean()))

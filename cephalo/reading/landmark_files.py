@@ -52,7 +52,6 @@ def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
     for symbol, sides in found.items():
         positions[INDEX[symbol]] = np.mean(list(sides.values()), axis=0)
     spans = [sides["left"] - sides["right"] for sides in found.values() if len(sides) == 2]
-    spans = [span for span in spans if span.any()]
     return LandmarkSet(positions, np.reshape(spans, (-1, 3)), dimensions == {3}, tuple(unknown))
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from cephalo.errors import CephaloError
 from cephalo.images import Radiograph
@@ -17,7 +17,7 @@ def read(path: Path) -> Radiograph:
     with path.open("rb") as stream:
         try:
             with Image.open(stream) as image:
-                if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
+                if image.format == "TIFF" and _is_stack(image):
                     raise CephaloError(
                         "unsupported",
                         f"{path.name} is a stack of pictures with no patient orientation; "
@@ -29,3 +29,10 @@ def read(path: Path) -> Radiograph:
                 return Radiograph(np.array(upright, dtype=np.float32))
         except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
             raise damaged(path, "picture") from error
+
+
+def _is_stack(image: Image.Image) -> bool:
+    """A smaller page is a thumbnail."""
+    sizes = [page.size for page in ImageSequence.Iterator(image)]
+    image.seek(0)
+    return sizes.count(sizes[0]) > 1

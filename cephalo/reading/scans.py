@@ -39,6 +39,8 @@ def _read(path: Path, series: int | None) -> Volume | Radiograph:
         return pictures.read(path)
     if (image := dicom.read_file(path)) is not None:
         return image
+    if name == "dicomdir":
+        return dicom.read_folder(path.parent, series)
     if name.endswith(".zip"):
         raise CephaloError(
             "unsupported", f"{path.name} is an archive; unpack it and give the folder."
