@@ -49,11 +49,7 @@ def detect(
         near = _look(image, crop, model.search_size, model, face)
         face = _fit_face(near, model)
     if near.confidence.mean() < _LEAST_FACE:
-        raise CephaloError(
-            "no-face",
-            "No side view of a face was found in the image; check that it shows an upright head "
-            "from the brow to the chin.",
-        )
+        raise _no_face()
     crop = face.after(Similarity(model.crop_radii, 0))
     peaks = _combine([_look(image, crop.after(view), model.size, model, face) for view in _VIEWS])
 
@@ -67,6 +63,14 @@ def detect(
     found = visible(peaks.points) & (peaks.confidence >= _LEAST_POINT)
     keep = np.where(found & ~_stand_ins(peaks, model, visible), 1, np.nan)
     return Detection(unflipped(peaks.points) * keep[:, None], peaks.sigma * keep, faces_left)
+
+
+def _no_face() -> CephaloError:
+    return CephaloError(
+        "no-face",
+        "No side view of a face was found in the image; check that it shows an upright head "
+        "from the brow to the chin.",
+    )
 
 
 def _stand_ins(peaks: Peaks, model: Model, visible: Callable[[Array], Array]) -> Array:
@@ -94,7 +98,12 @@ def _search(pixels: Array, model: Model) -> tuple[Array, bool, Similarity]:
         tries.append((float(peaks.confidence.mean()), image, flip, peaks))
         if tries[-1][0] > _PLAIN_FACE:
             break
-    _, image, flip, peaks = max(tries, key=lambda attempt: attempt[0])
+    best, image, flip, peaks = max(tries, key=lambda attempt: attempt[0])
+    # A face that stands on its head still has a profile, and passes for part of a face.
+    if best < _PLAIN_FACE:
+        upended = _look(image[::-1], whole, model.search_size, model)
+        if upended.confidence.mean() > best:
+            raise _no_face()
     return image, flip, _fit_face(peaks, model)
 
 
