@@ -30,7 +30,7 @@ def fit_classifier(data: Path) -> Classifier:
     reference = anatomical(mean_shape(shapes))
     table = np.array([features(align(shape, reference)) for shape in shapes])
     scaler = StandardScaler().fit(table)
-    regression = LogisticRegression(C=1.0, class_weight="balanced", max_iter=5000, tol=1e-8)
+    regression = LogisticRegression(class_weight="balanced", max_iter=5000, tol=1e-8)
     regression.fit(scaler.transform(table), labels)
     return Classifier(
         classes=tuple(regression.classes_.tolist()),
@@ -41,7 +41,6 @@ def fit_classifier(data: Path) -> Classifier:
         training={
             "data": aariz.CREDIT,
             "faces": {name: counts[name] for name in rule.CLASSES},
-            "C": regression.C,
         },
         reference=reference,
         mean=scaler.mean_,
