@@ -35,6 +35,8 @@ def test_midline_points_of_a_real_head(data, name, warning, tmp_path):
     assert result["classification"] is not None
     assert warning is None or warning in codes(result)
     assert ("teeth-absent" in codes(result)) == (name == "neck_dicom")
+    teeth = ("UIT", "UIA", "LIT", "LIA", "UPM", "LPM", "UMT", "LMT")
+    assert {result["landmarks"][s]["source"] == "missing" for s in teeth} == {name == "neck_dicom"}
 
 
 @pytest.mark.parametrize(

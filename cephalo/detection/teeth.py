@@ -24,14 +24,14 @@ def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) 
     dense = (levels.soft + levels.bone) / 2
     absent = np.zeros(len(SYMBOLS), dtype=bool)
     across = unit(np.cross(left, np.eye(3)[np.abs(left).argmin()]))
-    patch = np.array(list(itertools.product(np.linspace(-3, 3, 7), repeat=2)))
+    patch = np.array(list(itertools.product(np.linspace(-2, 2, 7), repeat=2)))
     patch = patch @ np.array([across, np.cross(left, across)])
     for symbols, half_width in _GROUPS:
         points = positions[rows(symbols)]
         if not present(points).all():
             continue
         if len(symbols) == 2:  # An incisor's crown lies between its tip and its apex.
-            points = points[:1] + 0.15 * (points[1] - points[0])
+            points = points[:1] + 0.1 * (points[1] - points[0])
         rays = (points[:, None] + patch).reshape(-1, 1, 3)
         samples = rays + np.outer(np.arange(-half_width, half_width), left)
         i, j, k = np.round(volume.to_index(samples)).astype(int).clip(0, volume.size - 1).T
