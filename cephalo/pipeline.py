@@ -39,7 +39,7 @@ def case_from_scan(volume: Volume, preset: str, model: Model, classifier: Classi
     from cephalo.drr.presets import render  # Loads numba, which a film does not need.
 
     drr = render(volume, preset)
-    levels = estimate_levels(volume)
+    levels = drr.levels or estimate_levels(volume)
     midplane = drr.midplane or find_pose(volume, levels).midplane
     picture = Picture(drr.radiograph.pixels, drr.geometry, midplane)
     found = detect(

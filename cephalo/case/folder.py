@@ -17,6 +17,7 @@ from cephalo.files import staged, versioned_json, write_json
 from cephalo.images import Radiograph
 from cephalo.reading.landmark_files import read_landmarks
 from cephalo.reading.scans import read_image
+from cephalo.shapes import Array
 
 RESULT = "result.json"
 MARKUPS = "landmarks.mrk.json"
@@ -58,7 +59,8 @@ def write_refusal(error: CephaloError, folder: Path, provenance: dict[str, Any])
 
 def read_case(folder: Path) -> StoredCase:
     with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-        landmarks = _corrected(schema.landmarks_of(result), folder)
+        stored = schema.landmarks_of(result)
+        landmarks = _corrected(stored, read_landmarks([folder / MARKUPS]).positions)
         picture = None
         if (geometry := schema.geometry_of(result)) is not None:
             image = read_image(folder / RADIOGRAPH)
@@ -92,16 +94,13 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
             landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
-        corrected = landmarks.edited.any() or (
-            (folder / MARKUPS) in there
-            and (
-                _corrected(landmarks, folder).edited.any()
-                or read_landmarks([folder / MARKUPS]).unknown_labels
-            )
-        )
+        added: tuple[str, ...] = ()
+        if (folder / MARKUPS) in there:
+            markups = read_landmarks([folder / MARKUPS])
+            landmarks, added = _corrected(landmarks, markups.positions), markups.unknown_labels
     except CephaloError:
         return f"a {RESULT} or {MARKUPS} that this Cephalo cannot account for"
-    if corrected:
+    if landmarks.edited.any() or added:
         return "a case with corrected landmarks"
     if (folder / RADIOGRAPH) in there and (case.picture is None or not had_image):
         return "a radiograph that this run would discard"
@@ -119,8 +118,7 @@ def _holds_result(folder: Path) -> bool:
         return True
 
 
-def _corrected(stored: Landmarks, folder: Path) -> Landmarks:
-    now = read_landmarks([folder / MARKUPS]).positions
+def _corrected(stored: Landmarks, now: Array) -> Landmarks:
     moved = ~np.isclose(now, stored.positions, rtol=0, atol=1e-3, equal_nan=True).all(axis=1)
     sigma = np.where(moved, np.nan, stored.sigma)
     return replace(stored, positions=now, sigma=sigma, edited=stored.edited | moved)

@@ -14,7 +14,7 @@ from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
 from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import HALF_WIDTH_MM, find_pose
-from cephalo.pose.levels import estimate_levels
+from cephalo.pose.levels import Levels, estimate_levels
 from cephalo.shapes import Array
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
@@ -34,8 +34,9 @@ class Drr:
     geometry: Geometry
     settings: dict[str, Any]
     notices: tuple[Notice, ...] = ()
+    levels: Levels | None = None
     midplane: Plane | None = None
-    """The head's midsagittal plane, if the preset looked for it."""
+    """The scan's grey levels and midsagittal plane, from the preset that is built on them."""
 
 
 def render(volume: Volume, preset: str = "default", engine: str = "siddon") -> Drr:
@@ -92,6 +93,7 @@ def _default(volume: Volume, engine: str) -> Drr:
         Radiograph(pixels, _PIXEL_MM),
         geometry,
         {"levels": asdict(levels)},
+        levels=levels,
         midplane=pose.midplane,
     )
 
