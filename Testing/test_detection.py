@@ -93,3 +93,14 @@ def test_weights_that_do_not_match_their_card_are_refused(tmp_path):
     (tmp_path / "model.onnx").write_bytes(b"cut short")
     assert refusal(Model, tmp_path).code == "bad-model"
     assert refusal(Model, tmp_path / "nowhere").code == "unreadable"
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_heatmaps_are_bright_at_the_landmarks_and_dark_elsewhere(face, model, mirrored):
+    pixels = face[0][:, ::-1] if mirrored else face[0]
+    found = detect(pixels, model)
+    heat = found.heatmaps.paint(pixels.shape)
+    x, y = found.points.round().astype(int).T
+    assert heat[y, x].min() > 0.1
+    bright = np.argwhere(heat > 0.1)[:, None, ::-1]
+    assert np.linalg.norm(bright - found.points, axis=2).min(axis=1).max() < 12  # 6 mm

@@ -1,4 +1,4 @@
-"""train, export, evaluate and fit: the commands that make and score what Cephalo ships."""
+"""train, export and evaluate: the commands that make and score a landmark model."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -26,10 +26,6 @@ def add_commands(add_parser: AddParser) -> None:
     evaluate = command(add_parser, "evaluate", _evaluate, "score a model on the 'valid' films")
     _add_data(evaluate)
     add_model(evaluate)
-
-    fit = command(add_parser, "fit", _fit, "fit the classifier on rule-derived labels")
-    _add_data(fit)
-    add_output(fit, "FILE", "the JSON file for --classifier")
 
 
 def _add_data(parser: ArgumentParser) -> None:
@@ -68,12 +64,3 @@ def _evaluate(o: Namespace) -> None:
     from cephalo.training.evaluate import evaluate
 
     print(json.dumps(evaluate(o.data, Model(o.model)), indent=2))
-
-
-def _fit(o: Namespace) -> None:
-    from cephalo.classification.classifier import save_classifier
-    from cephalo.training.fit_classifier import fit_classifier
-
-    classifier = fit_classifier(o.data)
-    save_classifier(classifier, o.output)
-    print(classifier.label_source, f"Wrote {o.output}.", sep="\n")

@@ -19,6 +19,8 @@ class Peaks:
     """Per-axis standard deviation, in the points' unit."""
     confidence: Array
     """The share of each map's probability that lies in its peak."""
+    maps: Array
+    """Scaled so that the training target is 1 high."""
 
 
 def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -> Peaks:
@@ -52,7 +54,7 @@ def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -
     near = maps * (spread < (2 * _WINDOW * target_sigma) ** 2)
     variance = (near * spread).sum(axis=(1, 2)) / (2 * near.sum(axis=(1, 2)) + 1e-30)
     sigma = np.sqrt(np.maximum(variance - target_sigma**2, (0.2 * target_sigma) ** 2))
-    return Peaks(points, sigma / cells, confidence)
+    return Peaks(points, sigma / cells, confidence, maps * 2 * np.pi * target_sigma**2)
 
 
 def squared_distances(points: Array, cells: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from cephalo.anatomy import MANDIBLE, rows
 from cephalo.detection.crops import cut, standardise
 from cephalo.detection.dark import Peaks, decode, squared_distances
+from cephalo.detection.heatmaps import Heatmaps
 from cephalo.detection.model import Model
 from cephalo.errors import CephaloError
 from cephalo.shapes import Array, Similarity, fit_similarity
@@ -33,6 +34,7 @@ class Detection:
     """29 x 2 in the image's own pixels, and NaN for a landmark that is not to be seen."""
     sigma: Array
     faces_left: bool
+    heatmaps: Heatmaps
 
 
 def detect(
@@ -62,7 +64,8 @@ def detect(
 
     found = visible(peaks.points) & (peaks.confidence >= _LEAST_POINT)
     keep = np.where(found & ~_stand_ins(peaks, model, visible), 1, np.nan)
-    return Detection(unflipped(peaks.points) * keep[:, None], peaks.sigma * keep, faces_left)
+    points, heatmaps = unflipped(peaks.points), Heatmaps(peaks.maps, crop, faces_left)
+    return Detection(points * keep[:, None], peaks.sigma * keep, faces_left, heatmaps)
 
 
 def _no_face() -> CephaloError:
@@ -118,7 +121,7 @@ def _look(
         distances = squared_distances(in_crop(model.template), logits.shape[-1])
         log_prior = -distances / (2 * (_PRIOR_RADII * abs(in_crop.factor)) ** 2)
     peaks = decode(logits, model.target_sigma, log_prior)
-    return Peaks(crop(peaks.points), peaks.sigma * abs(crop.factor), peaks.confidence)
+    return replace(peaks, points=crop(peaks.points), sigma=peaks.sigma * abs(crop.factor))
 
 
 def _fit_face(peaks: Peaks, model: Model) -> Similarity:
@@ -141,4 +144,4 @@ def _combine(looks: list[Peaks]) -> Peaks:
     mean = (points * agree[..., None]).sum(axis=0) / agree.sum(axis=0)[:, None]
     scatter = ((points - mean) ** 2).mean(axis=(0, 2))
     confidence = np.mean([look.confidence for look in looks], axis=0)
-    return Peaks(mean, np.sqrt(sigma**2 + scatter), confidence)
+    return Peaks(mean, np.sqrt(sigma**2 + scatter), confidence, looks[0].maps)
