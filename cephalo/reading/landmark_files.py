@@ -1,7 +1,7 @@
 """One subject's landmark files, merged by label."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,26 +26,30 @@ class LandmarkSet:
 
 
 def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
+    return merge_points((path.name, *point) for path in paths for point in _read(path))
+
+
+def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
+    """From (source's name, label, point): a point is LPS, or x anterior and y superior."""
     found: dict[str, dict[str | None, Array]] = defaultdict(dict)
     unknown, dimensions = [], set()
-    for path in paths:
-        for label, point in _read(path):
-            if (match := identify(label)) is None:
-                unknown.append(label)
-                continue
-            symbol, side = match
-            if not (np.abs(point) < 1e9).all():
-                raise CephaloError(
-                    "bad-landmarks", f"{path.name} gives {label} no usable position; correct it."
-                )
-            if found[symbol] and (side is None or found[symbol].keys() & {side, None}):
-                raise CephaloError(
-                    "duplicate-landmark",
-                    f"{symbol} is given twice (again as '{label}' in {path.name}); "
-                    "give one subject, with each landmark once.",
-                )
-            dimensions.add(len(point))
-            found[symbol][side] = point if len(point) == 3 else np.array([0, -point[0], point[1]])
+    for source, label, point in points:
+        if (match := identify(label)) is None:
+            unknown.append(label)
+            continue
+        symbol, side = match
+        if not (np.abs(point) < 1e9).all():
+            raise CephaloError(
+                "bad-landmarks", f"{source} gives {label} no usable position; correct it."
+            )
+        if found[symbol] and (side is None or found[symbol].keys() & {side, None}):
+            raise CephaloError(
+                "duplicate-landmark",
+                f"{symbol} is given twice (again as '{label}' in {source}); "
+                "give one subject, with each landmark once.",
+            )
+        dimensions.add(len(point))
+        found[symbol][side] = point if len(point) == 3 else np.array([0, -point[0], point[1]])
     if len(dimensions) > 1:
         raise CephaloError("bad-landmarks", "The files mix 2D and 3D points; give one kind.")
     positions = np.full((len(SYMBOLS), 3), np.nan)
