@@ -9,6 +9,7 @@ from cephalo.anatomy import SYMBOLS
 from cephalo.errors import CephaloError
 from cephalo.files import DATA, versioned_json
 from cephalo.shapes import Array
+from cephalo.threads import thread_limit
 
 FORMAT_VERSION = 1
 NORMALISATION = "standardise"
@@ -46,6 +47,7 @@ class Model:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        options.intra_op_num_threads = thread_limit() or 0
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])

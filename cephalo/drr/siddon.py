@@ -1,7 +1,6 @@
 """Exact line integrals through a voxel grid (Siddon 1985, in Jacobs's incremental form)."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -13,6 +12,7 @@ from cephalo.drr.attenuation import Attenuation
 from cephalo.geometry import Geometry
 from cephalo.images import Volume
 from cephalo.shapes import Array
+from cephalo.threads import cores
 
 _RAYS_PER_TASK = 4096
 
@@ -44,8 +44,7 @@ def integrate(
         part = slice(first, first + _RAYS_PER_TASK)
         _walk(voxels, rays[part], numbers, sums[part])
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         list(pool.map(task, range(0, len(rays), _RAYS_PER_TASK)))
     return sums
 
