@@ -11,10 +11,10 @@ from typing import Any
 from cephalo import __version__, pipeline
 from cephalo.case import folder
 from cephalo.case.model import Case
-from cephalo.classification.classifier import load_classifier
+from cephalo.classification.classifier import Classifier, load_classifier
 from cephalo.detection.model import Model
 from cephalo.errors import CephaloError, within_memory
-from cephalo.images import Volume
+from cephalo.images import Radiograph, Volume
 from cephalo.reading.landmark_files import read_landmarks
 from cephalo.reading.scans import read_image
 
@@ -43,16 +43,13 @@ def analyze(
     def make() -> Case:
         fitted, network = load_classifier(_path(classifier)), Model(_path(model))
         read = read_image(Path(image), series)
-        if not isinstance(read, Volume):
-            film = replace(read, spacing=spacing or read.spacing)
-            return pipeline.case_from_film(film, network, fitted)
-        if spacing is not None:
+        if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
                 "unsupported", "A scan has its own voxel size; --spacing is for radiographs only."
             )
-        return pipeline.case_from_scan(read, preset, network, fitted)
+        return case_from_image(read, spacing, preset, network, fitted)
 
-    return _run(make, [Path(image)], Path(output), {"kind": "image"}, overwrite)
+    return make_and_write(make, [Path(image)], Path(output), {"kind": "image"}, overwrite)
 
 
 def classify(
@@ -81,7 +78,7 @@ def classify(
             )
         return pipeline.case_from_corrections(stored, fitted)
 
-    return _run(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
+    return make_and_write(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
 
 
 def demo(
@@ -95,10 +92,19 @@ def demo(
         return pipeline.case_from_scan(volume, "default", Model(), load_classifier())
 
     source = {"kind": "image", "synthetic": True, "built_as": skeletal_class}
-    return _run(make, [], Path(output), source, overwrite)
+    return make_and_write(make, [], Path(output), source, overwrite)
 
 
-def _run(
+def case_from_image(
+    image: Volume | Radiograph, spacing: float | None, preset: str, model: Model, fitted: Classifier
+) -> Case:
+    """``spacing`` counts for a radiograph only, and ``preset`` for a scan."""
+    if isinstance(image, Volume):
+        return pipeline.case_from_scan(image, preset, model, fitted)
+    return pipeline.case_from_film(replace(image, spacing=spacing or image.spacing), model, fitted)
+
+
+def make_and_write(
     make: Callable[[], Case],
     inputs: list[Path],
     output: Path,

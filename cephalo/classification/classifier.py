@@ -13,6 +13,7 @@ from cephalo.files import DATA, staged, versioned_json, write_json
 from cephalo.shapes import Array
 
 FORMAT_VERSION = 1
+SHIPPED = DATA / "classifier.json"
 _PAIRS = np.triu_indices(len(COMMON), k=1)
 _FEATURES = 2 * len(COMMON) + len(_PAIRS[0])
 
@@ -49,7 +50,7 @@ class Classifier:
 
 
 def load_classifier(path: Path | None = None) -> Classifier:
-    with versioned_json(path or DATA / "classifier.json", "classifier", FORMAT_VERSION) as stored:
+    with versioned_json(path or SHIPPED, "classifier", FORMAT_VERSION) as stored:
         classes = tuple(map(str, stored["classes"]))
         stored["reference"] = [stored["reference"][symbol] for symbol in SYMBOLS]
         shapes = {

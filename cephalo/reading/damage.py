@@ -24,6 +24,16 @@ def truncated(path: Path) -> CephaloError:
 
 
 @contextmanager
+def opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CephaloError(
+            "unreadable", f"Cannot open {path} ({error.strerror}); check the path."
+        ) from error
+
+
+@contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Hide what decoders print. The C ones write to the descriptor, past ``sys.stderr``."""
     with ExitStack() as stack:

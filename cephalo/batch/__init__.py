@@ -1,0 +1,1 @@
+"""Many scans to case folders, a summary table and a contact sheet."""
