@@ -10,12 +10,12 @@ from typing import Any
 
 from cephalo import __version__, pipeline
 from cephalo.case import folder
+from cephalo.case.as_input import case_named_by, read_subject
 from cephalo.case.model import Case
 from cephalo.classification.classifier import Classifier, load_classifier
 from cephalo.detection.model import Model
 from cephalo.errors import CephaloError, within_memory
 from cephalo.images import Radiograph, Volume
-from cephalo.reading.landmark_files import read_landmarks
 from cephalo.reading.scans import read_image
 
 PathLike = str | os.PathLike[str]
@@ -59,18 +59,19 @@ def classify(
     classifier: PathLike | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Classify one subject's landmark files.
+    """Classify one subject's landmark files, or a folder of them, or a case folder.
 
-    Given the markups file of the case in ``output``, this brings that case up to date with
+    Given the case in ``output`` or its markups file, this brings that case up to date with
     its corrections. Raises CephaloError as ``analyze`` does.
     """
     paths = [Path(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)]
-    in_place = len(paths) == 1 and folder.holds_case_of(Path(output), paths[0])
+    markups = [case / folder.MARKUPS if (case := case_named_by(p)) else p for p in paths]
+    in_place = len(paths) == 1 and folder.holds_case_of(Path(output), markups[0])
 
     def make() -> Case:
         fitted = load_classifier(_path(classifier))
         if not in_place:
-            return pipeline.case_from_landmarks(read_landmarks(paths), fitted)
+            return pipeline.case_from_landmarks(read_subject(paths), fitted)
         stored = folder.read_case(Path(output))
         if classifier is None and (own := stored.provenance["classifier"].get("file")):
             raise CephaloError(

@@ -4,16 +4,31 @@ import re
 
 from cephalo.anatomy import BILATERAL, NAMES
 
-_OTHER_NAMES = {"Na": "N", "Pg": "Pog", "Pg'": "Pog'", "Prn": "Pn", "Point A": "A", "Point B": "B"}
-_SIDES = {"r": "right", "right": "right", "l": "left", "left": "left"}
+_OTHER_NAMES = {
+    "A": ("Point A", "Subspinale"),
+    "B": ("Point B", "Supramentale"),
+    "Co": ("Cd",),
+    "LPM": ("Lower 2nd PM cusp tip",),
+    "N": ("Na",),
+    "N'": ("Na'",),
+    "Pn": ("Prn",),
+    "Pog": ("Pg",),
+    "Pog'": ("Pg'",),
+    "S": ("Sella turcica",),
+    "UPM": ("Upper 2nd PM cusp tip",),
+}
+_SIDES = dict.fromkeys(("r", "rt", "right"), "right") | dict.fromkeys(("l", "lt", "left"), "left")
 
 
 def _plain(label: str) -> str:
-    return re.sub(r"[\s_.()-]", "", re.sub("[`\u2019\u2032]", "'", label)).casefold()
+    return re.sub(
+        r"[\s\u200b\ufeff_.()-]", "", re.sub("[`\u00b4\u2018\u2019\u2032]", "'", label)
+    ).casefold()
 
 
 def _table() -> dict[str, tuple[str, str | None]]:
-    names = {s: s for s in NAMES} | {name: s for s, name in NAMES.items()} | _OTHER_NAMES
+    names = {s: s for s in NAMES} | {name: s for s, name in NAMES.items()}
+    names |= {name: s for s, others in _OTHER_NAMES.items() for name in others}
     table: dict[str, tuple[str, str | None]] = {}
     for name, symbol in names.items():
         if symbol in BILATERAL and len(name) > 1:

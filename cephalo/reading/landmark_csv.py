@@ -1,58 +1,48 @@
-"""Landmark tables: ``landmark,x,y`` or ``landmark,l,p,s``."""
+"""Landmark tables: ``landmark,x,y``, ``landmark,l,p,s``, and those that Slicer exports."""
 
-import codecs
-import csv
-import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from cephalo.errors import CephaloError
-from cephalo.reading.damage import damaged
+from cephalo.reading.markups import TO_LPS, Points
+from cephalo.reading.tables import Row, number, read_table
 from cephalo.shapes import Array
 
-_UNPLACED = {"", "na", "n/a", "nan"}
+_UNPLACED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_HEADERS = [(name, *axes) for name in ("landmark", "label") for axes in ("lps", "ras", "xy")]
 
 
-def read_csv(path: Path) -> list[tuple[str, Array]]:
-    data = path.read_bytes()
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    for delimiter in ",;\t":
-        try:
-            table = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
-        except csv.Error as error:
-            raise damaged(path, "CSV") from error
-        for line, row in enumerate(table, start=1):
-            header = [cell.strip().casefold() for cell in row]
-            for axes in ("lps", "xy"):
-                # Columns x, y and z would not say which way the axes point.
-                if {"landmark", *axes} <= set(header) and "z" not in header:
-                    columns = [header.index(name) for name in ("landmark", *axes)]
-                    return _points(path, table, line, columns)
-    raise CephaloError(
-        "bad-landmarks",
-        f"{path.name} has no header row 'landmark,x,y' or 'landmark,l,p,s'; add the one that fits.",
-    )
+def read_csv(path: Path) -> Points:
+    (name, *axes), rows = read_table(path, _HEADERS) or (("",), [])
+    columns = {column for row in rows for column in row.cells}
+    # Columns x, y and z would not say which way the axes point.
+    if not axes or (len(axes) == 2 and "z" in columns):
+        raise CephaloError(
+            "bad-landmarks",
+            f"{path.name} has no header row 'landmark,x,y', 'landmark,l,p,s' or 'landmark,r,a,s'; "
+            "add the one that fits.",
+        )
+    in_pixels = {"image", "x", "y", "sigma"} <= columns  # The table of 'cephalo detect'.
+    signs = [1, -1 if in_pixels else 1] if len(axes) == 2 else TO_LPS["".join(axes).upper()]
+    placed = [
+        (row.cells[name], coordinates(path, row, axes) * signs)
+        for row in rows
+        if row.cells.get("defined", "").casefold() not in ("0", "false")
+        and not all(row.cells[axis].casefold() in _UNPLACED for axis in axes)
+    ]
+    return Points(placed, in_mm=not in_pixels)
 
 
-def _points(
-    path: Path, table: list[list[str]], header_line: int, columns: list[int]
-) -> list[tuple[str, Array]]:
-    points, width = [], len(table[header_line - 1])
-    for line, row in enumerate(table[header_line:], start=header_line + 1):
-        label, *cells = (row[c].strip() if c < len(row) else "" for c in columns)
-        if all(cell.casefold() in _UNPLACED for cell in cells):
-            continue
-        try:
-            if any(cell.strip() for cell in row[width:]):
-                raise ValueError("more cells than the header, as unquoted decimal commas make")
-            numbers = [float(cell.replace(",", ".").replace("\u2212", "-")) for cell in cells]
-        except ValueError as error:
-            raise CephaloError(
-                "bad-landmarks",
-                f"Line {line} of {path.name} ({' | '.join(row)}) does not hold "
-                f"{len(cells)} coordinates; correct or remove it.",
-            ) from error
-        points.append((label, np.array(numbers)))
-    return points
+def coordinates(path: Path, row: Row, axes: Sequence[str]) -> Array:
+    try:
+        if row.overflows:
+            raise ValueError("more cells than the header, as unquoted decimal commas make")
+        return np.array([number(row.cells[axis]) for axis in axes])
+    except ValueError as error:
+        raise CephaloError(
+            "bad-landmarks",
+            f"Line {row.line} of {path.name} ({row.text}) does not hold "
+            f"{len(axes)} coordinates; correct or remove it.",
+        ) from error

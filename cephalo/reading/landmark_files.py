@@ -2,17 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from cephalo.anatomy import INDEX, SYMBOLS
 from cephalo.errors import CephaloError
+from cephalo.reading import tables
+from cephalo.reading.damage import opening
+from cephalo.reading.fcsv import read_fcsv
 from cephalo.reading.labels import identify
 from cephalo.reading.landmark_csv import read_csv
-from cephalo.reading.markups import read_markups
+from cephalo.reading.markups import Points, read_markups
 from cephalo.shapes import Array
+
+READERS = {".json": read_markups, ".fcsv": read_fcsv} | dict.fromkeys(tables.SUFFIXES, read_csv)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +28,16 @@ class LandmarkSet:
     """Left minus right, for each landmark given on both sides."""
     in_patient_space: bool
     unknown_labels: tuple[str, ...]
+    in_mm: bool = True
+    """False for pixels."""
 
 
 def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
-    return merge_points((path.name, *point) for path in paths for point in _read(path))
+    files = [(path.name, _read(path)) for path in paths]
+    merged = merge_points((name, *point) for name, points in files for point in points.placed)
+    if len(units := {points.in_mm for _, points in files}) > 1:
+        raise CephaloError("bad-landmarks", "The files mix pixels and mm; give one kind.")
+    return replace(merged, in_mm=all(units))
 
 
 def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
@@ -59,17 +70,13 @@ def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
     return LandmarkSet(positions, np.reshape(spans, (-1, 3)), dimensions == {3}, tuple(unknown))
 
 
-def _read(path: Path) -> list[tuple[str, Array]]:
-    readers = {".json": read_markups, ".csv": read_csv, ".tsv": read_csv, ".txt": read_csv}
-    try:
+def _read(path: Path) -> Points:
+    with opening(path):
         path.stat()
-        if path.suffix.lower() not in readers:
+        if path.suffix.lower() not in READERS:
             raise CephaloError(
                 "unsupported",
-                f"{path.name} is not a .mrk.json or .csv landmark file; save it as one of these.",
+                f"{path.name} is not a .mrk.json, .fcsv, .csv or .xlsx landmark file; "
+                "save it as one of these.",
             )
-        return readers[path.suffix.lower()](path)
-    except OSError as error:
-        raise CephaloError(
-            "unreadable", f"Cannot open {path} ({error.strerror}); check the path."
-        ) from error
+        return READERS[path.suffix.lower()](path)
