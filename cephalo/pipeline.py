@@ -20,9 +20,7 @@ from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import find_pose
 from cephalo.pose.levels import estimate_levels
 from cephalo.reading.landmark_files import LandmarkSet
-from cephalo.shapes import Array
 
-_NO_PAIRS = np.empty((0, 3))
 _BACKWARDS = Notice(
     "faces-backwards",
     "The face points to the back of the scan's own patient space, so its orientation is "
@@ -69,13 +67,14 @@ def case_from_film(film: Radiograph, model: Model, classifier: Classifier) -> Ca
 
 def case_from_landmarks(given: LandmarkSet, classifier: Classifier) -> Case:
     sigma, edited = np.full(len(SYMBOLS), np.nan), np.zeros(len(SYMBOLS), bool)
-    landmarks = Landmarks(given.positions, sigma, edited, given.in_patient_space, in_mm=True)
+    landmarks = Landmarks(given.positions, sigma, edited, given.in_patient_space, given.in_mm)
     notices = []
     if given.unknown_labels:
         labels = ", ".join(given.unknown_labels)
         message = f"These labels were not used: {labels}; rename any that is one of the 29."
         notices.append(Notice("unknown-labels", message))
-    return _case(landmarks, None, classifier, tuple(notices), {}, given.pair_spans)
+    spans = {"pair_spans": given.pair_spans.tolist()} if len(given.pair_spans) else {}
+    return _case(landmarks, None, classifier, tuple(notices), spans)
 
 
 def case_from_corrections(stored: StoredCase, classifier: Classifier) -> Case:
@@ -99,11 +98,11 @@ def _case(
     classifier: Classifier,
     notices: tuple[Notice, ...],
     provenance: dict[str, Any],
-    pair_spans: Array = _NO_PAIRS,
 ) -> Case:
     positions = landmarks.positions
     if picture is not None:  # A point dragged off the plane counts where its ray meets it.
         positions = picture.geometry.on_plane(picture.geometry.project(positions))
+    pair_spans = np.reshape(provenance.get("pair_spans", []), (-1, 3))
     sagittal = to_sagittal(positions, pair_spans, classifier.reference)
     assessment = assess(sagittal, landmarks.in_mm, classifier)
     provenance = provenance | {"classifier": classifier.training}
