@@ -52,7 +52,7 @@ def assess(points: Array, in_mm: bool, classifier: Classifier) -> Assessment:
         classification = Classification(
             label, shares, classifier.label_source, rule_class(measurements)
         )
-        notices.append(_rule_notice(classification))
+        notices.append(_rule_notice(classification) if classifier.learnt_rule else None)
     return Assessment(measurements, classification, tuple(filter(None, notices)))
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from scipy import special
 
 from cephalo.anatomy import COMMON, SYMBOLS, rows
-from cephalo.classification.normalise import align
+from cephalo.classification.normalise import align, without
 from cephalo.files import DATA, staged, versioned_json, write_json
 from cephalo.shapes import Array
 
 FORMAT_VERSION = 1
 SHIPPED = DATA / "classifier.json"
+OWN_LABELS = {"labels": "own"}
+"""Marks the ``training`` of a classifier that did not learn the labelling rule."""
 _PAIRS = np.triu_indices(len(COMMON), k=1)
 _FEATURES = 2 * len(COMMON) + len(_PAIRS[0])
 
@@ -38,9 +40,21 @@ class Classifier:
     coefficients: Array
     intercepts: Array
 
+    @property
+    def learnt_rule(self) -> bool:
+        return not OWN_LABELS.items() <= self.training.items()
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The common landmarks that too few of its training faces had."""
+        return tuple(self.training.get("unused_landmarks", ()))
+
     def probabilities(self, points: Array) -> dict[str, float]:
         """For 29 x 2 sagittal points in any position, rotation and unit."""
-        aligned = align(points, self.reference)
+        return self.shares(align(without(points, self.unused), self.reference))
+
+    def shares(self, aligned: Array) -> dict[str, float]:
+        """For points in the frame that it was fitted in."""
         # Imputing the point, not each feature, keeps its distances true to the other points.
         mean = self.reference.copy()
         mean[rows(COMMON)] = self.mean[: 2 * len(COMMON)].reshape(-1, 2)

@@ -55,6 +55,11 @@ def align(points: Array, reference: Array) -> Array:
     return fit_similarity(points[rows(COMMON)], reference[rows(COMMON)])(points)
 
 
+def without(points: Array, symbols: tuple[str, ...]) -> Array:
+    """One face or many, with the given landmarks missing."""
+    return np.where(np.isin(SYMBOLS, symbols)[:, None], np.nan, points)
+
+
 def misfit(points: Array, reference: Array) -> float:
     """Root-mean-square distance from the reference after the best similarity, in its unit."""
     with np.errstate(invalid="ignore"):  # Points that all coincide have no best similarity.

@@ -1,14 +1,14 @@
 """Fit the paper's classifier to Aariz's reference landmarks, labelled by rule."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from cephalo.classification import rule
-from cephalo.classification.classifier import Classifier, features
+from cephalo.classification.classifier import Classifier
+from cephalo.classification.fitting import fit_aligned
 from cephalo.classification.normalise import align, anatomical
 from cephalo.errors import CephaloError
 from cephalo.measurements import measure
@@ -28,12 +28,9 @@ def fit_classifier(data: Path) -> Classifier:
             f"{data} has fewer than {_FEWEST_FACES} faces of class {', '.join(scarce)}; add more.",
         )
     reference = anatomical(mean_shape(shapes))
-    table = np.array([features(align(shape, reference)) for shape in shapes])
-    scaler = StandardScaler().fit(table)
-    regression = LogisticRegression(class_weight="balanced", max_iter=5000, tol=1e-8)
-    regression.fit(scaler.transform(table), labels)
-    return Classifier(
-        classes=tuple(regression.classes_.tolist()),
+    aligned = np.array([align(shape, reference) for shape in shapes])
+    return replace(
+        fit_aligned(aligned, [str(label) for label in labels], reference),
         label_source=(
             f"Rule-derived labels, not clinical diagnoses, on {len(shapes)} faces of the Aariz "
             f"data set: {rule.DESCRIPTION}."
@@ -42,9 +39,4 @@ def fit_classifier(data: Path) -> Classifier:
             "data": aariz.CREDIT,
             "faces": {name: counts[name] for name in rule.CLASSES},
         },
-        reference=reference,
-        mean=scaler.mean_,
-        scale=scaler.scale_,
-        coefficients=regression.coef_,
-        intercepts=regression.intercept_,
     )
