@@ -59,11 +59,6 @@ def run_batch(
 def plan(source: Path, output: Path, options: Options) -> list[Job]:
     """A job for each subject, whose folder is now its own."""
     subjects = list_subjects(source, output)
-    for name in (summary.TABLE, summary.PAGE):
-        if (output / name).exists() and source.samefile(output / name):
-            raise CephaloError(
-                "would-overwrite", f"The batch would write over {source}; rename the manifest."
-            )
     load_classifier(options.classifier)  # A bad one would fail every case alike.
     digests = Model(options.model).sha256, fingerprints.file_digest(options.classifier or SHIPPED)
     jobs = [Job(s, output.absolute() / s.folder, options, *digests) for s in subjects]

@@ -1,0 +1,1 @@
+"""The paper's analysis, and a classifier, from a manifest of labelled subjects."""
