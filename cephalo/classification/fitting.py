@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import ThreadpoolController
 
 from cephalo.anatomy import COMMON, INDEX
 from cephalo.classification.classifier import Classifier, features
 from cephalo.classification.normalise import align, anatomical
 from cephalo.shapes import Array, present
 
+_POOLS = ThreadpoolController()
 _RARE = 0.2
 """A landmark that a smaller share of the faces has is not learnt from."""
 
@@ -23,7 +25,7 @@ def rare_landmarks(shapes: Array) -> tuple[str, ...]:
 def representative_shape(shapes: Array, start: Array) -> Array:
     """The Procrustes mean in the anatomical frame. ``start`` supplies points that no face has."""
     mean = start
-    for _ in range(8):
+    for _ in range(3):
         aligned = np.array([align(shape, mean) for shape in shapes])
         seen = mean_points(aligned, np.full_like(start, np.nan))
         mean = anatomical(np.where(np.isnan(seen), align(start, seen), seen))
@@ -45,7 +47,8 @@ def fit_aligned(
     # The frame fixes some features, whose rounding noise must not be scaled up to a signal.
     scale = np.where(scaler.scale_ < 1e-6, 1.0, scaler.scale_)
     regression = LogisticRegression(class_weight="balanced", max_iter=5000, tol=1e-8)
-    regression.fit((table - scaler.mean_) / scale, labels)
+    with _POOLS.limit(limits=1):  # Threads only slow so small a problem down.
+        regression.fit((table - scaler.mean_) / scale, labels)
     weights, intercepts = regression.coef_, regression.intercept_
     if len(weights) == 1:  # Two classes get one row, for the second against the first.
         weights, intercepts = (

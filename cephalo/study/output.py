@@ -96,7 +96,7 @@ def _shapes(study: Study) -> list[Element]:
         "The 12 common landmarks of every subject, face to the right, with the mean traced and "
         "outliers as rings. The models use a mean of their own training subjects instead."
     )
-    grid = tag("div", *plots, class_="grid")
+    grid = tag("div", *plots, class_="grid shapes")
     return [tag("h2", "Shapes before and after alignment"), tag("p", about, class_="aside"), grid]
 
 
