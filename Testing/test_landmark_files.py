@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from helpers import FACE, codes, face_csv, refusal
+from cohorts import write_3d
+from helpers import FACE, codes, face_csv, face_points, read_json, refusal
 
 import cephalo
-from cephalo.anatomy import BILATERAL
+from cephalo.anatomy import BILATERAL, SYMBOLS
 from cephalo.reading.labels import identify
+from cephalo.reading.landmark_files import read_landmarks
 
 CSV = face_csv()
 
@@ -103,3 +105,66 @@ def test_real_markups_from_three_files(data, tmp_path):
 def test_real_markups_from_two_frames_get_no_class(data, tmp_path):
     result = cephalo.classify(sorted((data / "landmarks3d").glob("*_T2_*")), tmp_path)
     assert result["classification"] is None and "impossible-shape" in codes(result)
+
+
+def fcsv(system, sign, status=",2,0"):
+    rows = (f'1,0,{sign * x},{y},0,0,0,1,1,1,0,{s},"a, b",{status}' for s, (x, y) in FACE.items())
+    head = [
+        "# Markups fiducial file version = 4.10",
+        *[f"# CoordinateSystem = {system}"] * bool(system),
+    ]
+    return "\n".join([*head, *rows, "2,0,0,0,0,0,0,1,1,1,0,A,,,0,0"])
+
+
+def aariz():
+    marks = [{"symbol": s, "value": {"x": x, "y": -y}} for s, (x, y) in FACE.items()]
+    return json.dumps({"landmarks": marks}).replace("'", "`")
+
+
+SLICER_CSV = "label,r,a,s,defined\nA,0,0,0,0\n" + "".join(
+    f"{s},0,{x},{y},1\n" for s, (x, y) in FACE.items()
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.fcsv", fcsv("RAS", 1)),
+        ("a.fcsv", fcsv("LPS", -1).encode("utf-16")),
+        ("a.fcsv", fcsv("0", 1, status="")),
+        ("a.fcsv", fcsv("1", -1)),
+        ("a.fcsv", fcsv("", 1)),
+        ("a.csv", SLICER_CSV),
+    ],
+    ids=range(6),
+)
+def test_slicers_other_formats(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    expected = [[0, -FACE[symbol][0], FACE[symbol][1]] for symbol in SYMBOLS]
+    assert read_landmarks([tmp_path / name]).positions.tolist() == expected
+
+
+def test_an_fcsv_in_voxels_is_refused(tmp_path):
+    assert "CoordinateSystem" in refusal(classify, tmp_path, fcsv("IJK", 1), "a.fcsv").message
+
+
+def test_aariz_pixels_give_angles_and_no_lengths(tmp_path):
+    result = classify(tmp_path, aariz(), "a.json")
+    assert result["measurements"]["ANB"]["value"] == pytest.approx(3.04, abs=0.006)
+    assert result["measurements"]["Wits"]["value"] is None and result["status"] == "ok"
+
+
+def test_a_case_folder_keeps_its_space(film_case, tmp_path):
+    first, again = read_json(film_case / "result.json"), cephalo.classify(film_case, tmp_path)
+    assert again["landmarks"]["N"]["lps"] is None
+    for name, entry in first["measurements"].items():
+        assert again["measurements"][name] == pytest.approx(entry, abs=0.005)
+
+
+def test_a_3d_case_keeps_the_plane_of_its_pairs(tmp_path):
+    (tmp_path / "in").mkdir()
+    write_3d(tmp_path / "in" / "a.mrk.json", face_points())
+    first = cephalo.classify(tmp_path / "in", tmp_path / "out")["measurements"]["FMA"]
+    for output in ("out", "other"):
+        again = cephalo.classify(tmp_path / "out", tmp_path / output)["measurements"]["FMA"]
+        assert again == pytest.approx(first, abs=0.002)

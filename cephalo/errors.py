@@ -1,6 +1,6 @@
 """What Cephalo tells its user: a refusal, or a warning beside a result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -33,3 +33,7 @@ def within_memory() -> Iterator[None]:
         raise CephaloError(
             "too-large", "The input does not fit in memory; crop it or resample it coarser."
         ) from error
+
+
+def listing(items: Sequence[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")

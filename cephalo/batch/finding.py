@@ -1,12 +1,11 @@
 """Find the scans and radiographs in a folder."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from cephalo.batch.records import ROSTER
-from cephalo.case.folder import RESULT
+from cephalo.case.folder import OVERLAY, RADIOGRAPH, RESULT
 from cephalo.errors import CephaloError
 from cephalo.reading import itk_files, pictures
 from cephalo.reading.damage import quiet_libraries
@@ -14,28 +13,47 @@ from cephalo.reading.dicom_file import open_dicom
 
 _SUFFIXES = (*itk_files.SUFFIXES, *pictures.SUFFIXES, ".dcm", ".dicom", ".zip")
 """An archive is a subject too, so that its row can say to unpack it."""
+_PAPERWORK = (".csv", ".docx", ".fcsv", ".html", ".json", ".md", ".mrb", ".pdf", ".txt", ".xlsx")
 _LARGEST_SLICE = 2**23
 
 
-def find_images(folder: Path, output: Path) -> Iterator[Path]:
-    """Each image file, and each folder below that holds DICOM files or nothing of use."""
-    slices = False
-    for path in _entries(folder, output):
-        if not path.is_dir():
-            if _is_slice(path):
-                slices = True
-            elif is_image(path):
-                yield path
+def find_images(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
+    """Each image file, and each folder below that holds DICOM files or nothing that can be read."""
+    found, slices = [], False
+    made = (RADIOGRAPH, OVERLAY) if os.path.exists(folder / RESULT) else ()
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):
+        if is_litter(path.name) or path.name in made:
             continue
-        try:
-            yield from [path] if _holds_dicom(path) else (list(find_images(path, output)) or [path])
-        except OSError:
-            yield path
-    if slices:
-        yield folder
+        if os.path.isdir(path):
+            found += _below(path, output, passed_over)
+        elif _is_slice(path):
+            slices = True
+        else:
+            (found if _is_image(path) else passed_over).append(path)
+    return found + [folder] * slices
 
 
-def is_image(path: Path) -> bool:
+def _below(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
+    real, target = folder.resolve(), output.resolve()
+    loops = folder.parent.resolve().is_relative_to(real)
+    if loops or real == target or os.path.exists(folder / ROSTER):
+        return []
+    try:
+        files = [path for path in folder.rglob("*") if path.is_file() and not is_litter(path.name)]
+        if any(map(_is_dicom, files)):
+            return [folder]
+        others: list[Path] = []
+        found = find_images(folder, output, others)
+    except OSError:
+        return [folder]
+    paperwork = bool(files) and all(path.suffix.lower() in _PAPERWORK for path in others)
+    if found or paperwork or target.is_relative_to(real):
+        passed_over += others
+        return found
+    return [folder]
+
+
+def _is_image(path: Path) -> bool:
     name = path.name.lower()
     return (name.endswith(_SUFFIXES) and not name.endswith(".seg.nrrd")) or _is_dicom(path)
 
@@ -47,24 +65,6 @@ def without_suffix(name: str) -> str:
 def is_litter(name: str) -> bool:
     """What file browsers and archivers leave behind."""
     return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
-
-
-def _entries(folder: Path, output: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        ours = any(os.path.exists(path / name) for name in (RESULT, ROSTER))
-        around = folder.resolve().is_relative_to(os.path.realpath(path))
-        target = path.is_dir() and output.resolve().is_relative_to(path.resolve())
-        if not (is_litter(path.name) or ours or around or (target and not _others(path, output))):
-            yield path
-
-
-def _others(folder: Path, output: Path) -> bool:
-    """Whether a folder on the way to the output holds anything else."""
-    return folder.resolve() != output.resolve() and any(_entries(folder, output))
-
-
-def _holds_dicom(folder: Path) -> bool:
-    return any(_is_dicom(path) for path in folder.rglob("*") if not is_litter(path.name))
 
 
 def _is_dicom(path: Path) -> bool:

@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from cephalo.batch import executors, fingerprints, records, summary
 from cephalo.batch.job import Job, Options, is_finished, note_failure
 from cephalo.batch.rows import Row, read_row
-from cephalo.batch.subjects import list_subjects
+from cephalo.batch.subjects import Subject, list_subjects
 from cephalo.classification.classifier import SHIPPED, load_classifier
 from cephalo.detection.model import Model
-from cephalo.errors import CephaloError, Notice
+from cephalo.errors import CephaloError, Notice, listing
 
+_SECONDS_BETWEEN_SUMMARIES = 60
 _UNSEEN = Notice(
     "cannot-write",
     "The worker's result did not arrive in the output folder; "
@@ -31,11 +32,15 @@ def run_batch(
     say: Callable[[str], None] = lambda line: None,
 ) -> list[Row]:
     """The rows of this shard's subjects. Shard (I, N) is every Nth subject from the Ith."""
-    jobs = plan(source, output, options)[shard[0] - 1 :: shard[1]]
+    passed_over: list[Path] = []
+    subjects = list_subjects(source, output, passed_over)
+    if passed_over:
+        say(f"Passed over, as no scan or radiograph: {listing([p.name for p in passed_over])}.")
+    jobs = _plan(subjects, output, options)[shard[0] - 1 :: shard[1]]
     waiting = [job for job in jobs if not is_finished(job)]
-    say(f"{len(jobs)} subjects: {len(jobs) - len(waiting)} finished earlier, {len(waiting)} to do.")
+    say(f"{len(waiting)} to do, {len(jobs) - len(waiting)} finished earlier.")
     unrecorded: dict[str, Notice] = {}
-    started = time.monotonic()
+    started = shown = time.monotonic()
     with closing(
         executors.on_cluster(waiting, scheduler)
         if scheduler
@@ -52,13 +57,16 @@ def run_batch(
             row = read_row(job.subject.name, job.folder, job.settings, failure)
             left = (time.monotonic() - started) / done * (len(waiting) - done)
             say(f"[{done}/{len(waiting)}, {_duration(left)} left] {row}")
+            if time.monotonic() - shown > _SECONDS_BETWEEN_SUMMARIES:
+                with suppress(CephaloError):  # It may be open in a spreadsheet just now.
+                    summary.write_summary(output, unrecorded)
+                shown = time.monotonic()
     own = {job.subject.name for job in jobs}
     return [row for row in summary.write_summary(output, unrecorded) if row.subject in own]
 
 
-def plan(source: Path, output: Path, options: Options) -> list[Job]:
+def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
     """A job for each subject, whose folder is now its own."""
-    subjects = list_subjects(source, output)
     load_classifier(options.classifier)  # A bad one would fail every case alike.
     digests = Model(options.model).sha256, fingerprints.file_digest(options.classifier or SHIPPED)
     jobs = [Job(s, output.absolute() / s.folder, options, *digests) for s in subjects]

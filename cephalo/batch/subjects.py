@@ -34,10 +34,17 @@ class Subject:
     """What is wrong with its row of the manifest."""
 
 
-def list_subjects(source: Path, output: Path) -> list[Subject]:
-    """The subjects of a folder or manifest. Each keeps the folder that it has in ``output``."""
+def list_subjects(
+    source: Path, output: Path, passed_over: list[Path] | None = None
+) -> list[Subject]:
+    """The subjects of a folder or manifest. Each keeps the folder that it has in ``output``.
+
+    The folder's files that are no images are added to ``passed_over``.
+    """
     if os.path.isdir(source):
-        found = _of_folder(Path(os.path.abspath(source)), output)
+        found = _of_folder(
+            Path(os.path.abspath(source)), output, [] if passed_over is None else passed_over
+        )
     else:
         found = [_of_entry(entry) for entry in read_manifest(source, "path")]
     with opening(output):
@@ -46,7 +53,7 @@ def list_subjects(source: Path, output: Path) -> list[Subject]:
     taken = {_key(folder) for folder in folders.values()}
     foreign = {_key(path.name) for path in there if not _is_case(path)}
     for name in sorted({subject.name for subject in found} - folders.keys()):
-        folder = re.sub(r"[^\w .+()-]", "_", name)[:60].strip(" .")
+        folder = re.sub(r"[^\w .+()-]", "_", name)[:60].rstrip(" .").lstrip(" .+-")
         if folder != name or _key(name) in taken | foreign or _RESERVED.fullmatch(_key(name)):
             digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()
             folder = f"{folder.replace('.', '_')}~{digest[:8]}"
@@ -55,11 +62,11 @@ def list_subjects(source: Path, output: Path) -> list[Subject]:
     return [replace(subject, folder=folders[subject.name]) for subject in found]
 
 
-def _of_folder(source: Path, output: Path) -> list[Subject]:
+def _of_folder(source: Path, output: Path, passed_over: list[Path]) -> list[Subject]:
     if source.resolve() == output.resolve():
         raise CephaloError("would-overwrite", f"{output} is also the input; choose another folder.")
     with opening(source):
-        paths = list(find_images(source, output))
+        paths = find_images(source, output, passed_over)
     if not paths:
         raise CephaloError(
             "no-subjects", f"{source} holds no scan or radiograph; give their folder or a manifest."

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
+from cephalo.anatomy import SYMBOLS
 from cephalo.batch import records
 from cephalo.batch.contact_sheet import contact_sheet
 from cephalo.batch.rows import Row, read_row
 from cephalo.errors import CephaloError, Notice
+from cephalo.measurements import measure
 from cephalo.text_files import table_text, write_text
 
 TABLE = "summary.csv"
@@ -53,7 +57,8 @@ def write_summary(output: Path, unrecorded: Mapping[str, Notice]) -> list[Row]:
 
 
 def _table(rows: list[Row]) -> str:
-    measured = list({name: None for row in rows for name in row.measurements})
+    known = measure(np.full((len(SYMBOLS), 2), np.nan))
+    measured = list(dict.fromkeys([*known, *(name for row in rows for name in row.measurements)]))
     classes = list({name: None for row in rows for name in row.probabilities})
     header = ["subject", "status", "class", "message", "flags", "corrected", "folder"]
     lines = (

@@ -67,7 +67,7 @@ def attempt(job: Job) -> Notice | None:
         with within_memory():
             run(job)
     except CephaloError as error:
-        return Notice(error.code, error.message)
+        return Notice(error.code, error.message.replace("--series", "a manifest's column 'series'"))
     except Exception as error:  # Its text is left out, because it may quote a DICOM header.
         return Notice(
             "crashed",

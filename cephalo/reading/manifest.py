@@ -9,6 +9,8 @@ from cephalo.errors import CephaloError
 from cephalo.reading import tables
 from cephalo.reading.damage import opening
 
+_COLUMNS = ("path", "label", "landmarks", "reference", "spacing", "series")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -42,7 +44,7 @@ def read_manifest(path: Path, column: str) -> list[Entry]:
         path.stat()
         if path.is_dir() or path.suffix.lower() not in tables.SUFFIXES:
             raise _bad(f"{path.name} is not a manifest; give a table saved as .csv or .xlsx.")
-        found = tables.read_table(path, [("subject", column)])
+        found = tables.read_table(path, [("subject", column)], _COLUMNS)
     if found is None:
         raise _bad(f"{path.name} has no header row with 'subject' and '{column}'; add one.")
     entries, lines = [], dict[str, int]()
@@ -50,8 +52,8 @@ def read_manifest(path: Path, column: str) -> list[Entry]:
         # The apostrophe with which Cephalo's own tables keep a name from being a formula.
         subject = re.sub(r"^'(?=[=+@-])", "", row.cells["subject"])
         where = f"Line {row.line} of {path.name}"
-        if "\n" in subject or (subject and any("\n" in row.cells[name] for name in found[0])):
-            raise _bad(f"{where} has a line break in a cell; remove it, or close the quote.")
+        if "\n" in subject + row.cells[column]:
+            raise _bad(f"{where} has a line break in its subject or {column}; remove it.")
         if row.overflows:
             raise _bad(f"{where} ({row.text}) has more cells than the header; quote its commas.")
         if not subject:

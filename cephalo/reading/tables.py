@@ -13,6 +13,7 @@ from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+_END, _UNCLOSED = "end", "<a quote that is never closed>"
 Grid = list[list[str]]
 
 
@@ -35,16 +36,23 @@ def read_text(path: Path) -> str:
 
 
 def read_table(
-    path: Path, headers: Sequence[Sequence[str]]
+    path: Path, headers: Sequence[Sequence[str]], unique: Sequence[str] = ()
 ) -> tuple[Sequence[str], list[Row]] | None:
-    """The first of ``headers`` whose names all stand in one row, and the filled rows below."""
+    """The first of ``headers`` whose names all stand in one row, and the filled rows below.
+
+    Like those names, the ``unique`` ones may head one column only.
+    """
     for grid in _sheets(path) if path.suffix.lower().startswith(".xls") else dialects(path):
         for line, row in enumerate(grid, start=1):
             names = [cell.casefold().lstrip("# ") for cell in row]
             for header in (header for header in headers if {*header} <= {*names}):
-                if twice := [name for name in header if names.count(name) > 1]:
+                if twice := [name for name in (*header, *unique) if names.count(name) > 1]:
                     raise CephaloError(
                         "bad-table", f"{path.name} has two columns '{twice[0]}'; keep one."
+                    )
+                if _UNCLOSED in grid[-1]:
+                    raise CephaloError(
+                        "bad-table", f"Line {len(grid)} of {path.name} has an open quote; close it."
                     )
                 return header, list(_rows(names, grid[line:], line + 1))
     return None
@@ -54,11 +62,15 @@ def dialects(path: Path) -> Iterator[Grid]:
     """A text file's cells under each delimiter in turn."""
     text = read_text(path)
     for delimiter in ",;\t|":
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        # A quote that is never closed would swallow all later rows, and so this last one.
+        lines = io.StringIO(f"{text}\n{_END}", newline="")
         try:
-            grid = [[cell.strip() for cell in row] for row in rows]
+            rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            *grid, end = ([cell.strip() for cell in row] for row in rows)
         except csv.Error as error:
             raise damaged(path, "CSV") from error
+        if end != [_END]:
+            grid.append([*end[:-1], _UNCLOSED])
         yield grid
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from cephalo.batch import summary
 from cephalo.classification.classifier import load_classifier
-from cephalo.errors import CephaloError, Notice
+from cephalo.errors import CephaloError, Notice, listing
 from cephalo.reading.class_names import class_names
 from cephalo.reading.manifest import Entry, read_manifest
 from cephalo.shapes import Array
-from cephalo.study.faces import Face, face_notices, listing, read_face
+from cephalo.study.faces import Face, face_notices, read_face
 
 COLUMNS = {"automatic": "landmarks", "reference": "reference"}
 

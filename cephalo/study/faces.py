@@ -12,7 +12,7 @@ from cephalo.case.as_input import read_subject
 from cephalo.classification.assess import assess
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import to_sagittal
-from cephalo.errors import CephaloError, Notice
+from cephalo.errors import CephaloError, Notice, listing
 from cephalo.shapes import Array, present
 
 
@@ -70,7 +70,3 @@ def face_notices(faces: dict[str, Face], column: str) -> list[Notice]:
         for code, (what, which) in findings.items()
         if which
     ]
-
-
-def listing(items: Sequence[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
