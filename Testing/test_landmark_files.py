@@ -132,7 +132,7 @@ SLICER_CSV = "label,r,a,s,defined\nA,0,0,0,0\n" + "".join(
         ("a.fcsv", fcsv("RAS", 1)),
         ("a.fcsv", fcsv("LPS", -1).encode("utf-16")),
         ("a.fcsv", fcsv("0", 1, status="")),
-        ("a.fcsv", fcsv("1", -1)),
+        ("a.fcsv", fcsv("1", -1).replace("\n", "\r")),
         ("a.fcsv", fcsv("", 1)),
         ("a.csv", SLICER_CSV),
     ],
@@ -144,7 +144,9 @@ def test_slicers_other_formats(name, content, tmp_path):
     assert read_landmarks([tmp_path / name]).positions.tolist() == expected
 
 
-def test_an_fcsv_in_voxels_is_refused(tmp_path):
+def test_an_fcsv_in_voxels_or_with_shifted_columns_is_refused(tmp_path):
+    shifted = fcsv("RAS", 1, status="").replace("66,9,", "66,5,9,5,")
+    assert "Line 4" in refusal(classify, tmp_path, shifted, "a.fcsv").message
     assert "CoordinateSystem" in refusal(classify, tmp_path, fcsv("IJK", 1), "a.fcsv").message
 
 

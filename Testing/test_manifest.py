@@ -71,11 +71,11 @@ def test_a_bad_manifest_names_its_cause(content, cause, tmp_path):
 @pytest.mark.parametrize(
     ("typed", "names"),
     [
-        ("Class IIIa|3A|iii-a|Cl. III b|class 2|1|\u2161|n/a|", "IIIA|IIIA|IIIA|IIIB|II|I|II||"),
+        ("Class IIIa|3A|iii-a|Cl. III b|class 2.|1|\u2161|n/a|", "IIIA|IIIA|IIIA|IIIB|II|I|II||"),
         ("Open bite|open  BITE|Open bite|deep", "Open bite|Open bite|Open bite|deep"),
         ("0|1|2|3|-1|1.5|15", "0|1|2|3|-1|1.5|15"),
         ("Class I|1|Class I|II div 1|II div 2", "Class I|Class I|Class I|II div 1|II div 2"),
     ],
 )
 def test_class_names(typed, names):
-    assert class_names(typed.split("|")) == [name or None for name in names.split("|")]
+    assert class_names(typed.split("|")) == names.split("|")

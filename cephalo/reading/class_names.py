@@ -10,24 +10,25 @@ _ANGLE = re.compile(r"(?:skeletal)?(?:class|cl)?(i{1,3}|[123])(?:[.,]0)?([ab]?)"
 _ROMAN = {"1": "I", "2": "II", "3": "III"}
 
 
-def class_names(typed: Sequence[str]) -> list[str | None]:
-    """``Class IIIa`` and ``3A`` are ``IIIA``, and a blank is None.
+def class_names(typed: Sequence[str]) -> list[str]:
+    """``Class IIIa`` and ``3A`` are ``IIIA``.
 
     In a list with other names too, each class takes its commonest spelling, so that a clinic's
     classes 0 to 3 stay as they are.
     """
-    keys = [_key(text) for text in typed]
-    standard = {*keys} <= {None, "I", "II", "III", "IIIA", "IIIB"}
+    keys = [class_key(text) for text in typed]
+    standard = {*keys} <= {"", "I", "II", "III", "IIIA", "IIIB"}
     spellings = Counter(sorted(zip(keys, typed, strict=True), key=lambda pair: pair[1]))
     names = {key: " ".join(text.split()) for (key, text), _ in reversed(spellings.most_common())}
-    return [key if standard or key is None else names[key] for key in keys]
+    return [key if standard or not key else names[key] for key in keys]
 
 
-def _key(text: str) -> str | None:
-    plain = re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", text).casefold())
+def class_key(text: str) -> str:
+    """Equal for two spellings of one class, and empty for no label."""
+    plain = re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", text).casefold()).rstrip(".")
     bare = re.sub(r"[()\u2010-\u2015-]|(?<=cl)\.", "", plain)
     if bare in _BLANK:
-        return None
+        return ""
     if not plain.startswith("-") and (angle := _ANGLE.fullmatch(bare)):
         return _ROMAN.get(angle[1], angle[1].upper()) + angle[2].upper()
     return re.sub(r"(?<=\w)-(?=[^\W\d])", "", plain)

@@ -10,7 +10,7 @@ from cephalo.reading.tables import Row, dialects, read_text
 
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatednodeid"
 _SYSTEMS = {"0": "RAS", "1": "LPS"}
-_DEFINED = ("2", "")
+_PLACED = {"": True, "0": False, "1": False, "2": True, "3": False}
 """Slicer 5 writes a point's status after the columns that it names."""
 
 
@@ -25,7 +25,7 @@ def read_fcsv(path: Path) -> Points:
             "bad-landmarks",
             f"{path.name} has no line '# CoordinateSystem = RAS' or LPS; save it again in Slicer.",
         )
-    named = re.search(r"#\s*columns\s*=(.*)", text, re.IGNORECASE)
+    named = re.search(r"#\s*columns\s*=([^\r\n]*)", text, re.IGNORECASE)
     columns = re.findall(r"\w+", named[1].casefold() if named else _COLUMNS)
     columns += ["status", "automatic"]
     grid = max(dialects(path), key=lambda grid: sum(len(row) > 4 for row in grid))
@@ -34,7 +34,9 @@ def read_fcsv(path: Path) -> Points:
         if not any(cells[1:]) or cells[0].startswith("#"):
             continue
         found = dict.fromkeys(("label", *"xyz"), "") | dict(zip(columns, cells, strict=False))
-        row = Row(line, found, any(cells[len(columns) :]), " | ".join(cells))
-        if row.overflows or found.get("status", "") in _DEFINED:
+        status = found.get("status", "")
+        shifted = status not in _PLACED or any(cells[len(columns) :])
+        if shifted or _PLACED[status]:
+            row = Row(line, found, shifted, " | ".join(cells))
             placed.append((found["label"], coordinates(path, row, "xyz") * TO_LPS[system]))
     return Points(placed)

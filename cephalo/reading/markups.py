@@ -12,6 +12,7 @@ from cephalo.reading.tables import read_text
 from cephalo.shapes import Array
 
 TO_LPS = {"LPS": np.array([1.0, 1.0, 1.0]), "RAS": np.array([-1.0, -1.0, 1.0])}
+_PLACED = {"defined": True, "undefined": False, "preview": False, "missing": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ def _placed(markup: dict[str, Any]) -> list[tuple[str, Array]]:
     return [
         (str(point.get("label", "")), np.array(point["position"], dtype=float).reshape(3) * signs)
         for point in markup.get("controlPoints", [])
-        if point.get("positionStatus", "defined").casefold() == "defined"
+        if _PLACED[point.get("positionStatus", "defined").strip().casefold()]
     ]
 
 

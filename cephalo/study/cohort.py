@@ -9,7 +9,7 @@ import numpy as np
 from cephalo.batch import summary
 from cephalo.classification.classifier import load_classifier
 from cephalo.errors import CephaloError, Notice, listing
-from cephalo.reading.class_names import class_names
+from cephalo.reading.class_names import class_key, class_names
 from cephalo.reading.manifest import Entry, read_manifest
 from cephalo.shapes import Array
 from cephalo.study.faces import Face, face_notices, read_face
@@ -54,8 +54,7 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
             f"{manifest.name} gives no subject landmarks; fill a column 'landmarks' or "
             "'reference', or name with --batch the folder of a batch of these subjects.",
         )
-    typed = class_names([entry.cells["label"] for entry in entries])
-    labels = {entry.subject: label for entry, label in zip(entries, typed, strict=True) if label}
+    labels = {e.subject: e.cells["label"] for e in entries if class_key(e.cells["label"])}
     left_out = {entry.subject: "no label" for entry in entries if entry.subject not in labels}
     faces = _read_faces(list(labels), sources, left_out)
     subjects = [subject for subject in labels if subject not in left_out]
@@ -74,7 +73,7 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
         if len(solid) > 1:
             mixed = "The reference points mix 2D and 3D, so all are aligned as 2D points are."
             notices.append(Notice("mixed-dimensions", mixed))
-    return Cohort(subjects, [labels[s] for s in subjects], found, left_out, notices)
+    return Cohort(subjects, class_names([labels[s] for s in subjects]), found, left_out, notices)
 
 
 def require_classes(cohort: Cohort, largest: int) -> None:
