@@ -1,5 +1,6 @@
 """A manifest: one row a subject, with paths relative to the manifest."""
 
+import glob
 import os
 import re
 from dataclasses import dataclass
@@ -28,8 +29,8 @@ class Entry:
         found = []
         for part in filter(None, map(str.strip, re.split(r"[;|\n]", self.cells[column]))):
             path = self._resolve(part)
-            pattern = re.sub(r"\*+", "*", str(path.relative_to(path.anchor))).replace("[", "[[]")
-            found += ("*" in part and sorted(Path(path.anchor).glob(pattern))) or [path]
+            matches = sorted(glob.glob(glob.escape(str(path)).replace("[*]", "*")))
+            found += [Path(match) for match in matches] or [path]
         return found
 
     def _resolve(self, text: str) -> Path:

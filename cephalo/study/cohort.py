@@ -64,6 +64,9 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
         notices.append(Notice("left-out", f"Left out, {len(left_out)} of {len(entries)}: {which}."))
     if stale := [s for s in subjects if s in outdated]:
         notices.append(Notice("outdated", f"The batch is out of date for {listing(stale)}."))
+    if "automatic" not in sources and any(entry.cells.get("path") for entry in entries):
+        unused = "The scans were not used; run 'cephalo batch', and give its folder with --batch."
+        notices.append(Notice("scans-unused", unused))
     found = {}
     for name, each in faces.items():
         kept = {subject: each[subject] for subject in subjects}
