@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from cephalo.cli.main import main
 from cephalo.drr import presets, siddon
 from cephalo.drr.presets import render
+from cephalo.drr.view import View
 from cephalo.images import Volume
 
 
@@ -33,7 +34,7 @@ def test_itk_follows_a_turned_and_mirrored_grid(head, preset, monkeypatch):
     turn = Rotation.from_euler("xyz", [8, -6, 10], degrees=True).as_matrix() * [-1, 1, 1]
     voxels = np.pad(head.volume.voxels[::2, ::2], 2, constant_values=-1000)
     volume = Volume(voxels, np.array([5.0, 60, -20]), turn @ head.volume.axes * [1, 2, 2])
-    theirs = render(volume, preset, "itk").sums
+    theirs = render(volume, View.of(preset), "itk").sums
     # The default preset gives ITK a cone beam, so our tracer must be handed that same geometry.
     monkeypatch.setitem(presets._ENGINES, "itk", siddon.trace)
-    assert 0.999 < correlation(render(volume, preset, "itk").sums, theirs) < 1
+    assert 0.999 < correlation(render(volume, View.of(preset), "itk").sums, theirs) < 1

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from cephalo.drr.attenuation import Attenuation
 from cephalo.drr.presets import render
 from cephalo.drr.siddon import integrate, trace
+from cephalo.drr.view import View
 from cephalo.geometry import Geometry, unit
 from cephalo.images import Volume
 
@@ -86,10 +87,10 @@ def test_path_length_through_a_cube(point, direction, length):
     assert along(cube, point, direction) == pytest.approx(length, abs=1e-7)
 
 
-def test_reach_source_and_attenuation_limit_the_sum():
+def test_depth_source_and_attenuation_limit_the_sum():
     block = Volume(np.full((20, 20, 20), 500, np.int16), np.full(3, -9.5), np.eye(3))
     parallel, inside = (Geometry(np.zeros(3), *np.eye(3)[:2], (1, 1), 1.0, d) for d in (None, 4.0))
-    assert trace(block, parallel, PLAIN, reach=2.25).item() == pytest.approx(4.5 * 500)
+    assert trace(block, parallel, PLAIN, (-2.25, 2.25)).item() == pytest.approx(4.5 * 500)
     assert trace(block, inside, PLAIN).item() == pytest.approx(14 * 500)
     law = Attenuation(threshold=100, gain=2, bone=300, bone_gain=5, ceiling=400)
     assert trace(block, parallel, law).item() == pytest.approx(20 * (2 * 300 + 5 * 100))
@@ -98,7 +99,7 @@ def test_reach_source_and_attenuation_limit_the_sum():
 def test_the_paper_preset_has_the_papers_geometry_and_threshold():
     voxels = np.full((60, 60, 60), -950, np.int16)
     voxels[40:50, 5:15, 10:50] = 100  # Up and to the front.
-    drr = render(Volume(voxels, np.array([7.0, -30, 400]), np.eye(3)), "paper")
+    drr = render(Volume(voxels, np.array([7.0, -30, 400]), np.eye(3)), View.of("paper"))
     geometry = drr.geometry
     assert (drr.sums.shape, geometry.spacing, geometry.source_distance) == ((512, 512), 0.51, 1000)
     assert geometry.centre == pytest.approx([36.5, -0.5, 429.5])

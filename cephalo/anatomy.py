@@ -1,5 +1,7 @@
 """The 29 landmarks, in the order of the Aariz data set."""
 
+from itertools import pairwise
+
 NAMES = {
     "A": "A-point",
     "ANS": "Anterior nasal spine",
@@ -42,6 +44,13 @@ BILATERAL = ("Or", "Po", "Ar", "Co", "Go", "R", "LPM", "LMT", "UPM", "UMT")
 
 MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
 """The landmarks that move with the body of the lower jaw."""
+
+TRACING = tuple(
+    (INDEX[start], INDEX[end])
+    for line in ("A N S Ar Go Me", "N B", "Po Or", "PNS ANS", "UIA UIT", "LIA LIT")
+    for start, end in pairwise(line.split())
+)
+"""The lines of a tracing, as pairs of rows."""
 
 FACE_RADIUS_MM = 48.0
 """Root-mean-square distance of the 29 landmarks from their centroid in an average face."""

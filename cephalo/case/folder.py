@@ -1,7 +1,7 @@
 """Read and write a case folder, without losing what is already in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +10,19 @@ import numpy as np
 from cephalo.case import result as schema
 from cephalo.case.image_files import write_placed
 from cephalo.case.markups import to_markups
-from cephalo.case.model import Case, Landmarks, Picture
+from cephalo.case.model import Case, Tracing
 from cephalo.case.overlay import draw_overlay
-from cephalo.errors import CephaloError, Notice
+from cephalo.errors import CephaloError
 from cephalo.files import staged, versioned_json, write_json
 from cephalo.images import Radiograph
 from cephalo.reading.landmark_files import read_landmarks
 from cephalo.reading.scans import read_image
-from cephalo.shapes import Array
 
 RESULT = "result.json"
 MARKUPS = "landmarks.mrk.json"
 RADIOGRAPH = "radiograph.nrrd"
 OVERLAY = "overlay.png"
 REFUSED = "refused.json"
-
-
-@dataclass(frozen=True, eq=False)
-class StoredCase:
-    landmarks: Landmarks
-    """As the markups file has them now, with any corrections."""
-    picture: Picture | None
-    input_notices: tuple[Notice, ...]
-    provenance: dict[str, Any]
 
 
 def write_case(case: Case, folder: Path, keep_inputs: bool = False) -> dict[str, Any]:
@@ -57,17 +47,21 @@ def write_refusal(error: CephaloError, folder: Path, provenance: dict[str, Any])
     return earlier
 
 
-def read_case(folder: Path) -> StoredCase:
+def read_case(folder: Path) -> Tracing:
+    """The landmarks are as the markups file has them now, with any corrections."""
     with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-        stored = schema.landmarks_of(result)
-        landmarks = _corrected(stored, read_landmarks([folder / MARKUPS]).positions)
-        picture = None
-        if (geometry := schema.geometry_of(result)) is not None:
+        if result["status"] == "refused":
+            cause = result["warnings"][0]
+            raise CephaloError(cause["code"], f"{folder} holds no result: {cause['message']}")
+        pixels = np.empty((0, 0))
+        if (geometry := result["space"]["geometry"]) is not None:
             image = read_image(folder / RADIOGRAPH)
-            if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != geometry.size:
+            if not isinstance(image, Radiograph) or [*image.pixels.shape[::-1]] != geometry["size"]:
                 raise ValueError(f"{RADIOGRAPH} is from another case")
-            picture = Picture(image.pixels, geometry, schema.midplane_of(result))
-        return StoredCase(landmarks, picture, schema.input_notices_of(result), result["provenance"])
+            pixels = image.pixels
+        stored = schema.tracing_of(result, pixels)
+        now = read_landmarks([folder / MARKUPS]).positions
+        return replace(stored, landmarks=stored.landmarks.moved_to(now))
 
 
 def holds_case_of(folder: Path, markups: Path) -> bool:
@@ -93,11 +87,11 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
         return f"a {there[0].name} that belongs to no case" if there else None
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-            landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
+            landmarks, had_image = schema.landmarks_of(result), bool(result["space"]["geometry"])
         added: tuple[str, ...] = ()
         if (folder / MARKUPS) in there:
             markups = read_landmarks([folder / MARKUPS])
-            landmarks, added = _corrected(landmarks, markups.positions), markups.unknown_labels
+            landmarks, added = landmarks.moved_to(markups.positions), markups.unknown_labels
     except CephaloError:
         return f"a {RESULT} or {MARKUPS} that this Cephalo cannot account for"
     if landmarks.edited.any() or added:
@@ -116,9 +110,3 @@ def _holds_result(folder: Path) -> bool:
             return bool(result["status"] != "refused")
     except CephaloError:
         return True
-
-
-def _corrected(stored: Landmarks, now: Array) -> Landmarks:
-    moved = ~np.isclose(now, stored.positions, rtol=0, atol=1e-3, equal_nan=True).all(axis=1)
-    sigma = np.where(moved, np.nan, stored.sigma)
-    return replace(stored, positions=now, sigma=sigma, edited=stored.edited | moved)

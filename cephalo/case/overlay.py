@@ -1,28 +1,25 @@
 """``overlay.png``: the landmarks and their tracing on the radiograph, with the result below."""
 
 import textwrap
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from cephalo.anatomy import SYMBOLS, rows
+from cephalo.anatomy import SYMBOLS, TRACING
 from cephalo.case.image_files import to_picture
 from cephalo.case.model import Case
 from cephalo.case.summary import headline, remarks
 from cephalo.shapes import Array, present
 
 _SIDE = 1100
-_LINES = ("A N S Ar Go Me", "N B", "Po Or", "PNS ANS", "UIA UIT", "LIA LIT")
 _AUTOMATIC, _EDITED, _TRACING, _WARNING = "#ffe14d", "#ff7ad9", "#4dd2ff", "#ffb066"
 
 
 def draw_overlay(case: Case, result: dict[str, Any]) -> Image.Image:
     picture, points, per_unit = _backdrop(case)
     draw = ImageDraw.Draw(picture)
-    for pair in (pair for line in _LINES for pair in pairwise(line.split())):
-        ends = points[rows(pair)]
+    for ends in points[np.array(TRACING)]:
         if present(ends).all():
             draw.line(ends.ravel().tolist(), fill=_TRACING, width=1)
     _draw_points(draw, points, case.landmarks.edited)

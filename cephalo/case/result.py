@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cephalo.anatomy import SYMBOLS
-from cephalo.case.model import Case, Landmarks
+from cephalo.case.model import Case, Landmarks, Picture, Tracing
 from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import Geometry, Plane
 from cephalo.shapes import Array, present
@@ -15,42 +15,55 @@ FORMAT_VERSION = 1
 
 
 def to_result(case: Case) -> dict[str, Any]:
-    marks, assessment = case.landmarks, case.assessment
+    assessment = case.assessment
     notices = case.input_notices + assessment.notices
-    geometry = None if case.picture is None else case.picture.geometry
-    midplane = None if case.picture is None else case.picture.midplane
-    lps = marks.positions
-    if geometry is not None and midplane is not None:
-        lps = geometry.meet(geometry.project(lps), midplane)
-    landmarks = {}
-    for index, symbol in enumerate(SYMBOLS):
-        position = marks.positions[index]
-        source = "edited" if marks.edited[index] or geometry is None else "automatic"
-        landmarks[symbol] = {
-            "pixel": None if geometry is None else _numbers(geometry.project(position)),
-            "lps": _numbers(lps[index]) if marks.in_patient_space else None,
-            "position": _numbers(position),
-            "sigma_mm": _numbers(marks.sigma[index]) if marks.in_mm else None,
-            "source": source if present(position) else "missing",
-            "edited": bool(marks.edited[index]),
-        }
-    return {
-        "format_version": FORMAT_VERSION,
+    return to_record(case) | {
         "status": "review" if notices else "ok",
         "warnings": [asdict(notice) for notice in notices],
-        "landmarks": landmarks,
         "measurements": {
             name: {"value": None if m.value is None else round(m.value, 3), "unit": m.unit}
             for name, m in assessment.measurements.items()
         },
         "classification": assessment.classification and asdict(assessment.classification),
-        "space": {
-            "patient": marks.in_patient_space,
-            "unit": "mm" if marks.in_mm else "pixel",
-            "geometry": geometry and _plain(geometry),
-            "midplane": midplane and _plain(midplane),
-        },
-        "provenance": case.provenance | {"input_warnings": [n.code for n in case.input_notices]},
+    }
+
+
+def to_record(tracing: Tracing) -> dict[str, Any]:
+    """A result without what follows from its landmarks. ``tracing_of`` reads either."""
+    marks, picture = tracing.landmarks, tracing.picture
+    lps = marks.positions if picture is None else picture.in_patient(marks.positions)
+    landmarks = {}
+    for index, symbol in enumerate(SYMBOLS):
+        position, edited = marks.positions[index], bool(marks.edited[index])
+        source = "edited" if edited or picture is None else "automatic"
+        detected, sigma = _numbers(marks.detected[index]), _numbers(marks.sigma[index])
+        landmarks[symbol] = {
+            "pixel": picture and _numbers(picture.geometry.project(position)),
+            "lps": _numbers(lps[index]) if marks.in_patient_space else None,
+            "position": _numbers(position),
+            "sigma_mm": sigma if marks.in_mm and not edited else None,
+            "source": source if present(position) else "missing",
+            "edited": edited,
+            "detected": detected and {"position": detected, "sigma": sigma},
+        }
+    codes = [notice.code for notice in tracing.input_notices]
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": None,
+        "warnings": [asdict(notice) for notice in tracing.input_notices],
+        "landmarks": landmarks,
+        "measurements": {},
+        "classification": None,
+        "space": {"patient": marks.in_patient_space, "unit": "mm" if marks.in_mm else "pixel"}
+        | to_placement(picture),
+        "provenance": tracing.provenance | {"input_warnings": codes},
+    }
+
+
+def to_placement(picture: Picture | None) -> dict[str, Any]:
+    return {
+        "geometry": picture and _plain(picture.geometry),
+        "midplane": picture and picture.midplane and _plain(picture.midplane),
     }
 
 
@@ -67,35 +80,45 @@ def refusal(error: CephaloError, provenance: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def tracing_of(result: dict[str, Any], pixels: Array) -> Tracing:
+    codes = result["provenance"]["input_warnings"]
+    notices = tuple(
+        Notice(w["code"], w["message"]) for w in result["warnings"] if w["code"] in codes
+    )
+    picture = picture_of(result["space"], pixels)
+    return Tracing(landmarks_of(result), picture, notices, result["provenance"])
+
+
 def landmarks_of(result: dict[str, Any]) -> Landmarks:
     entries = [result["landmarks"][symbol] for symbol in SYMBOLS]
+    detected = [_detected(entry) or {"position": None, "sigma": None} for entry in entries]
     return Landmarks(
         positions=np.array([e["position"] or [None] * 3 for e in entries], dtype=float),
-        sigma=np.array([e["sigma_mm"] for e in entries], dtype=float),
+        detected=np.array([d["position"] or [None] * 3 for d in detected], dtype=float),
+        sigma=np.array([d["sigma"] for d in detected], dtype=float),
         edited=np.array([e["edited"] for e in entries]),
         in_patient_space=result["space"]["patient"],
         in_mm=result["space"]["unit"] == "mm",
     )
 
 
-def geometry_of(result: dict[str, Any]) -> Geometry | None:
-    if (stored := result["space"]["geometry"]) is None:
+def picture_of(placement: dict[str, Any], pixels: Array) -> Picture | None:
+    if (stored := placement["geometry"]) is None:
         return None
     centre, right, down = (np.array(stored[key]) for key in ("centre", "right", "down"))
     columns, rows = stored["size"]
-    return Geometry(
+    geometry = Geometry(
         centre, right, down, (columns, rows), stored["spacing"], stored["source_distance"]
     )
+    plane = placement["midplane"]
+    midplane = None if plane is None else Plane(np.array(plane["point"]), np.array(plane["normal"]))
+    return Picture(pixels, geometry, midplane)
 
 
-def midplane_of(result: dict[str, Any]) -> Plane | None:
-    stored = result["space"]["midplane"]
-    return None if stored is None else Plane(np.array(stored["point"]), np.array(stored["normal"]))
-
-
-def input_notices_of(result: dict[str, Any]) -> tuple[Notice, ...]:
-    codes = result["provenance"]["input_warnings"]
-    return tuple(Notice(w["code"], w["message"]) for w in result["warnings"] if w["code"] in codes)
+def _detected(entry: dict[str, Any]) -> Any:
+    """A file without this key knows the model's place for its automatic points alone."""
+    own = {"position": entry["position"], "sigma": entry["sigma_mm"]}
+    return entry.get("detected", own if entry["source"] == "automatic" else None)
 
 
 def _plain(record: Geometry | Plane) -> dict[str, Any]:

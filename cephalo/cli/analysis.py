@@ -102,6 +102,7 @@ def _classify(o: Namespace) -> None:
 def _drr(o: Namespace) -> None:
     from cephalo.case.image_files import to_picture, write_placed
     from cephalo.drr.presets import render
+    from cephalo.drr.view import View
     from cephalo.images import Volume
     from cephalo.reading.scans import read_image
 
@@ -110,7 +111,7 @@ def _drr(o: Namespace) -> None:
     volume = read_image(o.volume, o.series)
     if not isinstance(volume, Volume):
         raise CephaloError("unsupported", f"{o.volume.name} is a radiograph already; give a scan.")
-    drr = render(volume, o.preset, o.engine)
+    drr = render(volume, View.of(o.preset), o.engine)
     with staged(o.output.parent) as scratch:
         if o.output.name.endswith(_PLACED):
             write_placed(scratch / o.output.name, drr.sums, drr.geometry)

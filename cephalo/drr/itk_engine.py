@@ -16,7 +16,10 @@ FARTHEST_SOURCE_MM = 10000.0
 
 
 def trace(
-    volume: Volume, geometry: Geometry, attenuation: Attenuation, reach: float = math.inf
+    volume: Volume,
+    geometry: Geometry,
+    attenuation: Attenuation,
+    depth: tuple[float, float] = (-math.inf, math.inf),
 ) -> Array:
     """As ``siddon.trace``, for a cone beam and perpendicular voxel axes."""
     distance = geometry.source_distance
@@ -33,7 +36,7 @@ def trace(
     isocentre = (volume.to_index(geometry.centre) + 0.5) * volume.spacing
     rotation = np.array([geometry.right, geometry.beam, -geometry.down]) @ turn
     u, _, vt = np.linalg.svd(rotation)
-    weights = _weights(volume, geometry, attenuation, reach)
+    weights = _weights(volume, geometry, attenuation, depth)
     with warnings.catch_warnings(action="ignore"):  # Its bindings warn as they load.
         sums = _run(weights, volume.spacing, isocentre, u @ vt, geometry, distance)
     # Its sums run over the ray parameter, whose unit is the source-to-pixel distance.
@@ -48,16 +51,18 @@ def _right_handed(volume: Volume) -> Volume:
     return Volume(volume.voxels[::-1], top, volume.axes * [1, 1, -1])
 
 
-def _weights(volume: Volume, geometry: Geometry, law: Attenuation, reach: float) -> Array:
+def _weights(
+    volume: Volume, geometry: Geometry, law: Attenuation, depth: tuple[float, float]
+) -> Array:
     weights = np.empty(volume.voxels.shape, dtype=np.float32)
     j, i = np.indices(volume.voxels.shape[1:])
     di, dj, dk = geometry.beam @ volume.axes
-    depth = (volume.origin - geometry.centre) @ geometry.beam + i * di + j * dj
+    first = (volume.origin - geometry.centre) @ geometry.beam + i * di + j * dj
     for k, plane in enumerate(volume.voxels):
         value = np.minimum(plane.astype(np.float32), law.ceiling)
         weight = law.gain * (value - law.threshold).clip(0)
         weight += law.bone_gain * (value - law.bone).clip(0)
-        weights[k] = weight * (np.abs(depth + k * dk) <= reach)
+        weights[k] = weight * (depth[0] <= first + k * dk) * (first + k * dk <= depth[1])
     return weights
 
 

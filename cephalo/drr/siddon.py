@@ -18,18 +18,31 @@ _RAYS_PER_TASK = 4096
 
 
 def trace(
-    volume: Volume, geometry: Geometry, attenuation: Attenuation, reach: float = math.inf
+    volume: Volume,
+    geometry: Geometry,
+    attenuation: Attenuation,
+    depth: tuple[float, float] = (-math.inf, math.inf),
+    peak: bool = False,
 ) -> Array:
-    """Each pixel's integral of attenuation over mm, within ``reach`` of the image plane."""
+    """Each pixel's integral of attenuation over mm, or with ``peak`` its highest attenuation.
+
+    ``depth`` limits the rays, in mm from the image plane along the beam.
+    """
     points, directions = geometry.rays(geometry.pixel_grid().reshape(-1, 2))
-    behind = min(reach, geometry.source_distance or math.inf)
+    near, far = max(depth[0], -(geometry.source_distance or math.inf)), depth[1]
     slant = 1 / (directions @ geometry.beam)
-    sums = integrate(volume, points, directions, -behind * slant, reach * slant, attenuation)
+    sums = integrate(volume, points, directions, near * slant, far * slant, attenuation, peak)
     return sums.reshape(geometry.size[::-1])
 
 
 def integrate(
-    volume: Volume, points: Array, directions: Array, near: Array, far: Array, law: Attenuation
+    volume: Volume,
+    points: Array,
+    directions: Array,
+    near: Array,
+    far: Array,
+    law: Attenuation,
+    peak: bool = False,
 ) -> Array:
     """Integrate along ``points + t * directions`` for t from ``near`` to ``far``."""
     # In these coordinates voxel (i, j, k) is the unit cube with that lowest corner.
@@ -42,7 +55,7 @@ def integrate(
 
     def task(first: int) -> None:
         part = slice(first, first + _RAYS_PER_TASK)
-        _walk(voxels, rays[part], numbers, sums[part])
+        _walk(voxels, rays[part], numbers, peak, sums[part])
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(cores) as pool:
@@ -78,7 +91,7 @@ def _enter(start: float, step: float, count: int, t: float) -> tuple[int, int, f
 
 
 @_compiled
-def _walk(voxels: Array, rays: Array, law: tuple[float, ...], sums: Array) -> None:
+def _walk(voxels: Array, rays: Array, law: tuple[float, ...], peak: bool, sums: Array) -> None:
     nk, nj, ni = voxels.shape
     threshold, gain, bone, bone_gain, ceiling = law
     for ray in range(len(rays)):
@@ -102,6 +115,9 @@ def _walk(voxels: Array, rays: Array, law: tuple[float, ...], sums: Array) -> No
             else:
                 leave, k, next_k = next_k, k + dk, next_k + gap_k
             leave = max(t, min(leave, end))
-            total += weight * (leave - t)
+            if not peak:
+                total += weight * (leave - t)
+            elif leave > t:
+                total = max(total, weight)
             t = leave
         sums[ray] = total

@@ -1,0 +1,66 @@
+"""What to project, and from where."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from cephalo.geometry import Geometry
+
+_CHOICES = {
+    "preset": ("default", "paper"),
+    "part": ("whole", "left", "right", "slab", "mip"),
+    "pose": ("automatic", "scanned"),
+}
+_LENGTHS = ("slab_mm", "pixel_mm", "pixels")
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """``View.of("paper")`` is the published projection; any field may be changed from there."""
+
+    preset: str = "default"
+    part: str = "whole"
+    """The whole head, its left or right half, a midline slab, or the maximum along each ray."""
+    slab_mm: float = 10.0
+    source_mm: float | None = None
+    """From the source to the image plane; None for a parallel beam."""
+    pose: str = "automatic"
+    """The head's plane of symmetry, or the scan's own axes. The next four adjust either."""
+    pitch: float = 0.0
+    """Degrees that the chin rises in the image."""
+    roll: float = 0.0
+    """Degrees that the top of the plane leans to the patient's left."""
+    yaw: float = 0.0
+    """Degrees that the front of the plane turns to the patient's left."""
+    shift_mm: float = 0.0
+    """How far the plane moves to the patient's left."""
+    pixels: int = 512
+    pixel_mm: float = 0.51
+    threshold: float = -900.0
+    """These three are the paper's, and count in its preset alone."""
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
+        for name in _LENGTHS + ("source_mm",) * (self.source_mm is not None):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be above zero, not {getattr(self, name)}")
+
+    @classmethod
+    def of(cls, preset: str = "default", **changes: Any) -> "View":
+        paper = cls(preset=preset, source_mm=1000.0, pose="scanned")
+        return replace(paper if preset == "paper" else cls(preset=preset), **changes)
+
+    @property
+    def adjusted(self) -> bool:
+        return any((self.pitch, self.roll, self.yaw, self.shift_mm))
+
+    def adjust(self, geometry: Geometry) -> Geometry:
+        axes = np.array([geometry.right, geometry.down, geometry.beam])
+        turn = Rotation.from_euler("YXZ", [-self.yaw, -self.roll, self.pitch], degrees=True)
+        right, down, _ = turn.as_matrix().T @ axes
+        centre = geometry.centre + self.shift_mm * geometry.beam
+        return replace(geometry, centre=centre, right=right, down=down)
