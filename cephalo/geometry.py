@@ -15,6 +15,15 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
+def affine(axes: Array, origin: Array) -> Array:
+    """The 4 x 4 matrix whose columns are those of ``axes``, and then ``origin``."""
+    return np.vstack([np.column_stack([axes, origin]), [0, 0, 0, 1]])
+
+
+def transformed(matrix: Array, points: Array) -> Array:
+    return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
+
+
 @dataclass(frozen=True, eq=False)
 class Plane:
     point: Array
@@ -42,6 +51,12 @@ class Geometry:
     @property
     def beam(self) -> Array:
         return np.asarray(np.cross(self.right, self.down))
+
+    @property
+    def matrix(self) -> Array:
+        """From (column, row, pixels along the beam) to patient space."""
+        axes = np.column_stack([self.right, self.down, self.beam])
+        return affine(self.spacing * axes, self.on_plane(np.zeros(2)))
 
     @property
     def _middle(self) -> Array:

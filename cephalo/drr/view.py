@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from cephalo.geometry import Geometry
 
-_CHOICES = {
+CHOICES = {
     "preset": ("default", "paper"),
     "part": ("whole", "left", "right", "slab", "mip"),
     "pose": ("automatic", "scanned"),
@@ -42,7 +42,7 @@ class View:
     """These three are the paper's, and count in its preset alone."""
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
+        for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
         for name in _LENGTHS + ("source_mm",) * (self.source_mm is not None):
