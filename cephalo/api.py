@@ -10,12 +10,12 @@ from typing import Any
 
 from cephalo import __version__, pipeline
 from cephalo.case import folder
+from cephalo.case.as_input import case_named_by, read_subject
 from cephalo.case.model import Case
-from cephalo.classification.classifier import load_classifier
+from cephalo.classification.classifier import Classifier, load_classifier
 from cephalo.detection.model import Model
 from cephalo.errors import CephaloError, within_memory
-from cephalo.images import Volume
-from cephalo.reading.landmark_files import read_landmarks
+from cephalo.images import Radiograph, Volume
 from cephalo.reading.scans import read_image
 
 PathLike = str | os.PathLike[str]
@@ -43,16 +43,13 @@ def analyze(
     def make() -> Case:
         fitted, network = load_classifier(_path(classifier)), Model(_path(model))
         read = read_image(Path(image), series)
-        if not isinstance(read, Volume):
-            film = replace(read, spacing=spacing or read.spacing)
-            return pipeline.case_from_film(film, network, fitted)
-        if spacing is not None:
+        if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
                 "unsupported", "A scan has its own voxel size; --spacing is for radiographs only."
             )
-        return pipeline.case_from_scan(read, preset, network, fitted)
+        return case_from_image(read, spacing, preset, network, fitted)
 
-    return _run(make, [Path(image)], Path(output), {"kind": "image"}, overwrite)
+    return make_and_write(make, [Path(image)], Path(output), {"kind": "image"}, overwrite)
 
 
 def classify(
@@ -62,18 +59,19 @@ def classify(
     classifier: PathLike | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Classify one subject's landmark files.
+    """Classify one subject's landmark files, or a folder of them, or a case folder.
 
-    Given the markups file of the case in ``output``, this brings that case up to date with
+    Given the case in ``output`` or its markups file, this brings that case up to date with
     its corrections. Raises CephaloError as ``analyze`` does.
     """
     paths = [Path(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)]
-    in_place = len(paths) == 1 and folder.holds_case_of(Path(output), paths[0])
+    markups = [case / folder.MARKUPS if (case := case_named_by(p)) else p for p in paths]
+    in_place = len(paths) == 1 and folder.holds_case_of(Path(output), markups[0])
 
     def make() -> Case:
         fitted = load_classifier(_path(classifier))
         if not in_place:
-            return pipeline.case_from_landmarks(read_landmarks(paths), fitted)
+            return pipeline.case_from_landmarks(read_subject(paths), fitted)
         stored = folder.read_case(Path(output))
         if classifier is None and (own := stored.provenance["classifier"].get("file")):
             raise CephaloError(
@@ -81,7 +79,7 @@ def classify(
             )
         return pipeline.case_from_corrections(stored, fitted)
 
-    return _run(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
+    return make_and_write(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
 
 
 def demo(
@@ -95,10 +93,19 @@ def demo(
         return pipeline.case_from_scan(volume, "default", Model(), load_classifier())
 
     source = {"kind": "image", "synthetic": True, "built_as": skeletal_class}
-    return _run(make, [], Path(output), source, overwrite)
+    return make_and_write(make, [], Path(output), source, overwrite)
 
 
-def _run(
+def case_from_image(
+    image: Volume | Radiograph, spacing: float | None, preset: str, model: Model, fitted: Classifier
+) -> Case:
+    """``spacing`` counts for a radiograph only, and ``preset`` for a scan."""
+    if isinstance(image, Volume):
+        return pipeline.case_from_scan(image, preset, model, fitted)
+    return pipeline.case_from_film(replace(image, spacing=spacing or image.spacing), model, fitted)
+
+
+def make_and_write(
     make: Callable[[], Case],
     inputs: list[Path],
     output: Path,

@@ -51,18 +51,27 @@ def case_from_landmarks(given: LandmarkSet, classifier: Classifier) -> Case:
         sigma=np.full(len(SYMBOLS), np.nan),
         edited=np.zeros(len(SYMBOLS), bool),
         in_patient_space=given.in_patient_space,
-        in_mm=True,
+        in_mm=given.in_mm,
     )
     notices = []
     if given.unknown_labels:
         labels = ", ".join(given.unknown_labels)
         message = f"These labels were not used: {labels}; rename any that is one of the 29."
         notices.append(Notice("unknown-labels", message))
-    return _case(Tracing(landmarks, None, tuple(notices), {}), classifier, given.pair_spans)
+    spans = {"pair_spans": given.pair_spans.tolist()} if len(given.pair_spans) else {}
+    return case_from_corrections(Tracing(landmarks, None, tuple(notices), spans), classifier)
 
 
 def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
-    return _case(tracing, classifier, np.empty((0, 3)))
+    landmarks, picture = tracing.landmarks, tracing.picture
+    positions = landmarks.positions
+    if picture is not None:  # A point dragged off the plane counts where its ray meets it.
+        positions = picture.geometry.on_plane(picture.geometry.project(positions))
+    pair_spans = np.reshape(tracing.provenance.get("pair_spans", []), (-1, 3))
+    sagittal = to_sagittal(positions, pair_spans, classifier.reference)
+    assessment = assess(sagittal, landmarks.in_mm, classifier)
+    provenance = tracing.provenance | {"classifier": classifier.training}
+    return Case(landmarks, picture, tracing.input_notices, provenance, sagittal, assessment)
 
 
 def project(volume: Volume, view: View) -> Projection:
@@ -118,14 +127,3 @@ def _placed(found: Detection, geometry: Geometry, in_patient_space: bool, in_mm:
 
 def _model_record(model: Model) -> dict[str, Any]:
     return {"model": {"name": model.name, "sha256": model.sha256}}
-
-
-def _case(tracing: Tracing, classifier: Classifier, pair_spans: Array) -> Case:
-    landmarks, picture = tracing.landmarks, tracing.picture
-    positions = landmarks.positions
-    if picture is not None:  # A point dragged off the plane counts where its ray meets it.
-        positions = picture.geometry.on_plane(picture.geometry.project(positions))
-    sagittal = to_sagittal(positions, pair_spans, classifier.reference)
-    assessment = assess(sagittal, landmarks.in_mm, classifier)
-    provenance = tracing.provenance | {"classifier": classifier.training}
-    return Case(landmarks, picture, tracing.input_notices, provenance, sagittal, assessment)

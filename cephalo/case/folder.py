@@ -54,9 +54,9 @@ def read_case(folder: Path) -> Tracing:
             cause = result["warnings"][0]
             raise CephaloError(cause["code"], f"{folder} holds no result: {cause['message']}")
         pixels = np.empty((0, 0))
-        if (geometry := result["space"]["geometry"]) is not None:
+        if (geometry := schema.geometry_of(result)) is not None:
             image = read_image(folder / RADIOGRAPH)
-            if not isinstance(image, Radiograph) or [*image.pixels.shape[::-1]] != geometry["size"]:
+            if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != geometry.size:
                 raise ValueError(f"{RADIOGRAPH} is from another case")
             pixels = image.pixels
         stored = schema.tracing_of(result, pixels)
@@ -87,7 +87,7 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
         return f"a {there[0].name} that belongs to no case" if there else None
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-            landmarks, had_image = schema.landmarks_of(result), bool(result["space"]["geometry"])
+            landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
         added: tuple[str, ...] = ()
         if (folder / MARKUPS) in there:
             markups = read_landmarks([folder / MARKUPS])

@@ -85,7 +85,7 @@ def tracing_of(result: dict[str, Any], pixels: Array) -> Tracing:
     notices = tuple(
         Notice(w["code"], w["message"]) for w in result["warnings"] if w["code"] in codes
     )
-    picture = picture_of(result["space"], pixels)
+    picture = picture_of(result, pixels)
     return Tracing(landmarks_of(result), picture, notices, result["provenance"])
 
 
@@ -102,15 +102,20 @@ def landmarks_of(result: dict[str, Any]) -> Landmarks:
     )
 
 
-def picture_of(placement: dict[str, Any], pixels: Array) -> Picture | None:
-    if (stored := placement["geometry"]) is None:
+def geometry_of(result: dict[str, Any]) -> Geometry | None:
+    if (stored := result["space"]["geometry"]) is None:
         return None
     centre, right, down = (np.array(stored[key]) for key in ("centre", "right", "down"))
     columns, rows = stored["size"]
-    geometry = Geometry(
+    return Geometry(
         centre, right, down, (columns, rows), stored["spacing"], stored["source_distance"]
     )
-    plane = placement["midplane"]
+
+
+def picture_of(result: dict[str, Any], pixels: Array) -> Picture | None:
+    if (geometry := geometry_of(result)) is None:
+        return None
+    plane = result["space"]["midplane"]
     midplane = None if plane is None else Plane(np.array(plane["point"]), np.array(plane["normal"]))
     return Picture(pixels, geometry, midplane)
 
