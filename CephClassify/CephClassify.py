@@ -1,0 +1,30 @@
+"""The Slicer module that measures and classifies a point list."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+# In a checkout, the shared packages lie one folder up.
+if (Path(__file__).resolve().parents[1] / "CephCommon").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from CephClassifyLib.logic import CephClassifyLogic
+from CephClassifyLib.selftest import CephClassifyTest
+from CephClassifyLib.widget import CephClassifyWidget
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+from CephCommon.module import describe
+
+__all__ = ["CephClassify", "CephClassifyLogic", "CephClassifyTest", "CephClassifyWidget"]
+
+
+class CephClassify(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        ScriptedLoadableModule.__init__(self, parent)
+        help_text = _(
+            "Gives the measurements and the skeletal class of any point list, matched by label, "
+            "and follows its points as they are dragged. The shipped classifier learnt a rule on "
+            "SNA, SNB and ANB, not clinical diagnoses."
+        )
+        describe(self.parent, _("CephClassify"), help_text)

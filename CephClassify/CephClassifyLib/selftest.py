@@ -1,0 +1,16 @@
+"""CephClassify's "Reload and Test"."""
+
+from cephalo.anatomy import MANDIBLE, SYMBOLS
+from CephClassifyLib.logic import CephClassifyLogic
+from CephCommon import classifying, points, records
+from CephCommon.selftest import SelfTest
+
+
+class CephClassifyTest(SelfTest):
+    def test_the_class_follows_the_lower_jaw(self) -> None:
+        logic, face = CephClassifyLogic(), 68 * classifying.classifier_at(None).reference
+        for forward, label in ((-5, "II"), (4, "I"), (14, "IIIB")):
+            node = records.add(points.KIND, "Average face")
+            for symbol, (x, y) in zip(SYMBOLS, face, strict=True):
+                node.AddControlPoint([0, x + forward * (symbol in MANDIBLE), y], symbol)
+            self.assertEqual(logic.classify(node)["classification"]["label"], label)

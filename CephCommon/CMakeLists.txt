@@ -1,0 +1,36 @@
+slicerMacroBuildScriptedModule(
+  NAME CephCommon
+  SCRIPTS
+    __init__.py
+    actions.py
+    batch.py
+    case_bar.py
+    cases.py
+    child.py
+    classifying.py
+    definitions.py
+    dependencies.py
+    detecting.py
+    jobs.py
+    lines.py
+    logic.py
+    module.py
+    panel.py
+    placement.py
+    points.py
+    records.py
+    rendering.py
+    review.py
+    selftest.py
+    state.py
+    tables.py
+    tasks.py
+    tracker.py
+    views.py
+    volumes.py
+    worker.py
+  RESOURCES
+    Resources/UI/Cases.ui
+    Resources/UI/Status.ui
+  WITH_SUBDIR
+  )

@@ -1,0 +1,1 @@
+"""What the three Slicer modules share. None of it is public API."""

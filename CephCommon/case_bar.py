@@ -1,0 +1,72 @@
+"""The buttons that open, save and step through case folders."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cephalo.errors import CephaloError
+from CephCommon import cases, classifying, review, state
+from CephCommon.panel import SHARED_UI, Panel
+from CephCommon.records import Node
+
+
+class CaseBar:
+    def __init__(self, panel: Panel, lists: Callable[[], list[Node]]) -> None:
+        self._lists = lists
+        self.ui = panel.addForm(str(SHARED_UI / "Cases.ui"))
+        panel.onClick(self.ui.openButton, self._open)
+        panel.onClick(self.ui.saveButton, lambda: self._save(cases.folder_of(lists()[0])))
+        panel.onClick(self.ui.saveAsButton, lambda: self._save(None))
+        panel.onClick(self.ui.previousButton, lambda: self._step(-1))
+        panel.onClick(self.ui.nextButton, lambda: self._step(1))
+
+    def refresh(self) -> None:
+        ui, node = self.ui, next(iter(self._lists()), None)
+        ui.saveButton.enabled = ui.saveAsButton.enabled = node is not None
+        folder, place = cases.folder_of(node), review.position(node)
+        ui.reviewFrame.visible = place is not None
+        ui.folderLabel.visible = folder is not None
+        if place is not None:
+            ui.placeLabel.text = _("Case {number} of {count}").format(
+                number=place[0] + 1, count=place[1]
+            )
+            ui.previousButton.enabled, ui.nextButton.enabled = place[0] > 0, place[0] < place[1] - 1
+        if folder is not None:
+            text = _("{name}: not saved") if cases.has_unsaved_changes(node) else _("{name}: saved")
+            ui.folderLabel.text, ui.folderLabel.toolTip = text.format(name=folder.name), str(folder)
+
+    def _open(self) -> None:
+        if folder := _ask_for_folder(_("Open a case folder, or the output of a batch")):
+            with slicer.util.WaitCursor():
+                review.open_folder(folder)
+
+    def _save(self, folder: Path | None) -> bool:
+        if (folder := folder or _ask_for_folder(_("Choose an empty folder for the case"))) is None:
+            return False
+        try:
+            cases.save_case(self._lists(), folder, state.path("classifier"), overwrite=False)
+        except CephaloError as error:
+            if error.code not in ("would-overwrite", classifying.OTHER_CLASSIFIER):
+                raise
+            question = _("{cause}\n\nSave over it all the same?").format(cause=error.message)
+            if not slicer.util.confirmOkCancelDisplay(question):
+                return False
+            cases.save_case(self._lists(), folder, state.path("classifier"), overwrite=True)
+        review.note_saved(folder)
+        return True
+
+    def _step(self, by: int) -> None:
+        node = self._lists()[0]
+        wanted = cases.has_unsaved_changes(node) and slicer.util.confirmYesNoDisplay(
+            _("Save this case's corrections? If not, they stay in the scene only.")
+        )
+        if not wanted or self._save(cases.folder_of(node)):
+            review.step(node, by)
+
+
+def _ask_for_folder(title: str) -> Path | None:
+    chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
+    return Path(chosen) if chosen else None

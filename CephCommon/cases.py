@@ -1,0 +1,90 @@
+"""Case folders into the scene, and out of it."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from cephalo.case import folder as case_folder
+from cephalo.case.model import Projection
+from cephalo.errors import CephaloError
+from cephalo.shapes import Array
+from CephCommon import classifying, placement, points, records, rendering, tracker, views, volumes
+from CephCommon.records import Node
+
+_FILES = (case_folder.RESULT, case_folder.MARKUPS, case_folder.RADIOGRAPH, case_folder.OVERLAY)
+
+
+def open_case(folder: Path) -> Node:
+    """Returns the new point list."""
+    folder = folder.resolve()
+    tracing, image = case_folder.read_case(folder), None
+    if (picture := tracing.picture) is not None:
+        image = records.add(volumes.KIND, _("{name} radiograph").format(name=folder.name))
+        if (settings := tracing.provenance.get("drr")) is not None:
+            rendering.write_projection(image, Projection(picture, tracing.input_notices, settings))
+        else:
+            volumes.write(image, picture.pixels, picture.geometry.matrix)
+            volumes.set_window(image, picture.pixels)
+    node = points.add_list(folder.name, image)
+    tracker.of(node).write(tracing)
+    _remember(node, folder)
+    views.show(image, node)
+    return node
+
+
+def save_case(
+    nodes: Sequence[Node], folder: Path, classifier: Path | None, overwrite: bool
+) -> dict[str, Any]:
+    """Unasked, this replaces only what the list itself last read from the folder or wrote there."""
+    placement.stop()
+    folder = folder.resolve()
+    case = classifying.classify(nodes, classifier, with_pixels=True)
+    if not overwrite:
+        for notice in case.assessment.notices:
+            if notice.code == classifying.OTHER_CLASSIFIER:
+                raise CephaloError(notice.code, notice.message)
+        known = records.read(nodes[0], "Folder").get("digest")
+        if any((folder / name).exists() for name in _FILES) and _digest(folder) != known:
+            message = _("{folder} holds another case, or one that has changed since it was opened.")
+            raise CephaloError("would-overwrite", message.format(folder=folder))
+    result = case_folder.write_case(case, folder)
+    _remember(nodes[0], folder)
+    return result
+
+
+def close_case(node: Node) -> None:
+    """Remove a list and its image, and with them their tracing and heatmaps."""
+    image = records.source_of(node)
+    records.remove(node)
+    if image is not None and not points.lists_on(image):
+        records.remove(image)
+
+
+def folder_of(node: Node | None) -> Path | None:
+    return Path(records.read(node, "Folder")["path"]) if records.has(node, "Folder") else None
+
+
+def has_unsaved_changes(node: Node) -> bool:
+    return records.read(node, "Folder").get("points") != _fingerprint(node)
+
+
+def _remember(node: Node, folder: Path) -> None:
+    record = {"path": str(folder), "digest": _digest(folder), "points": _fingerprint(node)}
+    records.write(node, "Folder", record)
+
+
+def _fingerprint(node: Node) -> str:
+    positions: Array = np.nan_to_num(points.read_placed([node]).positions, nan=1e9)
+    return hashlib.sha256(np.round(positions * 1e3 + 0.123).astype("<i8").tobytes()).hexdigest()
+
+
+def _digest(folder: Path) -> str:
+    files = (folder / name for name in _FILES[:2])
+    try:
+        return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
+    except OSError:
+        return ""

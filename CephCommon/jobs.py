@@ -1,0 +1,55 @@
+"""What the worker process computes. It never imports slicer or qt."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from cephalo import pipeline
+from cephalo.case.model import Projection, Tracing
+from cephalo.detection.model import Model
+from cephalo.drr.view import View
+from cephalo.files import DATA
+from cephalo.images import Radiograph, Volume
+from cephalo.shapes import Array
+
+PARTIAL_VIEWS = ("slab", "mip")
+"""The model knows radiographs. In these views it would guess at what they leave out."""
+
+
+def synthetic_head() -> Volume:
+    from cephalo.synthetic.head import build_head
+
+    return build_head("II").volume
+
+
+def trace_film(film: Radiograph, model: Path | None) -> tuple[Tracing, Array]:
+    """The landmarks, and their heatmaps as one image."""
+    tracing, heatmaps = pipeline.trace_film(film, _model(model))
+    return tracing, heatmaps.paint(film.pixels.shape)
+
+
+def trace_projection(
+    shown: Projection, volume: Volume | None, model: Path | None
+) -> tuple[Tracing, Array]:
+    """As ``trace_film``. Behind a partial view, the whole head is projected for the model."""
+    seen = shown
+    if volume is not None and is_partial(shown):
+        whole = pipeline.project(volume, View(**shown.settings["view"] | {"part": "whole"}))
+        seen = replace(shown, picture=whole.picture)
+    tracing, heatmaps = pipeline.trace_projection(seen, volume, _model(model))
+    return replace(tracing, picture=shown.picture), heatmaps.paint(shown.picture.pixels.shape)
+
+
+def is_partial(projection: Projection) -> bool:
+    return projection.settings.get("view", {}).get("part") in PARTIAL_VIEWS
+
+
+def _model(path: Path | None) -> Model:
+    place = path or DATA / "model"
+    files = place.glob("*") if place.is_dir() else place.parent.glob(f"{place.stem}.*")
+    return _loaded(path, tuple(file.stat().st_mtime_ns for file in sorted(files)))
+
+
+@lru_cache(maxsize=1)
+def _loaded(path: Path | None, changed: tuple[int, ...]) -> Model:
+    return Model(path)

@@ -1,0 +1,45 @@
+"""The tracing lines of a point list, as a model node."""
+
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from cephalo.anatomy import TRACING
+from cephalo.geometry import transformed
+from cephalo.shapes import Array, present
+from CephCommon import records, volumes
+from CephCommon.records import Node
+
+KIND = "vtkMRMLModelNode"
+_VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")
+
+
+def draw(point_list: Node, positions: Array) -> None:
+    """``positions`` are in the world's LPS."""
+    corners, cells = vtk.vtkPoints(), vtk.vtkCellArray()
+    for pair in TRACING:
+        ends = transformed(volumes.FLIP, positions[list(pair)])
+        if present(ends).all():
+            cells.InsertNextCell(2, [corners.InsertNextPoint(*end) for end in ends])
+    node = next(iter(records.made_from(point_list, "Lines", KIND)), None) or _add(point_list)
+    mesh = node.GetPolyData()
+    mesh.SetPoints(corners)
+    mesh.SetLines(cells)
+    mesh.Modified()
+
+
+def _add(point_list: Node) -> Node:
+    node = records.add(KIND, _("{name} tracing").format(name=point_list.GetName()), point_list)
+    records.write(node, "Lines", {})
+    node.SetAndObservePolyData(vtk.vtkPolyData())
+    node.SetSelectable(False)  # A point dragged in 3D would snap to them.
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.SetColor(0.3, 0.82, 1.0)
+        display.SetLighting(False)
+        display.SetVisibility2D(True)
+        display.SetSliceDisplayModeToProjection()  # Lines in a slice's plane do not cut it.
+        for view in _VIEWS:
+            display.AddViewNodeID(view)
+    return node

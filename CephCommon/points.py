@@ -1,0 +1,138 @@
+"""Point lists to and from landmarks.
+
+A list's ``Tracing`` record holds the points as Cephalo last wrote them, so any that differ have
+been edited, by whatever tool. They are read relative to their image, and so the two may be
+moved or transformed together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.case import result
+from cephalo.case.model import Picture, Tracing
+from cephalo.errors import CephaloError
+from cephalo.geometry import transformed
+from cephalo.reading.labels import identify
+from cephalo.reading.landmark_files import LandmarkSet, merge_points
+from cephalo.shapes import Array, present
+from CephCommon import records, state, volumes
+from CephCommon.definitions import definitions
+from CephCommon.records import Node
+
+KIND = "vtkMRMLMarkupsFiducialNode"
+NO_PIXELS = np.empty((0, 0))
+APART = "moved-apart"
+_AUTOMATIC, _EDITED = (1.0, 0.88, 0.3), (1.0, 0.48, 0.85)
+
+
+def is_tracing(node: Node | None) -> bool:
+    """False for other people's lists, and for ours once its image is deleted."""
+    if node is None or not records.has(node, "Tracing"):
+        return False
+    image = records.source_of(node)
+    if image is not None:
+        return volumes.is_flat(image)
+    return records.read(node, "Tracing")["space"]["geometry"] is None
+
+
+def lists_on(image: Node) -> list[Node]:
+    return records.made_from(image, "Tracing", KIND)
+
+
+def list_on(image: Node) -> Node | None:
+    """The current list if it is one of the image's, and else the newest."""
+    lists, chosen = lists_on(image), state.chosen("Points")
+    return chosen if chosen in lists else next(reversed(lists), None)
+
+
+def add_list(name: str, image: Node | None) -> Node:
+    node = records.add(KIND, _("{name} landmarks").format(name=name), image)
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    display.SetSelectedColor(*_AUTOMATIC)
+    display.SetColor(*_EDITED)
+    display.SetGlyphScale(1.3)
+    display.SetTextScale(2.2)
+    display.SetOccludedVisibility(True)  # In 3D they lie inside the head.
+    display.SetOccludedOpacity(0.8)
+    return node
+
+
+def read_placed(nodes: Sequence[Node]) -> LandmarkSet:
+    """The placed points of any markups, matched by label."""
+    return merge_points(
+        (node.GetName(), node.GetNthControlPointLabel(n), _world(node, n))
+        for node in nodes
+        for n in range(node.GetNumberOfControlPoints())
+        if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
+    )
+
+
+def stored_tracing(node: Node, pixels: Array = NO_PIXELS) -> Tracing:
+    return result.tracing_of(records.read(node, "Tracing"), pixels)
+
+
+def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
+    image = records.source_of(node)
+    pixels = volumes.read_pixels(image) if with_pixels and image else NO_PIXELS
+    stored = stored_tracing(node, pixels)
+    from_world = np.linalg.inv(to_world(node, stored.picture))
+    now = transformed(from_world, read_placed([node]).positions)
+    if stored.picture is not None and _moved_as_a_whole(stored.landmarks.positions, now):
+        message = _(
+            "{name} and its image have been moved apart; give both the same transform, or press "
+            "Undo in CephLandmarks to put the points back on the image."
+        )
+        raise CephaloError(APART, message.format(name=node.GetName()))
+    return replace(stored, landmarks=stored.landmarks.moved_to(now))
+
+
+def write_tracing(node: Node, tracing: Tracing) -> None:
+    marks, texts = tracing.landmarks, definitions()
+    world = transformed(volumes.FLIP @ to_world(node, tracing.picture), marks.positions)
+    with slicer.util.NodeModify(node):
+        node.SetFixedNumberOfControlPoints(False)
+        for symbol, position, edited in zip(SYMBOLS, world, marks.edited, strict=True):
+            if (n := index_of(node, symbol)) is None:
+                n = node.AddControlPoint([0.0, 0.0, 0.0], symbol)
+                node.SetNthControlPointDescription(n, ": ".join(texts[symbol]))
+            if present(position):
+                node.SetNthControlPointPositionWorld(n, position.tolist())
+            else:
+                node.SetNthControlPointPositionMissing(n)
+            node.SetNthControlPointSelected(n, not edited)
+        node.SetFixedNumberOfControlPoints(True)  # Or Delete would remove the hovered point.
+        records.write(node, "Tracing", result.to_record(tracing))
+
+
+def index_of(node: Node, symbol: str) -> int | None:
+    labels = map(node.GetNthControlPointLabel, range(node.GetNumberOfControlPoints()))
+    return next((n for n, label in enumerate(labels) if identify(label) == (symbol, None)), None)
+
+
+def to_world(node: Node, picture: Picture | None) -> Array:
+    """From the space of a list's record to where its image lies now."""
+    if picture is None:
+        return np.eye(4)
+    image = volumes.pixel_to_world(records.source_of(node))
+    return np.asarray(image @ np.linalg.inv(picture.geometry.matrix))
+
+
+def _moved_as_a_whole(before: Array, now: Array) -> bool:
+    both = present(before) & present(now)
+    if both.sum() < 5 or np.allclose(before[both], now[both], rtol=0, atol=1e-3):
+        return False
+    given = np.column_stack([before[both], np.ones(both.sum())])
+    fitted = given @ np.linalg.lstsq(given, now[both], rcond=1e-6)[0]
+    return bool(np.allclose(fitted, now[both], rtol=0, atol=1e-3))
+
+
+def _world(node: Node, n: int) -> Array:
+    ras = [0.0, 0.0, 0.0]
+    node.GetNthControlPointPositionWorld(n, ras)
+    return transformed(volumes.FLIP, np.array(ras))

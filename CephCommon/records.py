@@ -1,0 +1,73 @@
+"""What Cephalo stores on MRML nodes: JSON in attributes, and references between nodes.
+
+docs/formats.md describes it. A node refers to what it was made from.
+"""
+
+import json
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from cephalo.errors import CephaloError
+
+Node = Any
+FORMAT_VERSION = 1
+SOURCE = "Cephalo.Source"
+
+
+def has(node: Node | None, name: str) -> bool:
+    return node is not None and node.GetAttribute(f"Cephalo.{name}") is not None
+
+
+def read(node: Node, name: str) -> dict[str, Any]:
+    """Empty where the node has no such record."""
+    record: dict[str, Any] = json.loads(node.GetAttribute(f"Cephalo.{name}") or "{}")
+    if record.pop("format_version", 0) > FORMAT_VERSION:
+        message = _("{name} was saved by a later Cephalo; update the extension.")
+        raise CephaloError("newer-format", message.format(name=node.GetName()))
+    return record
+
+
+def write(node: Node, name: str, record: dict[str, Any]) -> None:
+    node.SetAttribute(f"Cephalo.{name}", json.dumps({"format_version": FORMAT_VERSION} | record))
+
+
+def source_of(node: Node) -> Node | None:
+    return node.GetNodeReference(SOURCE)
+
+
+def all_with(name: str, kind: str) -> list[Node]:
+    return [node for node in slicer.util.getNodesByClass(kind) if has(node, name)]
+
+
+def made_from(source: Node, name: str, kind: str) -> list[Node]:
+    return [node for node in all_with(name, kind) if source_of(node) is source]
+
+
+def add(kind: str, name: str, source: Node | None = None) -> Node:
+    scene = slicer.mrmlScene
+    node = scene.AddNewNodeByClass(kind, scene.GenerateUniqueName(name))
+    if source is not None:
+        node.SetNodeReferenceID(SOURCE, source.GetID())
+    return node
+
+
+def in_scene(node: Node | None) -> bool:
+    return node is not None and bool(slicer.mrmlScene.IsNodePresent(node))
+
+
+def require(node: Node) -> None:
+    """For after a job: the user may have deleted its input meanwhile."""
+    if not in_scene(node):
+        message = _("{name} was removed from the scene.").format(name=node.GetName())
+        raise CephaloError("cancelled", message)
+
+
+def remove(*nodes: Node | None) -> None:
+    """With their display and storage nodes."""
+    for node in nodes:
+        if node is not None and in_scene(node):
+            for part in (node, node.GetDisplayNode(), node.GetStorageNode()):
+                if in_scene(part):
+                    slicer.mrmlScene.RemoveNode(part)

@@ -1,0 +1,97 @@
+"""A scan's node to its radiograph's node, which takes any landmarks along to a new pose."""
+
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from cephalo import pipeline
+from cephalo.case import result
+from cephalo.case.corrections import carry, without_corrections
+from cephalo.case.model import Projection, Tracing
+from cephalo.drr.view import View
+from cephalo.errors import Notice
+from cephalo.shapes import Array
+from CephCommon import dependencies, placement, points, records, tracker, views, volumes
+from CephCommon.records import Node
+from CephCommon.tasks import Job, Steps
+
+
+def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
+    volume, matrix = volumes.read_scan(scan), volumes.index_to_world(scan)
+    dependencies.require()
+    projection = yield Job(_("Projecting the head"), partial(pipeline.project, volume, view))
+    records.require(scan)
+    placement.stop()
+    name = _("{name} DRR").format(name=scan.GetName())
+    image = radiograph_of(scan) or records.add(volumes.KIND, name, scan)
+    # Read first: a list that cannot be read stops this before anything has changed.
+    tracings = {node: points.read_tracing(node) for node in points.lists_on(image)}
+    motions = [_motion(node, tracing, matrix) for node, tracing in tracings.items()]
+    histories = [tracker.of(node) for node in tracings]
+    if tracings and not np.allclose(
+        volumes.pixel_to_world(image), projection.picture.geometry.matrix
+    ):
+        records.remove(*records.made_from(image, "Heatmaps", volumes.KIND))
+    write_projection(image, projection)
+    link(image, scan, matrix)
+    for history, tracing, motion in zip(histories, tracings.values(), motions, strict=True):
+        _carry(history, tracing, projection, motion)
+        if not keep_corrections:
+            tracing = points.read_tracing(history.node)
+            history.write(replace(tracing, landmarks=without_corrections(tracing.landmarks)))
+    views.show(image, points.list_on(image))
+    return image
+
+
+def radiograph_of(scan: Node) -> Node | None:
+    return next(reversed(records.made_from(scan, "Projection", volumes.KIND)), None)
+
+
+def write_projection(image: Node, projection: Projection) -> None:
+    picture = projection.picture
+    volumes.write(image, picture.pixels, picture.geometry.matrix)
+    volumes.set_window(image, picture.pixels)
+    notices = [asdict(notice) for notice in projection.notices]
+    record = {"warnings": notices, "settings": projection.settings}
+    records.write(image, "Projection", {"space": result.to_placement(picture)} | record)
+
+
+def read_projection(image: Node) -> Projection:
+    record = records.read(image, "Projection")
+    picture = result.picture_of(record, volumes.read_pixels(image))
+    assert picture is not None
+    return Projection(picture, tuple(Notice(**n) for n in record["warnings"]), record["settings"])
+
+
+def link(image: Node, scan: Node, matrix: Array) -> None:
+    """Note which scan an image shows, and where that scan lay."""
+    image.SetNodeReferenceID(records.SOURCE, scan.GetID())
+    size = scan.GetImageData().GetDimensions()
+    records.write(image, "Scan", {"matrix": matrix.tolist(), "size": list(size)})
+
+
+def scan_matrix(image: Node) -> Array | None:
+    """Where the image's scan lay; None if that scan is gone, or was cropped or resampled since."""
+    scan, record = records.source_of(image), records.read(image, "Scan")
+    voxels = scan and scan.GetImageData()
+    unchanged = voxels and list(voxels.GetDimensions()) == record.get("size")
+    return np.array(record["matrix"]) if unchanged else None
+
+
+def _motion(node: Node, tracing: Tracing, matrix: Array) -> Array:
+    """From the space of a list's record to where the scan lies now."""
+    if (before := scan_matrix(records.source_of(node))) is None:
+        return points.to_world(node, tracing.picture)
+    return np.asarray(matrix @ np.linalg.inv(before))
+
+
+def _carry(history: tracker.Tracker, now: Tracing, projection: Projection, motion: Array) -> None:
+    stored = records.read(history.node, "Anchors").get("places")
+    anchors = None if stored is None else np.array(stored, dtype=float)
+    carried, places = carry(now, anchors, projection, motion)
+    plain = places.astype(object)
+    plain[np.isnan(places)] = None
+    records.write(history.node, "Anchors", {"places": plain.tolist()})
+    history.translate(carried, lambda earlier: carry(earlier, anchors, projection, motion)[0])

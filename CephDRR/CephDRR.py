@@ -1,0 +1,30 @@
+"""The Slicer module that projects a CBCT to a lateral radiograph."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+# In a checkout, the shared packages lie one folder up.
+if (Path(__file__).resolve().parents[1] / "CephCommon").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from CephDRRLib.logic import CephDRRLogic
+from CephDRRLib.selftest import CephDRRTest
+from CephDRRLib.widget import CephDRRWidget
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+from CephCommon.module import describe
+
+__all__ = ["CephDRR", "CephDRRLogic", "CephDRRTest", "CephDRRWidget"]
+
+
+class CephDRR(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        ScriptedLoadableModule.__init__(self, parent)
+        help_text = _(
+            "Projects a CBCT to a lateral radiograph (DRR) that lies on the midsagittal plane at "
+            "true size. Choose the scan and press Analyse to go on to its landmarks and class. "
+            "Rendering again, in any view or pose, takes the landmarks along."
+        )
+        describe(self.parent, _("CephDRR"), help_text)

@@ -1,0 +1,65 @@
+"""CephDRR without its panel. ``wait()`` on a returned task gives the result."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from cephalo.drr.view import View
+from cephalo.errors import CephaloError
+from CephCommon import detecting, jobs, records, rendering, state, views, volumes
+from CephCommon.logic import Logic, PathLike, optional_path
+from CephCommon.records import Node
+from CephCommon.tasks import Job, Steps, Task
+
+
+class CephDRRLogic(Logic):
+    """``view`` takes the keywords that docs/slicer.md lists, such as ``part="left"``."""
+
+    def render(self, scan: Node, *, keepCorrections: bool = True, **view: Any) -> Task[Node]:
+        """A scan to its radiograph's node. An earlier one is updated, with its landmarks."""
+        return Task(rendering.render(scan, View.of(**view), keepCorrections))
+
+    def analyze(
+        self,
+        scan: Node,
+        *,
+        model: PathLike | None = None,
+        keepCorrections: bool = True,
+        **view: Any,
+    ) -> Task[Node]:
+        """A scan to its radiograph, and on to the point list that CephClassify then shows."""
+
+        def steps() -> Steps[Node]:
+            # Corrections go only once the new points are there.
+            image = yield from rendering.render(scan, View.of(**view), True)
+            return (yield from detecting.detect(image, optional_path(model), None, keepCorrections))
+
+        return Task(steps(), jobs=2)
+
+    def loadSyntheticHead(self) -> Task[Node]:
+        def steps() -> Steps[Node]:
+            volume = yield Job(_("Building the synthetic head"), jobs.synthetic_head)
+            scan = volumes.add_scan(volume, _("Synthetic head"))
+            records.write(scan, "Synthetic", {})
+            return _chosen(scan)
+
+        return Task(steps())
+
+    def loadSample(self) -> Node:
+        """Download Slicer's CBCTs from before and after dental surgery; returns the first."""
+        import SampleData
+
+        try:
+            loaded = SampleData.SampleDataLogic().downloadDentalSurgery()
+        except (OSError, ValueError, RuntimeError):
+            loaded = None
+        if not loaded or loaded[0] is None:
+            message = _("Slicer's sample could not be downloaded; check the connection.")
+            raise CephaloError("download-failed", message)
+        return _chosen(loaded[0])
+
+
+def _chosen(scan: Node) -> Node:
+    state.choose("Scan", scan)
+    views.show_scan(scan)
+    return scan

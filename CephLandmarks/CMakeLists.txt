@@ -1,0 +1,14 @@
+slicerMacroBuildScriptedModule(
+  NAME CephLandmarks
+  SCRIPTS
+    CephLandmarks.py
+    CephLandmarksLib/__init__.py
+    CephLandmarksLib/logic.py
+    CephLandmarksLib/rows.py
+    CephLandmarksLib/selftest.py
+    CephLandmarksLib/widget.py
+  RESOURCES
+    Resources/Icons/CephLandmarks.png
+    Resources/UI/CephLandmarks.ui
+  WITH_GENERIC_TESTS
+  )

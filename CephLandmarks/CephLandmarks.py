@@ -1,0 +1,30 @@
+"""The Slicer module that finds the 29 landmarks, for a clinician to correct."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+# In a checkout, the shared packages lie one folder up.
+if (Path(__file__).resolve().parents[1] / "CephCommon").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from CephLandmarksLib.logic import CephLandmarksLogic
+from CephLandmarksLib.selftest import CephLandmarksTest
+from CephLandmarksLib.widget import CephLandmarksWidget
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+from CephCommon.module import describe
+
+__all__ = ["CephLandmarks", "CephLandmarksLogic", "CephLandmarksTest", "CephLandmarksWidget"]
+
+
+class CephLandmarks(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        ScriptedLoadableModule.__init__(self, parent)
+        help_text = _(
+            "Finds 29 cephalometric landmarks on a DRR or a lateral radiograph. Drag a point to "
+            "correct it: automatic points are yellow and edited ones pink. Next doubtful point "
+            "leads through them, the least certain first."
+        )
+        describe(self.parent, _("CephLandmarks"), help_text)

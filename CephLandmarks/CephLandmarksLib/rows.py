@@ -1,0 +1,31 @@
+"""The landmarks as the rows of the panel's table."""
+
+import math
+
+from slicer.i18n import tr as _
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.case.model import Landmarks
+from cephalo.shapes import present
+from CephCommon.definitions import definitions
+
+_RADIUS_OF_95_PERCENT = math.sqrt(-2 * math.log(0.05))
+
+
+def table_rows(marks: Landmarks) -> list[tuple[str, str, str, str]]:
+    """Symbol, state, uncertainty and name."""
+    texts, rows = definitions(), []
+    for symbol, there, edited, sigma in zip(
+        SYMBOLS, present(marks.positions), marks.edited, marks.sigma, strict=True
+    ):
+        radius = ""
+        if not there:
+            source = _("missing")
+        elif edited or math.isnan(sigma):
+            source = _("edited")
+        else:
+            source = _("automatic")
+            length = _("{radius:.1f} mm") if marks.in_mm else _("{radius:.0f} pixels")
+            radius = length.format(radius=_RADIUS_OF_95_PERCENT * sigma)
+        rows.append((symbol, source, radius, texts[symbol][0]))
+    return rows

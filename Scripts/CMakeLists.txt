@@ -1,0 +1,6 @@
+slicerMacroBuildScriptedModule(
+  NAME CephaloScripts
+  SCRIPTS
+    batch.py
+  WITH_SUBDIR
+  )
