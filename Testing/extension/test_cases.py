@@ -1,0 +1,137 @@
+"""Case folders and scenes, into Slicer and out again."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+from helpers import contents, read_json, refusal
+from host import user
+from scenes import nudge, position, sources, value
+
+import cephalo
+from cephalo.cli.main import main
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def test_a_case_opens_whole_and_saves_back_the_same(classify, case, opened):
+    before = read_json(case / "result.json")
+    after = classify.logic.saveCase(case, opened)
+    for symbol, entry in before["landmarks"].items():
+        close = pytest.approx(entry["pixel"], abs=1e-3)
+        assert after["landmarks"][symbol] == entry | {"pixel": close}
+    for key in ("warnings", "space", "provenance"):
+        assert after[key] == before[key]
+    for name, entry in before["measurements"].items():
+        assert after["measurements"][name]["value"] == pytest.approx(entry["value"], abs=0.002)
+
+
+def test_saved_corrections_are_the_commands_too_and_can_still_be_reset(
+    film, landmarks, classify, case, opened
+):
+    before = position(opened, "B")
+    nudge(opened, "B")
+    landmarks.logic.markMissing(opened, "Co")
+    assert landmarks.cases.ui.folderLabel.text == "case: not saved"
+    user.click(landmarks.cases.ui.saveButton)
+    assert landmarks.cases.ui.folderLabel.text == "case: saved"
+    assert refusal(cephalo.analyze, film, case).code == "would-overwrite"
+    result = cephalo.classify(case / "landmarks.mrk.json", case)
+    assert result["measurements"]["ANB"]["value"] == pytest.approx(
+        value(classify, opened, "ANB"), abs=0.002
+    )
+    again = landmarks.logic.openCase(case)
+    assert sources(classify, again) == {"B": "edited", "Co": "missing"}
+    assert not opened.GetDisplayVisibility()
+    landmarks.logic.resetPoint(again, "B")
+    assert position(again, "B") == pytest.approx(before, abs=1e-3)
+
+
+def test_a_folder_that_changed_meanwhile_is_replaced_only_when_confirmed(
+    app, landmarks, classify, case, opened
+):
+    theirs = landmarks.logic.openCase(case)
+    nudge(theirs, "A")
+    classify.logic.saveCase(case, theirs)
+    kept = contents(case)
+    classify.ui.listSelector.setCurrentNode(opened)
+    app.answers += [False, True]
+    user.click(classify.cases.ui.saveButton)
+    assert "has changed" in app.dialogs.pop() and contents(case) == kept
+    user.click(classify.cases.ui.saveButton)
+    assert "has changed" in app.dialogs.pop() and contents(case) != kept
+
+
+def test_a_folder_with_no_result_says_why(app, landmarks, tmp_path):
+    refusal(cephalo.analyze, tmp_path / "absent.png", tmp_path / "refused")
+    for folder, cause in ((tmp_path / "refused", "absent.png"), (tmp_path, "holds no result")):
+        app.answers.append(folder)
+        user.click(landmarks.cases.ui.openButton)
+        assert cause in app.dialogs.pop()
+    app.dialogs.clear()
+    assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
+
+
+def test_stepping_through_a_batch_saves_corrections_into_its_summary(
+    app, landmarks, film, tmp_path
+):
+    (tmp_path / "in").mkdir()
+    for name in ("a", "b"):
+        shutil.copy(film, tmp_path / "in" / f"{name}.png")
+    (tmp_path / "in" / "m.csv").write_text("subject,path,spacing\na,a.png,0.5\nb,b.png,0.1\n")
+    assert main(["batch", str(tmp_path / "in" / "m.csv"), "-o", str(tmp_path), "--workers=1"]) == 0
+    bar = landmarks.cases.ui
+    app.answers += [tmp_path, True]
+    user.click(bar.openButton)
+    assert (bar.placeLabel.text, bar.folderLabel.text) == ("Case 1 of 2", "b: saved")  # Flagged.
+    nudge(landmarks.followedLists()[0], "B", (0, 1, 0))
+    user.click(bar.nextButton)
+    assert bar.folderLabel.text == "a: saved" and not bar.nextButton.enabled
+    assert len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == 1
+    with (tmp_path / "summary.csv").open(encoding="utf-8-sig") as table:
+        assert {r["subject"]: r["corrected"] for r in csv.DictReader(table)} == {
+            "a": "no",
+            "b": "yes",
+        }
+
+    app.answers.append(False)
+    unsaved = landmarks.followedLists()[0]
+    nudge(unsaved, "B")
+    user.click(bar.previousButton)
+    assert app.scene.IsNodePresent(unsaved)
+    app.dialogs.clear()
+
+
+def test_the_first_case_format_opens(landmarks, classify):
+    stored = read_json(STORED / "case-1" / "result.json")
+    node = landmarks.logic.openCase(STORED / "case-1")
+    assert value(classify, node, "ANB") == pytest.approx(
+        stored["measurements"]["ANB"]["value"], abs=0.01
+    )
+    for symbol, entry in classify.logic.classify(node)["landmarks"].items():
+        assert stored["landmarks"][symbol].items() <= entry.items()
+
+
+def test_the_first_scene_format_opens(app, landmarks, classify, drr):
+    assert app.scene.ReadFromMRB(str(STORED / "scene-1.mrb"))
+    user.settle()
+    (node,) = landmarks.followedLists()
+    assert sources(classify, node) == {"B": "edited", "Co": "missing"}
+    assert user.rows(classify.ui.measurementTable)["ANB"] == ["ANBVALUE\N{DEGREE SIGN}"]
+    assert drr.ui.pitchBox.value == 5
+    edited = position(node, "B")
+    landmarks.logic.resetPoint(node, "B")
+    assert np.linalg.norm(position(node, "B") - edited) == pytest.approx(4, abs=0.05)
+
+
+def test_a_scene_from_a_later_release_is_named_and_left_alone(classify, opened):
+    later = json.dumps(json.loads(opened.GetAttribute("Cephalo.Tracing")) | {"format_version": 99})
+    opened.SetAttribute("Cephalo.Tracing", later)
+    nudge(opened, "B")
+    assert "later Cephalo" in classify.status.problemLabel.text
+    assert not classify.ui.resultFrame.visible
+    assert opened.GetAttribute("Cephalo.Tracing") == later

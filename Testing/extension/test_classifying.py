@@ -1,0 +1,78 @@
+"""CephClassify on other people's lists, and with another classifier."""
+
+import json
+
+import pytest
+from helpers import FACE, read_json
+from host import user
+from PySide6.QtCore import Qt
+from scenes import nudge
+
+import cephalo
+from cephalo.files import DATA
+
+
+def test_a_plain_list_is_matched_by_label_and_followed(app, classify):
+    node = app.scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Own")
+    for symbol, (x, y) in reversed(FACE.items()):
+        node.AddControlPoint([7, x, y], {"S": "Sella", "N": " na"}.get(symbol, symbol))
+    classify.ui.listSelector.setCurrentNode(node)
+    assert classify.ui.classLabel.text == "Class I"
+    assert user.rows(classify.ui.measurementTable)["SNA"] == ["82.2\N{DEGREE SIGN}"]
+    b = next(n for n in range(29) if node.GetNthControlPointLabel(n) == "B")
+    node.SetNthControlPointPosition(b, 7, 53, -85)
+    assert classify.ui.classLabel.text == "Class II"
+    node.UnsetNthControlPointPosition(b)
+    assert classify.ui.classLabel.text == "Class withheld"
+
+
+def test_3d_lists_give_what_the_command_gives(data, app, classify, tmp_path):
+    files = sorted((data / "landmarks3d").glob("001_T1_*"))
+    expected = cephalo.classify(files, tmp_path / "command")
+    first, *others = map(user.load_markups, files)
+    classify.ui.listSelector.setCurrentNode(first)
+    for node in others:
+        classify.ui.moreSelector.setCheckState(node, Qt.Checked)
+    user.reopen(tmp_path / "scene.mrb")
+    assert classify.ui.classLabel.text == f"Class {expected['classification']['label']}"
+    app.answers.append(tmp_path / "slicer")
+    user.click(classify.cases.ui.saveButton)
+    app.dialogs.pop()
+    assert (
+        read_json(tmp_path / "slicer" / "result.json")["measurements"] == expected["measurements"]
+    )
+
+
+def test_the_shape_is_drawn_again_when_a_point_moves(classify, opened):
+    def picture():
+        return user.unwrap(classify.ui.shapeLabel).pixmap().toImage()
+
+    before = picture()
+    nudge(opened, "Go", (0, -8, 0))
+    assert not before.isNull() and picture() != before
+
+
+@pytest.fixture
+def other(tmp_path):
+    stored = read_json(DATA / "classifier.json") | {"classes": ["w", "x", "y", "z"]}
+    (tmp_path / "other.json").write_text(json.dumps(stored))
+    return tmp_path / "other.json"
+
+
+def test_another_classifier_is_used_and_a_wrong_one_shows_no_class(classify, opened, other):
+    classify.ui.classifierPath.currentPath = str(other)
+    assert classify.ui.classLabel.text in ("Class w", "Class x")
+    classify.ui.classifierPath.currentPath = str(other.with_name("absent.json"))
+    assert not classify.ui.resultFrame.visible
+    assert "absent.json" in classify.status.problemLabel.text
+
+
+def test_a_case_from_another_classifier_is_not_reclassified_unasked(
+    landmarks, classify, case, other
+):
+    cephalo.classify(case / "landmarks.mrk.json", case, classifier=other)
+    node = landmarks.logic.openCase(case)
+    assert "other.json" in classify.ui.warningsLabel.text
+    with pytest.raises(cephalo.CephaloError, match=r"other\.json"):
+        classify.logic.saveCase(case, node)
+    assert classify.logic.saveCase(case, node, classifier=other)["classification"]["label"] in "wx"

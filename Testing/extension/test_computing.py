@@ -1,0 +1,145 @@
+"""Rendering and detecting, through the real worker process."""
+
+import numpy as np
+import pytest
+import slicer
+import vtk
+from helpers import read_json, refusal
+from host import user
+from PIL import Image
+from scenes import add_picture, add_transform, ijk_to_ras, nudge, position, sources, value
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.reading.scans import read_image
+from CephCommon import volumes
+
+
+@pytest.fixture
+def scan(head_file):
+    node = user.load_volume(head_file)
+    user.settle()
+    return node
+
+
+def test_corrections_follow_the_head_through_poses_views_and_transforms(
+    scan, drr, landmarks, classify
+):
+    user.run(drr.ui.analyzeButton)
+    (node,) = landmarks.followedLists()
+    before, moved = position(node, "B"), nudge(node, "B")
+    landmarks.logic.markMissing(node, "Co")
+    anb, edits = value(classify, node, "ANB"), {"B": "edited", "Co": "missing"}
+
+    drr.ui.yawBox.value, drr.ui.pitchBox.value = 15.0, 8.0
+    user.pick(drr.ui.beamBox, "Cone")
+    user.run(drr.ui.renderButton)
+    image = slicer.util.getNode("head DRR")
+    assert abs(np.linalg.solve(ijk_to_ras(image), [*position(node, "B"), 1])[2]) < 1e-3
+    assert np.linalg.norm(position(node, "B") - moved) > 5
+    assert sources(classify, node) == edits
+
+    drr.ui.adjustSection.collapsed = False
+    user.click(drr.ui.resetPoseButton)
+    user.pick(drr.ui.beamBox, "Parallel")
+    user.pick(drr.ui.partBox, "Midline slab")
+    transform, move = add_transform(12, (1, 1, 1), (30, -40, 50))
+    scan.SetAndObserveTransformNodeID(transform.GetID())
+    user.run(drr.ui.analyzeButton)
+    assert position(node, "B") == pytest.approx(move(moved), abs=0.3)
+    assert sources(classify, node) == edits
+    assert value(classify, node, "ANB") == pytest.approx(anb, abs=0.75)
+    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsNode")) == 1
+
+    user.click(landmarks.ui.keepBox)
+    user.run(landmarks.ui.detectButton)
+    assert not sources(classify, node) and landmarks.ui.keepBox.checked
+    assert np.linalg.norm(position(node, "B") - move(before)) < 1.5
+    user.click(landmarks.ui.undoButton)
+    assert sources(classify, node) == edits
+
+
+def test_the_paper_preset_takes_its_parameters_from_advanced(scan, drr):
+    assert not drr.ui.pixelsBox.enabled
+    user.pick(drr.ui.presetBox, "Paper")
+    assert (drr.ui.beamBox.currentIndex, drr.ui.poseBox.currentIndex) == (1, 1)
+    drr.ui.pixelsBox.value, drr.ui.pixelSizeBox.value = 200.0, 1.2
+    user.run(drr.ui.renderButton)
+    image = slicer.util.getNode("head DRR")
+    assert image.GetImageData().GetDimensions() == (200, 200, 1)
+    assert image.GetSpacing()[:2] == pytest.approx((1.2, 1.2))
+
+
+def test_one_heads_pose_is_not_applied_to_the_next(head_file, scan, drr):
+    drr.ui.rollBox.value = 7.0
+    drr.ui.scanSelector.setCurrentNode(user.load_volume(head_file))
+    assert drr.ui.rollBox.value == 0
+    drr.ui.scanSelector.setCurrentNode(scan)
+    assert drr.ui.rollBox.value == 7
+
+
+def test_a_loaded_film_gets_its_points_where_they_are_on_it(
+    view, film, film_case, landmarks, classify
+):
+    mirrored = Image.open(film).transpose(Image.Transpose.FLIP_LEFT_RIGHT).convert("RGB")
+    image = add_picture(mirrored, "film.tif", spacing=25.4 / 72)
+    user.settle()
+    assert landmarks.ui.spacingBox.visible and landmarks.ui.spacingBox.value == 0
+    user.run(landmarks.ui.detectButton)
+    (node,) = landmarks.followedLists()
+    expected = read_json(film_case / "result.json")
+    for symbol in SYMBOLS:
+        x, y = expected["landmarks"][symbol]["pixel"]
+        index = np.linalg.solve(ijk_to_ras(image), [*position(node, symbol), 1])
+        assert index[:3] == pytest.approx([mirrored.width - 1 - x, y, 0], abs=0.05)
+    assert user.rows(classify.ui.measurementTable)["Wits"] == ["not available"]
+    assert user.rows(landmarks.ui.pointTable)["A"][1].endswith("pixels")
+
+    moved = nudge(node, "Go", (1, 0, 0))
+    landmarks.ui.spacingBox.value = 0.5
+    user.run(landmarks.ui.detectButton)
+    assert position(node, "Go") == pytest.approx(moved, abs=1e-3)
+    assert sources(classify, node) == {"Go": "edited"}
+    for name in ("ANB", "Wits"):
+        wanted = expected["measurements"][name]["value"]
+        assert value(classify, node, name) == pytest.approx(wanted, abs=0.02)
+
+    node.SetDisplayVisibility(False)
+    x, y = view.pixel_of(position(node, "Pn"))[:2]
+    plain = np.asarray(view.picture())[::-1][round(y), round(x)]
+    user.click(landmarks.ui.heatmapsBox)
+    heated = np.asarray(view.picture())[::-1][round(y), round(x)]
+    assert np.ptp(plain) == 0 and np.ptp(heated) > 30
+
+
+def test_a_refused_image_or_model_leaves_the_scene_as_it_was(app, landmarks, opened, tmp_path):
+    moved, count = nudge(opened, "B"), app.scene.GetNumberOfNodes()
+    landmarks.ui.modelPath.currentPath = str(tmp_path)
+    user.run(landmarks.ui.detectButton)
+    assert "model" in app.dialogs.pop()
+    assert app.scene.GetNumberOfNodes() == count and position(opened, "B") == pytest.approx(moved)
+
+
+def test_the_wrong_kind_of_node_is_refused_by_name(app, scan, drr, landmarks, opened):
+    assert "render it" in refusal(landmarks.logic.detect, scan).message
+    assert "no grey 3D" in refusal(drr.logic.render, slicer.util.getNode("case radiograph")).message
+    warp = app.scene.AddNewNodeByClass("vtkMRMLTransformNode")
+    warp.SetAndObserveTransformToParent(vtk.vtkThinPlateSplineTransform())
+    scan.SetAndObserveTransformNodeID(warp.GetID())
+    assert "warping" in refusal(drr.logic.render, scan).message
+
+
+def test_a_node_is_read_as_its_file_is(head_file, scan):
+    volume, expected = volumes.read_scan(scan), read_image(head_file)
+    assert volume.origin == pytest.approx(expected.origin)
+    assert volume.axes == pytest.approx(expected.axes)
+    assert np.array_equal(volume.voxels, expected.voxels)
+
+
+@pytest.mark.parametrize("name", ["CephDRR", "CephLandmarks", "CephClassify"])
+def test_a_self_test_passes_and_leaves_the_users_case(app, name, classify, opened):
+    nudge(opened, "B")
+    count = len(slicer.util.getNodesByClass("vtkMRMLStorableNode"))
+    app.modules[name].runTest()
+    assert len(slicer.util.getNodesByClass("vtkMRMLStorableNode")) == count
+    assert classify.followedLists() == [opened] and opened.GetDisplayVisibility()
+    assert sources(classify, opened) == {"B": "edited"}
