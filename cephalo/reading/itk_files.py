@@ -35,6 +35,8 @@ def read(path: Path) -> Volume | Radiograph:
     except EOFError as error:
         raise truncated(path) from error
     except (RuntimeError, gzip.BadGzipFile, zlib.error) as error:
+        if "allocate memory" in str(error) or "bad_alloc" in str(error):
+            raise MemoryError from error
         if "orthonormal" in str(error):
             raise CephaloError(
                 "unsupported",
