@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 from cohorts import read_rows, run
-from helpers import contents, read_json
+from helpers import contents, read_json, refusal
 from PIL import Image
 
 import cephalo
 from cephalo import api
 from cephalo.batch import job, summary, worker
 from cephalo.case import folder
+from cephalo.case.as_input import read_subject
 from cephalo.files import DATA
 from cephalo.reading.scans import read_image
 
@@ -148,3 +149,4 @@ def test_an_error_is_a_row_without_its_text(error, flag, rerun, monkeypatch):
     change_input()
     row = rerun(status=1)[1]
     assert row["flags"] == flag and "Quixote" not in row["message"]
+    assert refusal(read_subject, [Path("out/a")]).code == "no-result"

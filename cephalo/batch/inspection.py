@@ -1,10 +1,8 @@
 """What a case folder holds now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from cephalo.case import folder as cases
 from cephalo.case import result as schema
@@ -27,7 +25,8 @@ def inspect(folder: Path) -> Found:
     with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
         stored = schema.landmarks_of(result)
     now = read_landmarks([folder / cases.MARKUPS])
-    behind = not np.allclose(now.positions, stored.positions, rtol=0, atol=1e-3, equal_nan=True)
+    moved = replace(stored, edited=stored.edited & False).moved_to(now.positions).edited
+    behind = bool(moved.any())
     return Found(result, behind or bool(stored.edited.any() or now.unknown_labels), behind)
 
 

@@ -83,7 +83,8 @@ def run(job: Job) -> None:
 def note_failure(job: Job, failure: Notice) -> None:
     record = records.read_record(job.folder) or Record()
     records.write(replace(record, failure=failure), job.folder)
-    if not (job.folder / cases.RESULT).exists() and failure.code != "would-overwrite":
+    bare = not (job.folder / cases.RESULT).exists() and failure.code != "would-overwrite"
+    if bare or failure.code == "crashed":  # Any other refusal has recorded itself.
         source = {"input": {"kind": "image", "files": [job.subject.path.name]}}
         error = CephaloError(failure.code, failure.message)
         cases.write_refusal(error, job.folder, source | {"cephalo": __version__})
