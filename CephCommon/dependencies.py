@@ -16,9 +16,12 @@ from slicer.i18n import tr as _
 from cephalo.errors import CephaloError
 
 REQUIREMENTS = {
+    "arabic_reshaper": "arabic-reshaper>=3.0",
+    "fontTools": "fonttools>=4.50",
     "numba": "numba>=0.60",
     "onnxruntime": "onnxruntime>=1.19",
     "openpyxl": "openpyxl>=3.1",
+    "reportlab": "reportlab>=4.2",
 }
 
 

@@ -11,6 +11,12 @@ from cephalo.files import DATA
 from cephalo.synthetic.head import build_head
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Keeps the tests' notes of scans out of the user's home."""
+    os.environ["CEPHALO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The real films and heads, which are not in the repository."""

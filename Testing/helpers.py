@@ -105,3 +105,11 @@ def write_series(volume, folder, number=1, **tags):
         )
         for k, name in enumerate(names)
     ]
+
+
+def edit_point(case, symbol, by):
+    """Move a point of a case's markups by so many mm of LPS."""
+    markups = read_json(case / "landmarks.mrk.json")
+    (point,) = (p for p in markups["markups"][0]["controlPoints"] if p["label"] == symbol)
+    point["position"] = np.add(point["position"], by).tolist()
+    (case / "landmarks.mrk.json").write_text(json.dumps(markups))

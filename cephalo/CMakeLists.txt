@@ -26,20 +26,32 @@ slicerMacroBuildScriptedModule(
     case/markups.py
     case/model.py
     case/overlay.py
+    case/own_files.py
     case/result.py
     case/summary.py
+    case/whereabouts.py
     classification/__init__.py
     classification/assess.py
     classification/classifier.py
+    classification/explain.py
     classification/fitting.py
     classification/normalise.py
     classification/rule.py
+    classification/survival.py
     cli/__init__.py
     cli/analysis.py
     cli/arguments.py
     cli/cohort.py
     cli/companion.py
     cli/main.py
+    cli/outputs.py
+    comparison/__init__.py
+    comparison/changes.py
+    comparison/picture.py
+    comparison/registration.py
+    comparison/run.py
+    comparison/scans.py
+    comparison/superimpose.py
     detection/__init__.py
     detection/crops.py
     detection/dark.py
@@ -57,7 +69,12 @@ slicerMacroBuildScriptedModule(
     files.py
     geometry.py
     images.py
-    measurements.py
+    measurements/__init__.py
+    measurements/formulas.py
+    measurements/norms.py
+    measurements/table.py
+    measurements/uncertainty.py
+    outputs.py
     pages.py
     pipeline.py
     pose/__init__.py
@@ -82,6 +99,14 @@ slicerMacroBuildScriptedModule(
     reading/pictures.py
     reading/scans.py
     reading/tables.py
+    reporting/__init__.py
+    reporting/exports.py
+    reporting/figures.py
+    reporting/fonts.py
+    reporting/layout.py
+    reporting/pdf.py
+    reporting/remarks.py
+    reporting/unifont.py
     shapes.py
     study/__init__.py
     study/analysis.py
@@ -112,9 +137,13 @@ slicerMacroBuildScriptedModule(
     data/average_face.json
     data/average_face.png
     data/classifier.json
+    data/fonts/OFL.txt
+    data/fonts/unifont.hex.xz
+    data/measurements.json
     data/model/README.md
     data/model/model.json
     data/model/model.onnx
+    data/norms.json
     data/page.css
   WITH_SUBDIR
   )

@@ -4,21 +4,22 @@ Research software, not a medical device. The names in ``__all__`` are the public
 sub-packages may change in any release.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cephalo.errors import CephaloError
 
 if TYPE_CHECKING:
     from cephalo.api import analyze, classify, demo
+    from cephalo.outputs import compare, report
 
 __version__ = "0.1.0"
-__all__ = ["CephaloError", "__version__", "analyze", "classify", "demo"]
+__all__ = ["CephaloError", "__version__", "analyze", "classify", "compare", "demo", "report"]
 
 
 def __getattr__(name: str) -> Any:
     """Load the imaging libraries on first use, so that importing Cephalo costs nothing."""
     if name in __all__:
-        from cephalo import api
-
-        return getattr(api, name)
+        home = "cephalo.outputs" if name in ("compare", "report") else "cephalo.api"
+        return getattr(import_module(home), name)
     raise AttributeError(f"module 'cephalo' has no attribute {name!r}")

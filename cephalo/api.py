@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cephalo import __version__, pipeline
-from cephalo.case import folder
+from cephalo.case import folder, whereabouts
 from cephalo.case.as_input import case_named_by, read_subject
 from cephalo.case.model import Case
 from cephalo.classification.classifier import Classifier, load_classifier
@@ -41,7 +41,7 @@ def analyze(
         raise ValueError(f"spacing must be a positive number of mm, not {spacing}")
 
     def make() -> Case:
-        fitted, network = load_classifier(_path(classifier)), Model(_path(model))
+        fitted, network = load_classifier(optional_path(classifier)), Model(optional_path(model))
         read = read_image(Path(image), series)
         if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
@@ -49,7 +49,8 @@ def analyze(
             )
         return case_from_image(read, spacing, preset, network, fitted)
 
-    return make_and_write(make, [Path(image)], Path(output), {"kind": "image"}, overwrite)
+    source = {"kind": "image"}
+    return make_and_write(make, [Path(image)], Path(output), source, overwrite, series=series)
 
 
 def classify(
@@ -69,15 +70,10 @@ def classify(
     in_place = len(paths) == 1 and folder.holds_case_of(Path(output), markups[0])
 
     def make() -> Case:
-        fitted = load_classifier(_path(classifier))
-        if not in_place:
-            return pipeline.case_from_landmarks(read_subject(paths), fitted)
-        stored = folder.read_case(Path(output))
-        if classifier is None and (own := stored.provenance["classifier"].get("file")):
-            raise CephaloError(
-                "other-classifier", f"This case was classified with {own}; give --classifier again."
-            )
-        return pipeline.case_from_corrections(stored, fitted)
+        if in_place:
+            return corrected_case(Path(output), optional_path(classifier))
+        fitted = load_classifier(optional_path(classifier))
+        return pipeline.case_from_landmarks(read_subject(paths), fitted)
 
     return make_and_write(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
 
@@ -96,6 +92,16 @@ def demo(
     return make_and_write(make, [], Path(output), source, overwrite)
 
 
+def corrected_case(case: Path, classifier: Path | None) -> Case:
+    """A folder's case as its markups are now."""
+    fitted, stored = load_classifier(classifier), folder.read_case(case)
+    if classifier is None and (own := stored.provenance["classifier"].get("file")):
+        raise CephaloError(
+            "other-classifier", f"This case was classified with {own}; give --classifier again."
+        )
+    return pipeline.case_from_corrections(stored, fitted)
+
+
 def case_from_image(
     image: Volume | Radiograph, spacing: float | None, preset: str, model: Model, fitted: Classifier
 ) -> Case:
@@ -112,6 +118,7 @@ def make_and_write(
     source: dict[str, Any],
     overwrite: bool,
     in_place: bool = False,
+    series: int | None = None,
 ) -> dict[str, Any]:
     names = [Path(os.path.abspath(path)).name for path in inputs]
     provenance = {"input": source | {"files": names}, "cephalo": __version__}
@@ -130,8 +137,10 @@ def make_and_write(
     if not overwrite and not in_place:
         folder.check_replaceable(output, case, inputs)
     case = replace(case, provenance=provenance | case.provenance | {"cephalo": __version__})
+    if inputs and not in_place:
+        whereabouts.remember(case, inputs[0], series)
     return folder.write_case(case, output, keep_inputs=in_place)
 
 
-def _path(path: PathLike | None) -> Path | None:
+def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)

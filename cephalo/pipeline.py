@@ -69,15 +69,16 @@ def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
         positions = picture.geometry.on_plane(picture.geometry.project(positions))
     pair_spans = np.reshape(tracing.provenance.get("pair_spans", []), (-1, 3))
     sagittal = to_sagittal(positions, pair_spans, classifier.reference)
-    assessment = assess(sagittal, landmarks.in_mm, classifier)
+    sigma = np.where(landmarks.edited, np.nan, landmarks.sigma)
+    assessment = assess(sagittal, landmarks.in_mm, classifier, sigma)
     provenance = tracing.provenance | {"classifier": classifier.training}
     return Case(landmarks, picture, tracing.input_notices, provenance, sagittal, assessment)
 
 
-def project(volume: Volume, view: View) -> Projection:
+def project(volume: Volume, view: View, through: Geometry | None = None) -> Projection:
     from cephalo.drr.presets import render  # Loads numba, which a film does not need.
 
-    drr = render(volume, view)
+    drr = render(volume, view, through=through)
     midplane = drr.midplane or find_pose(volume, estimate_levels(volume)).midplane
     picture = Picture(drr.radiograph.pixels, drr.geometry, midplane)
     return Projection(picture, drr.notices, drr.settings)

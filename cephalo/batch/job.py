@@ -108,7 +108,8 @@ def _analyse(job: Job, record: Record) -> None:
         records.write(Record(markups="" if ours else None), job.folder)
         return case
 
-    api.make_and_write(make, [job.subject.path], job.folder, {"kind": "image"}, overwrite)
+    path, series = job.subject.path, job.subject.series
+    api.make_and_write(make, [path], job.folder, {"kind": "image"}, overwrite, series=series)
 
 
 def _found(folder: Path) -> Found | None:

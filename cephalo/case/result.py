@@ -7,6 +7,7 @@ import numpy as np
 
 from cephalo.anatomy import SYMBOLS
 from cephalo.case.model import Case, Landmarks, Picture, Tracing
+from cephalo.classification.explain import reasons
 from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import Geometry, Plane
 from cephalo.shapes import Array, present
@@ -15,17 +16,22 @@ FORMAT_VERSION = 1
 
 
 def to_result(case: Case) -> dict[str, Any]:
-    assessment = case.assessment
+    assessment, found = case.assessment, case.assessment.classification
     notices = case.input_notices + assessment.notices
     return to_record(case) | {
         "status": "review" if notices else "ok",
         "warnings": [asdict(notice) for notice in notices],
         "measurements": {
-            name: {"value": None if m.value is None else round(m.value, 3), "unit": m.unit}
+            name: {"value": rounded(m.value), "unit": m.unit, "sd": rounded(m.sd), "note": m.note}
             for name, m in assessment.measurements.items()
         },
-        "classification": assessment.classification and asdict(assessment.classification),
+        "classification": found
+        and asdict(found) | {"reasons": reasons(found, assessment.measurements)},
     }
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 3) + 0.0
 
 
 def to_record(tracing: Tracing) -> dict[str, Any]:

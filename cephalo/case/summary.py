@@ -3,6 +3,7 @@
 from typing import Any
 
 DISCLAIMER = "Research software, not a medical device."
+SYNTHETIC = "This is a synthetic head, built from an average face. It is no patient."
 
 
 def headline(result: dict[str, Any]) -> list[str]:
@@ -19,9 +20,10 @@ def headline(result: dict[str, Any]) -> list[str]:
 def remarks(result: dict[str, Any]) -> list[str]:
     lines = [f"Review [{w['code']}]: {w['message']}" for w in result["warnings"]]
     if result["provenance"]["input"].get("synthetic"):
-        lines.insert(0, "This is a synthetic head, built from an average face. It is no patient.")
+        lines.insert(0, SYNTHETIC)
     if result["space"]["unit"] != "mm":
         lines.append("The image has no pixel size, so lengths are withheld; --spacing gives one.")
     if result["classification"] is not None:
+        lines += result["classification"].get("reasons", [])
         lines.append(f"Classifier: {result['classification']['label_source']}")
     return [*lines, DISCLAIMER]

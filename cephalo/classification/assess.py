@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, SYMBOLS, rows
+from cephalo.anatomy import COMMON, FACE_RADIUS_MM, SYMBOLS, rows
 from cephalo.classification.classifier import Classifier
+from cephalo.classification.explain import Classification, disagreeing, indicators
 from cephalo.classification.normalise import align
-from cephalo.classification.rule import CLASSES, rule_class
+from cephalo.classification.rule import CLASSES, leading_jaw, rule_class
+from cephalo.classification.survival import class_shares
 from cephalo.errors import Notice
 from cephalo.measurements import Measurement, measure
+from cephalo.measurements.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.shapes import Array, as_complex, fit_similarity, present, radius
 
 _ESSENTIAL = ("S", "N", "A", "B", "Me")
@@ -21,25 +24,30 @@ _UNUSUAL, _IMPOSSIBLE = 0.2, 0.4
 _OPEN_BITE = 0.07
 
 
-@dataclass(frozen=True)
-class Classification:
-    label: str
-    probabilities: dict[str, float]
-    label_source: str
-    rule_label: str | None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Assessment:
     measurements: dict[str, Measurement]
     classification: Classification | None
     notices: tuple[Notice, ...]
+    to_scale: bool
+    """Whether the points' unit is a believable millimetre."""
+    sigma: Array
+    """Of each point as it was measured: the model's, or the assumed one."""
 
 
-def assess(points: Array, in_mm: bool, classifier: Classifier) -> Assessment:
-    """``points`` are 29 x 2, x anterior and y superior, with NaN for a missing landmark."""
-    size = _size_notice(points, classifier.reference) if in_mm else None
-    measurements = measure(points, in_mm and size is None)
+def assess(
+    points: Array, in_mm: bool, classifier: Classifier, sigma: Array | None = None
+) -> Assessment:
+    """``points`` are 29 x 2, x anterior and y superior, with NaN for a missing landmark.
+
+    ``sigma`` is their per-axis error, with NaN where the assumed one is to count.
+    """
+    face = radius(fit_similarity(classifier.reference, points)(classifier.reference))
+    size = _size_notice(face) if in_mm else None
+    to_scale = in_mm and size is None
+    assumed = np.full(len(points), ASSUMED_SIGMA_MM * (1 if to_scale else face / FACE_RADIUS_MM))
+    sigma = assumed if sigma is None else np.where(np.isnan(sigma), assumed, sigma)
+    measurements = measure(points, to_scale, sigma)
     missing, withheld = _missing_notice(points)
     notices = [size, missing]
     classification = None
@@ -49,20 +57,22 @@ def assess(points: Array, in_mm: bool, classifier: Classifier) -> Assessment:
     if not withheld:
         shares = classifier.probabilities(points)
         label = max(shares, key=shares.__getitem__)
+        by_rule, others = rule_class(measurements), indicators(measurements)
+        survival = class_shares(points, sigma, classifier)[label]
+        verdict = (others, leading_jaw(measurements), disagreeing(label, by_rule, others))
         classification = Classification(
-            label, shares, classifier.label_source, rule_class(measurements)
+            label, shares, classifier.label_source, by_rule, survival, *verdict
         )
         notices.append(_rule_notice(classification) if classifier.learnt_rule else None)
-    return Assessment(measurements, classification, tuple(filter(None, notices)))
+    return Assessment(measurements, classification, tuple(filter(None, notices)), to_scale, sigma)
 
 
-def _size_notice(points: Array, reference: Array) -> Notice | None:
-    size = radius(fit_similarity(reference, points)(reference))
+def _size_notice(size: float) -> Notice | None:
     if _RADIUS_MM[0] <= size <= _RADIUS_MM[1]:
         return None
     return Notice(
         "implausible-size",
-        f"The face is {size / 48:.2g} times the usual size, so lengths are withheld; "
+        f"The face is {size / FACE_RADIUS_MM:.2g} times the usual size, so lengths are withheld; "
         "check the pixel size or the unit.",
     )
 

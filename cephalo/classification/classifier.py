@@ -10,7 +10,7 @@ from scipy import special
 from cephalo.anatomy import COMMON, SYMBOLS, rows
 from cephalo.classification.normalise import align, without
 from cephalo.files import DATA, staged, versioned_json, write_json
-from cephalo.shapes import Array
+from cephalo.shapes import Array, as_complex
 
 FORMAT_VERSION = 1
 SHIPPED = DATA / "classifier.json"
@@ -21,10 +21,11 @@ _FEATURES = 2 * len(COMMON) + len(_PAIRS[0])
 
 
 def features(aligned: Array) -> Array:
-    """The 24 coordinates and 66 distances of the 12 common landmarks."""
-    points = aligned[rows(COMMON)]
-    distances = np.linalg.norm(points[_PAIRS[0]] - points[_PAIRS[1]], axis=1)
-    return np.concatenate([points.ravel(), distances])
+    """The 24 coordinates and 66 distances of the 12 common landmarks, of one face or many."""
+    points = aligned[..., rows(COMMON), :]
+    numbers = as_complex(points)
+    distances = np.abs(numbers[..., _PAIRS[0]] - numbers[..., _PAIRS[1]])
+    return np.concatenate([points.reshape(*points.shape[:-2], -1), distances], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,15 @@ class Classifier:
 
     def shares(self, aligned: Array) -> dict[str, float]:
         """For points in the frame that it was fitted in."""
+        return dict(zip(self.classes, special.softmax(self.scores(aligned)).tolist(), strict=True))
+
+    def scores(self, aligned: Array) -> Array:
+        """The logits of one such face or many."""
         # Imputing the point, not each feature, keeps its distances true to the other points.
         mean = self.reference.copy()
         mean[rows(COMMON)] = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
         standard = (features(np.where(np.isnan(aligned), mean, aligned)) - self.mean) / self.scale
-        shares = special.softmax(self.coefficients @ standard + self.intercepts)
-        return dict(zip(self.classes, shares.tolist(), strict=True))
+        return np.asarray(standard @ self.coefficients.T + self.intercepts)
 
 
 def load_classifier(path: Path | None = None) -> Classifier:

@@ -42,8 +42,10 @@ def add_commands(add_parser: AddParser) -> None:
 
     drr = command(add_parser, "drr", _drr, "project a scan to a lateral radiograph")
     drr.add_argument("volume", type=Path, help="a volume or a DICOM folder")
-    about = f"{', '.join(_PLACED)} for unwindowed values, or a picture such as .png"
-    add_output(drr, "FILE", about, _PLACED + _PICTURES)
+    about = (
+        f"{', '.join(_PLACED)} for unwindowed values, .dcm at true size, or a picture such as .png"
+    )
+    add_output(drr, "FILE", about, (*_PLACED, ".dcm", *_PICTURES))
     _add_scan_options(drr)
     drr.add_argument("--engine", choices=("siddon", "itk"), default="siddon", help="the ray tracer")
 
@@ -100,7 +102,7 @@ def _classify(o: Namespace) -> None:
 
 
 def _drr(o: Namespace) -> None:
-    from cephalo.case.image_files import to_picture, write_placed
+    from cephalo.case.image_files import to_picture, write_dicom, write_placed
     from cephalo.drr.presets import render
     from cephalo.drr.view import View
     from cephalo.images import Volume
@@ -115,6 +117,8 @@ def _drr(o: Namespace) -> None:
     with staged(o.output.parent) as scratch:
         if o.output.name.endswith(_PLACED):
             write_placed(scratch / o.output.name, drr.sums, drr.geometry)
+        elif o.output.suffix == ".dcm":
+            write_dicom(scratch / o.output.name, drr.radiograph.pixels, drr.geometry.spacing)
         else:
             to_picture(drr.radiograph.pixels).save(scratch / o.output.name, quality=95)
     for notice in drr.notices:

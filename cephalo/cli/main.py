@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from cephalo import __version__
-from cephalo.cli import analysis, cohort, companion
+from cephalo.cli import analysis, cohort, companion, outputs
 from cephalo.errors import CephaloError, within_memory
 
 
@@ -20,6 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"cephalo {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     analysis.add_commands(commands.add_parser)
+    outputs.add_commands(commands.add_parser)
     cohort.add_commands(commands.add_parser)
     companion.add_commands(commands.add_parser)
     options = parser.parse_args(arguments)

@@ -43,23 +43,26 @@ class Drr:
     """The scan's grey levels and midsagittal plane, where the view is built on them."""
 
 
-def render(volume: Volume, view: View, engine: str = "siddon") -> Drr:
+def render(
+    volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
+) -> Drr:
+    """``through`` is a geometry to use in place of the one that the view would find."""
     if engine == "itk" and view.source_mm is None:
         view = replace(view, source_mm=itk_engine.FARTHEST_SOURCE_MM)
-    drr = (_paper if view.preset == "paper" else _default)(volume, view, engine)
+    drr = (_paper if view.preset == "paper" else _default)(volume, view, engine, through)
     if view.pose == "automatic" or view.adjusted or view.preset == "default":
         drr = replace(drr, midplane=Plane(drr.geometry.centre, drr.geometry.beam))
     settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
     return replace(drr, settings=settings | drr.settings)
 
 
-def _paper(volume: Volume, view: View, engine: str) -> Drr:
+def _paper(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
     size = (view.pixels, view.pixels)
     geometry = Geometry(volume.centre, ANTERIOR, INFERIOR, size, view.pixel_mm, view.source_mm)
-    if view.pose == "automatic":
+    if view.pose == "automatic" and through is None:
         pose = find_pose(volume, estimate_levels(volume))
         geometry = replace(geometry, centre=pose.centre, right=pose.anterior, down=pose.inferior)
-    geometry = view.adjust(geometry)
+    geometry = through or view.adjust(geometry)
     law, notices = Attenuation(view.threshold), []
     if volume.voxels.min() > -500:  # No air by Hounsfield's scale: -900 would leave nothing out.
         with suppress(CephaloError):
@@ -79,15 +82,19 @@ def _paper(volume: Volume, view: View, engine: str) -> Drr:
     return Drr(sums, radiograph, geometry, {"threshold": law.threshold}, tuple(notices))
 
 
-def _default(volume: Volume, view: View, engine: str) -> Drr:
-    levels = estimate_levels(volume)
+def _around_head(volume: Volume, view: View, levels: Levels) -> Geometry:
     pose = find_pose(volume, levels)
     cos, sin = (abs(part(math.radians(view.pitch))) for part in (math.cos, math.sin))
     extent = cos * pose.extent + sin * pose.extent[::-1]
     columns, rows = np.ceil((extent + 2 * _MARGIN_MM) / _PIXEL_MM).astype(int).tolist()
     right, down = (pose.anterior, pose.inferior) if view.pose == "automatic" else _SCAN_AXES
     geometry = Geometry(pose.centre, right, down, (columns, rows), _PIXEL_MM, view.source_mm)
-    geometry = view.adjust(geometry)
+    return view.adjust(geometry)
+
+
+def _default(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
+    levels = estimate_levels(volume)
+    geometry = through or _around_head(volume, view, levels)
     soft, hard = levels.soft - levels.air, levels.bone - levels.soft
     law = Attenuation(
         threshold=levels.air + 0.3 * soft,

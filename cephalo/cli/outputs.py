@@ -1,0 +1,60 @@
+"""report and compare."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import cephalo
+from cephalo.cli.arguments import AddParser, add_model, add_output, command
+
+_SEXES = {"f": "female", "m": "male"}
+
+
+def add_commands(add_parser: AddParser) -> None:
+    report = command(add_parser, "report", _report, "a case folder to a PDF, CSV, PNG and DICOM")
+    report.add_argument("case", type=Path, metavar="DIR", help="a case folder")
+    report.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="where to write (default: the case folder)"
+    )
+    report.add_argument("--name", help="heads the pages (default: the folder's name; '' for none)")
+    report.add_argument("--sex", type=_sex, choices=_SEXES.values(), help="for norms by sex")
+    report.add_argument("--norms", type=Path, metavar="FILE", help="a JSON file of your own norms")
+    report.add_argument("--classifier", type=Path, metavar="C", help="a file from 'cephalo fit'")
+
+    compare = command(add_parser, "compare", _compare, "the change between two case folders")
+    compare.add_argument("before", type=Path, help="the earlier case folder")
+    compare.add_argument("after", type=Path, help="the later one")
+    add_output(compare, "DIR", "the folder for changes.csv and overlay.png")
+    how = compare.add_mutually_exclusive_group()
+    how.add_argument(
+        "--scans",
+        type=Path,
+        nargs=2,
+        metavar=("BEFORE", "AFTER"),
+        help="the two volumes, if they are no longer where they were analysed",
+    )
+    how.add_argument(
+        "--sella-nasion", action="store_true", help="superimpose the tracings, and use no volume"
+    )
+    add_model(compare)
+    for parser in (report, compare):
+        parser.add_argument(
+            "--overwrite", action="store_true", help="also replace files that Cephalo did not write"
+        )
+
+
+def _sex(text: str) -> str:
+    return _SEXES.get(text.lower(), text.lower())
+
+
+def _report(o: Namespace) -> None:
+    names = ("name", "sex", "norms", "classifier", "overwrite")
+    written = cephalo.report(o.case, o.output, **{name: getattr(o, name) for name in names})
+    print(f"Wrote {written}; measurements.csv and any radiograph, as PNG and DICOM, lie beside it.")
+
+
+def _compare(o: Namespace) -> None:
+    from cephalo.comparison.changes import summary
+
+    names = ("scans", "sella_nasion", "model", "overwrite")
+    found = cephalo.compare(o.before, o.after, o.output, **{n: getattr(o, n) for n in names})
+    print(*summary(found), f"Wrote {o.output}; see changes.csv and overlay.png there.", sep="\n")

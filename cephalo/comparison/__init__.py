@@ -1,0 +1,1 @@
+"""Two time points: their superimposition, and what changed."""

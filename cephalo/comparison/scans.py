@@ -1,0 +1,64 @@
+"""Find a case's scan, and prove that it is the one."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.case import whereabouts
+from cephalo.case.model import Tracing
+from cephalo.drr.view import View
+from cephalo.errors import CephaloError
+from cephalo.images import Volume
+from cephalo.reading.scans import read_image
+
+_GREY_TOLERANCE = 0.02
+"""Of the DRR's range. A jaw that has moved differs by ten times as much along its outline."""
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    tracing: Tracing
+    folder: Path | None = None
+    scan: Path | Volume | None = None
+    """A path is checked. A volume is taken for the case's own, in the case's space."""
+
+    @property
+    def from_scan(self) -> bool:
+        return self.tracing.picture is not None and "drr" in self.tracing.provenance
+
+    @property
+    def view(self) -> View:
+        settings = self.tracing.provenance["drr"]
+        return View(**settings["view"]) if "view" in settings else View.of(settings["preset"])
+
+
+def scan_of(visit: Visit, when: str) -> Volume | None:
+    """None if it was not given and cannot be found."""
+    if isinstance(visit.scan, Volume):
+        return visit.scan
+    places = [*whereabouts.candidates(visit.tracing, visit.folder)] if visit.from_scan else []
+    if visit.scan is not None:
+        if (given := _if_its_own(visit, visit.scan, places[0][1] if places else None)) is None:
+            raise CephaloError(
+                "other-scan",
+                f"{visit.scan.name} does not give the {when} case's radiograph; give the scans "
+                "that were analysed, the earlier first, or use --sella-nasion.",
+            )
+        return given
+    for path, series in dict.fromkeys((path.resolve(), series) for path, series in places):
+        with suppress(CephaloError):
+            if (found := _if_its_own(visit, path, series)) is not None:
+                return found
+    return None
+
+
+def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
+    from cephalo.drr.presets import render
+
+    volume, picture = read_image(path, series), visit.tracing.picture
+    if picture is None or not visit.from_scan or not isinstance(volume, Volume):
+        return None
+    again = render(volume, visit.view, through=picture.geometry).radiograph.pixels
+    return volume if np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE else None

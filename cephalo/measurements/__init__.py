@@ -1,0 +1,69 @@
+"""Cephalometric measurements from sagittal points: x anterior, y superior."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.measurements.formulas import Definition, shipped_definitions
+from cephalo.measurements.uncertainty import Z_95, draw_faces
+from cephalo.shapes import Array, as_complex, present
+
+_DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
+"""Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    value: float | None
+    """None where a landmark is missing, two coincide, or a length has no scale."""
+    unit: str
+    sd: float | None = None
+    """What the landmarks' errors make of it, as a standard deviation."""
+    note: str | None = None
+    """Why there is no value, or why to doubt it."""
+
+
+def measure(
+    points: Array,
+    in_mm: bool = True,
+    sigma: Array | None = None,
+    definitions: Mapping[str, Definition] | None = None,
+) -> dict[str, Measurement]:
+    """All measurements of 29 x 2 points, at true size and before any alignment.
+
+    With each point's per-axis ``sigma``, they have an ``sd``.
+    """
+    faces = points[None] if sigma is None else np.vstack([points[None], draw_faces(points, sigma)])
+    at = dict(zip(SYMBOLS, as_complex(faces).T.copy(), strict=True))
+    absent = {symbol for symbol, there in zip(SYMBOLS, present(points), strict=True) if not there}
+    definitions = definitions or shipped_definitions()
+    with np.errstate(all="ignore"):
+        values = np.array([definition.formula(at) for definition in definitions.values()])
+        sds = np.sqrt(((values[:, 1:] - values[:, :1]) ** 2).sum(axis=1) / (len(faces) - 1))
+    found = {}
+    for (key, definition), value, sd in zip(definitions.items(), values[:, 0], sds, strict=True):
+        note = None
+        if missing := [symbol for symbol in definition.landmarks if symbol in absent]:
+            note = f"missing {', '.join(missing)}"
+        elif definition.unit == "mm" and not in_mm:
+            note = "no true scale"
+        elif not math.isfinite(value):
+            note = "two of its landmarks coincide"
+        spread = float(sd) if math.isfinite(sd) and not note else None
+        found[key] = Measurement(None if note else float(value), definition.unit, spread, note)
+    return found | {"Wits": _judged_wits(found)}
+
+
+def _judged_wits(found: dict[str, Measurement]) -> Measurement:
+    """Where the two occlusal planes part, Wits's 95% interval takes in the other plane's value."""
+    wits, other, tilt = found["Wits"], found["Wits-Downs"].value, found["FOP-OP"].value
+    if wits.value is None or other is None or tilt is None or abs(tilt) <= _DOUBTFUL_TILT:
+        return wits
+    cause = f"its plane is {abs(tilt):.0f}° off Downs's; check the cusp tips"
+    if abs(tilt) > _SENSELESS_TILT:
+        return Measurement(None, wits.unit, note=cause)
+    sd = wits.sd and math.hypot(wits.sd, (wits.value - other) / Z_95)
+    return replace(wits, sd=sd, note=f"doubtful: {cause}")

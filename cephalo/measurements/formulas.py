@@ -1,0 +1,123 @@
+"""Definitions are data: a formula is parsed and checked, and never run as code.
+
+A point or a line is a complex number (x anterior, y superior), or an array of them.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.files import DATA, versioned_json
+from cephalo.shapes import Array
+
+FORMAT_VERSION = 1
+Formula = Callable[[Mapping[str, Array]], Array]
+_UNITS = {"deg": 0, "%": 0, "mm": 1}
+"""The power of length in each."""
+
+
+def _line(vector: Array) -> Array:
+    """A line of no length has no direction."""
+    return np.where(np.abs(vector) > 1e-9, vector, np.nan)
+
+
+def _rot(start: Array, end: Array) -> Array:
+    return np.asarray(np.angle(_line(end * start.conjugate()), deg=True))
+
+
+def _resolve(vector: Array, line: Array) -> Array:
+    return np.asarray(vector * line.conjugate() / np.abs(_line(line)))
+
+
+_FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "rot": _rot,
+    "ang": lambda u, v: np.abs(_rot(u, v)),
+    "along": lambda u, v: _resolve(u, v).real,
+    "off": lambda point, upper, lower: _resolve(point - upper, lower - upper).imag,
+    "length": lambda u: np.abs(_line(u)),
+    "perp": lambda u: 1j * u,
+}
+_OPERATORS: dict[type, Callable[..., Array]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    unit: str
+    formula: Formula
+    landmarks: tuple[str, ...]
+
+
+@cache
+def shipped_definitions() -> dict[str, Definition]:
+    return definitions_of(_shipped())
+
+
+def definitions_of(stored: dict[str, Any]) -> dict[str, Definition]:
+    """Raises ValueError for one that is no measurement of a face in its unit."""
+    found = {}
+    for key, entry in stored.get("measurements", {}).items():
+        used: set[str] = set()
+        try:
+            formula = _parse(entry["formula"], used)
+            _check(formula, entry["unit"])
+        except (SyntaxError, ValueError, TypeError, RecursionError, OverflowError) as error:
+            raise ValueError(f"the formula of {key} is wrong: {error}") from error
+        landmarks = tuple(symbol for symbol in SYMBOLS if symbol in used)
+        found[key] = Definition(str(entry.get("name", key)), entry["unit"], formula, landmarks)
+    return found
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    with versioned_json(DATA / "measurements.json", "definitions", FORMAT_VERSION) as stored:
+        return stored
+
+
+def _parse(text: str, used: set[str]) -> Formula:
+    return _build(ast.parse(text.strip().replace("'", "_"), mode="eval").body, used)
+
+
+def _build(node: ast.expr, used: set[str]) -> Formula:
+    def applied(function: Callable[..., Array], *arguments: ast.expr) -> Formula:
+        parts = [_build(argument, used) for argument in arguments]
+        return lambda at: function(*[part(at) for part in parts])
+
+    match node:
+        case ast.Constant(int() | float() as number):
+            return lambda at: np.array(float(number))
+        case ast.Name(name) if (symbol := name.replace("_", "'")) in SYMBOLS:
+            used.add(symbol)
+            return operator.itemgetter(symbol)
+        case ast.Name(name) if name in _shipped()["lines"]:
+            return _parse(_shipped()["lines"][name], used)
+        case ast.UnaryOp(ast.USub(), operand):
+            return applied(operator.neg, operand)
+        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+            return applied(_OPERATORS[type(sign)], left, right)
+        case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
+            return applied(_FUNCTIONS[name], *arguments)
+    raise ValueError(f"'{ast.unparse(node)}' is no landmark, line or function")
+
+
+def _check(formula: Formula, unit: str) -> None:
+    """Turning and shifting a face must change nothing, and doubling it only lengths."""
+    if unit not in _UNITS:
+        raise ValueError(f"its unit is none of {', '.join(_UNITS)}")
+    face = np.random.default_rng(0).normal(size=(len(SYMBOLS), 2)) @ [1, 1j]
+    faces = np.column_stack([face, 2 * np.exp(1j) * face + 3 + 5j])
+    with np.errstate(all="ignore"):
+        values = formula(dict(zip(SYMBOLS, faces, strict=True)))
+    if np.shape(values) != (2,) or not np.isclose(values[0] * 2 ** _UNITS[unit], values[1]):
+        raise ValueError(f"it gives no value in {unit} that is the same in every pose")

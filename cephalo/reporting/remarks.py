@@ -1,0 +1,53 @@
+"""What the report says of a case besides its numbers."""
+
+from cephalo import __version__
+from cephalo.anatomy import SYMBOLS
+from cephalo.case.model import Case
+from cephalo.case.summary import SYNTHETIC
+from cephalo.measurements.uncertainty import ASSUMED_SIGMA_MM
+from cephalo.shapes import present
+
+
+def warnings(case: Case) -> list[str]:
+    found = [notice.message for notice in case.input_notices + case.assessment.notices]
+    if not case.landmarks.in_mm:
+        found.append("The image has no pixel size, so lengths and the scale bar are withheld.")
+    return [SYNTHETIC] * bool(case.provenance.get("input", {}).get("synthetic")) + found
+
+
+def points(case: Case) -> list[str]:
+    edited, there = case.landmarks.edited, present(case.landmarks.positions)
+    groups = {"Edited": edited & there, "Removed": edited & ~there, "Missing": ~edited & ~there}
+    lines = [
+        f"{state}: {', '.join(s for s, chosen in zip(SYMBOLS, mask, strict=True) if chosen)}."
+        for state, mask in groups.items()
+        if mask.any()
+    ]
+    if case.picture is None:
+        lines.insert(0, "The points were given, and not detected.")
+    elif not edited.any():
+        lines.insert(0, "No point was edited: all are as the model placed them.")
+    if case.picture is None or edited.any():
+        lines.append(
+            f"A point that a person placed is assumed good to {ASSUMED_SIGMA_MM:g} mm (SD)."
+        )
+    return lines
+
+
+def making(case: Case) -> list[str]:
+    lines = [f"Software: Cephalo {__version__}."]
+    if model := case.provenance.get("model"):
+        lines.append(f"Landmark model: {model['name']} (SHA-256 {model['sha256'][:12]}).")
+    if found := case.assessment.classification:
+        lines.append(f"Classifier: {found.label_source}")
+    return lines
+
+
+def image(case: Case) -> str:
+    if case.picture is None:
+        return "The given landmarks in the sagittal plane. There is no radiograph."
+    if (drr := case.provenance.get("drr")) is None:
+        return "A film: lengths follow its pixel size, and its own enlargement is not corrected."
+    part = drr.get("view", {}).get("part", "whole")
+    where = " in its plane" if case.picture.geometry.source_distance else ""
+    return f"Projected from a scan ({drr['preset']} preset, {part}); lengths are true{where}."
