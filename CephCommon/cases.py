@@ -51,6 +51,9 @@ def save_case(
         if any((folder / name).exists() for name in _FILES) and _digest(folder) != known:
             message = _("{folder} holds another case, or one that has changed since it was opened.")
             raise CephaloError("would-overwrite", message.format(folder=folder))
+        if case.picture is None and (folder / case_folder.RADIOGRAPH).exists():
+            message = _("{folder} holds a radiograph, which would go: this list has no image.")
+            raise CephaloError("would-overwrite", message.format(folder=folder))
     result = case_folder.write_case(case, folder)
     _remember(nodes[0], folder)
     return result

@@ -1,39 +1,51 @@
 """The worker process: ``python child.py FOLDER``. It never imports slicer or qt.
 
-For each line on its input it calls what is pickled in FOLDER/request, pickles the outcome to
-FOLDER/reply, and prints a line. It ends when its input does, in the middle of a call too: what
-Slicer starts, and can kill, is only a launcher in front of this process.
+It calls what is pickled in FOLDER/request, pickles the outcome to FOLDER/reply, and prints a line.
+It ends, in the middle of a call too, when FOLDER/wanted goes or nobody reads its output. What
+Slicer starts is only a launcher, which need pass on neither input nor a kill.
 """
 
+import itertools
 import os
 import pickle
-import queue
 import shutil
 import sys
 import threading
+import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
-REQUEST, REPLY = "request", "reply"
+REQUEST, REPLY, WANTED = "request", "reply", "wanted"
+_POLL_SECONDS = 0.05
 
 
 def serve(folder: Path) -> None:
-    # On Windows a pending read of standard input stalls the loading of libraries.
-    pipe = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_watch, args=(folder,), daemon=True).start()
+    while True:
+        if (folder / REQUEST).exists():
+            _answer(folder)
+            os.write(1, b"\n")
+        else:
+            time.sleep(_POLL_SECONDS)
 
-    def listen() -> None:
-        with open(pipe, "rb") as lines:
-            for line in lines:
-                requests.put(line)
-        shutil.rmtree(folder, ignore_errors=True)
-        os._exit(0)
 
-    threading.Thread(target=listen, daemon=True).start()
-    while requests.get():
-        _answer(folder)
-        os.write(1, b"\n")
+def put(path: Path, content: object) -> None:
+    """The file appears whole."""
+    with path.with_suffix(".part").open("wb") as part:
+        pickle.dump(content, part, pickle.HIGHEST_PROTOCOL)
+    path.with_suffix(".part").replace(path)
+
+
+def _watch(folder: Path) -> None:
+    with suppress(OSError):
+        for tick in itertools.count():
+            (folder / WANTED).stat()
+            if tick % 20 == 0:
+                os.write(1, b" ")  # Fails once Slicer is gone.
+            time.sleep(_POLL_SECONDS)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
 
 
 def _answer(folder: Path) -> None:
@@ -41,9 +53,10 @@ def _answer(folder: Path) -> None:
 
     try:
         with within_memory():
-            with (folder / REQUEST).open("rb") as request:
+            taken = (folder / REQUEST).replace(folder / "taken")
+            with taken.open("rb") as request:
                 call = pickle.load(request)
-            (folder / REQUEST).unlink()
+            taken.unlink()
             outcome = call()
     except CephaloError as error:
         outcome = error
@@ -52,8 +65,7 @@ def _answer(folder: Path) -> None:
         outcome = CephaloError(
             "worker-failed", f"The computation failed ({error!r}); see Slicer's error log."
         )
-    (folder / "part").write_bytes(pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL))
-    (folder / "part").replace(folder / REPLY)
+    put(folder / REPLY, outcome)
 
 
 if __name__ == "__main__":

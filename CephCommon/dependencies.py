@@ -3,6 +3,7 @@
 import importlib
 import importlib.metadata
 import importlib.util
+import platform
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import slicer
+from numpy.lib import NumpyVersion
 from slicer.i18n import tr as _
 
 from cephalo.errors import CephaloError
@@ -28,7 +31,10 @@ def python() -> str:
 
 def missing() -> list[str]:
     importlib.invalidate_caches()
-    return [name for name in REQUIREMENTS if importlib.util.find_spec(name) is None]
+    # numba's last build for Intel Macs predates numpy 2.4. The tracer does without it, slowly.
+    intel_mac = (platform.system(), platform.machine()) == ("Darwin", "x86_64")
+    spared = ["numba"] if intel_mac and NumpyVersion(np.__version__) >= "2.4.0" else []
+    return [n for n in REQUIREMENTS if n not in spared and importlib.util.find_spec(n) is None]
 
 
 def require() -> None:

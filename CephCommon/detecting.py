@@ -86,9 +86,9 @@ def _projection_job(image: Node, model: Path | None) -> "partial[tuple[Tracing, 
 
 def _write_heatmaps(image: Node, heat: Array) -> None:
     records.remove(*records.made_from(image, "Heatmaps", volumes.KIND))
-    node = records.add(volumes.KIND, _("{name} heatmaps").format(name=image.GetName()), image)
+    name = _("{name} heatmaps").format(name=image.GetName())
+    node = records.add(volumes.KIND, name, image, hidden=True)
     records.write(node, "Heatmaps", {})
-    node.SetHideFromEditors(True)
     volumes.write(node, np.round(255 * heat).astype(np.uint8), volumes.pixel_to_world(image))
     display = node.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")

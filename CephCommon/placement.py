@@ -1,5 +1,7 @@
 """Place one point of a list anew, with the next click in a view."""
 
+from functools import cache
+
 import slicer
 
 from CephCommon import points, records, tracker
@@ -14,6 +16,7 @@ def start(node: Node, symbol: str) -> None:
         history.revert()
         n = points.index_of(node, symbol)
     history.hold()
+    records.write(node, "Placing", {})
     node.UnsetNthControlPointPosition(n)
     node.SetControlPointPlacementStartIndex(n)
     selection = slicer.app.applicationLogic().GetSelectionNode()
@@ -27,11 +30,9 @@ def start(node: Node, symbol: str) -> None:
         if interaction.GetCurrentInteractionMode() == interaction.Place:
             return
         interaction.RemoveObserver(tag)
-        if (
-            not records.in_scene(node)
-            or not points.is_tracing(node)
-            or node.GetNthControlPointPositionStatus(n) == node.PositionDefined
-        ):
+        records.erase(node, "Placing")
+        placed = node.GetNthControlPointPositionStatus(n) == node.PositionDefined
+        if placed or not records.in_scene(node):
             history.release()
         else:
             history.revert()
@@ -45,5 +46,7 @@ def stop() -> None:
         _interaction().SwitchToViewTransformMode()
 
 
+@cache
 def _interaction() -> Node:
+    """Held for good: VTK crashes if Python collects a wrapper that has an observer."""
     return slicer.app.applicationLogic().GetInteractionNode()

@@ -31,13 +31,14 @@ _AUTOMATIC, _EDITED = (1.0, 0.88, 0.3), (1.0, 0.48, 0.85)
 
 
 def is_tracing(node: Node | None) -> bool:
-    """False for other people's lists, and for ours once its image is deleted."""
-    if node is None or not records.has(node, "Tracing"):
-        return False
-    image = records.source_of(node)
-    if image is not None:
-        return volumes.is_flat(image)
-    return records.read(node, "Tracing")["space"]["geometry"] is None
+    """False for other people's lists."""
+    return records.has(node, "Tracing")
+
+
+def image_of(node: Node | None) -> Node | None:
+    """None for a case without one, for a copy of a list, and once the image is deleted."""
+    image = node and records.source_of(node)
+    return image if image and volumes.is_flat(image) else None
 
 
 def lists_on(image: Node) -> list[Node]:
@@ -74,11 +75,12 @@ def read_placed(nodes: Sequence[Node]) -> LandmarkSet:
 
 
 def stored_tracing(node: Node, pixels: Array = NO_PIXELS) -> Tracing:
-    return result.tracing_of(records.read(node, "Tracing"), pixels)
+    tracing = result.tracing_of(records.read(node, "Tracing"), pixels)
+    return tracing if image_of(node) else replace(tracing, picture=None)
 
 
 def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
-    image = records.source_of(node)
+    image = image_of(node)
     pixels = volumes.read_pixels(image) if with_pixels and image else NO_PIXELS
     stored = stored_tracing(node, pixels)
     from_world = np.linalg.inv(to_world(node, stored.picture))
@@ -93,8 +95,9 @@ def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
 
 
 def write_tracing(node: Node, tracing: Tracing) -> None:
-    marks, texts = tracing.landmarks, definitions()
-    world = transformed(volumes.FLIP @ to_world(node, tracing.picture), marks.positions)
+    tracing = tracing if image_of(node) else replace(tracing, picture=None)
+    marks, texts, matrix = tracing.landmarks, definitions(), to_world(node, tracing.picture)
+    world = transformed(volumes.FLIP @ matrix, marks.positions)
     with slicer.util.NodeModify(node):
         node.SetFixedNumberOfControlPoints(False)
         for symbol, position, edited in zip(SYMBOLS, world, marks.edited, strict=True):
@@ -107,7 +110,7 @@ def write_tracing(node: Node, tracing: Tracing) -> None:
                 node.SetNthControlPointPositionMissing(n)
             node.SetNthControlPointSelected(n, not edited)
         node.SetFixedNumberOfControlPoints(True)  # Or Delete would remove the hovered point.
-        records.write(node, "Tracing", result.to_record(tracing))
+        records.write(node, "Tracing", result.to_record(tracing) | {"to_world": matrix.tolist()})
 
 
 def index_of(node: Node, symbol: str) -> int | None:
@@ -116,20 +119,25 @@ def index_of(node: Node, symbol: str) -> int | None:
 
 
 def to_world(node: Node, picture: Picture | None) -> Array:
-    """From the space of a list's record to where its image lies now."""
+    """From the space of a list's record to where its image lies now, or last lay."""
     if picture is None:
-        return np.eye(4)
+        return np.array(records.read(node, "Tracing").get("to_world", np.eye(4)))
     image = volumes.pixel_to_world(records.source_of(node))
     return np.asarray(image @ np.linalg.inv(picture.geometry.matrix))
 
 
 def _moved_as_a_whole(before: Array, now: Array) -> bool:
-    both = present(before) & present(now)
-    if both.sum() < 5 or np.allclose(before[both], now[both], rtol=0, atol=1e-3):
-        return False
-    given = np.column_stack([before[both], np.ones(both.sum())])
-    fitted = given @ np.linalg.lstsq(given, now[both], rcond=1e-6)[0]
-    return bool(np.allclose(fitted, now[both], rtol=0, atol=1e-3))
+    """Whether one affine map has moved most of the points; the others may have been dragged."""
+    moved = np.linalg.norm(now - before, axis=1) > 1e-3
+    most = max(8, present(now).sum() // 2)
+    while moved.sum() >= most:
+        given = np.column_stack([before[moved], np.ones(moved.sum())])
+        fitted = given @ np.linalg.lstsq(given, now[moved], rcond=1e-6)[0]
+        misses = np.linalg.norm(fitted - now[moved], axis=1)
+        if misses.max() < 2e-3:
+            return True
+        moved[np.flatnonzero(moved)[misses.argmax()]] = False
+    return False
 
 
 def _world(node: Node, n: int) -> Array:

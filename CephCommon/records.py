@@ -33,6 +33,10 @@ def write(node: Node, name: str, record: dict[str, Any]) -> None:
     node.SetAttribute(f"Cephalo.{name}", json.dumps({"format_version": FORMAT_VERSION} | record))
 
 
+def erase(node: Node, name: str) -> None:
+    node.RemoveAttribute(f"Cephalo.{name}")
+
+
 def source_of(node: Node) -> Node | None:
     return node.GetNodeReference(SOURCE)
 
@@ -45,9 +49,11 @@ def made_from(source: Node, name: str, kind: str) -> list[Node]:
     return [node for node in all_with(name, kind) if source_of(node) is source]
 
 
-def add(kind: str, name: str, source: Node | None = None) -> Node:
-    scene = slicer.mrmlScene
-    node = scene.AddNewNodeByClass(kind, scene.GenerateUniqueName(name))
+def add(kind: str, name: str, source: Node | None = None, hidden: bool = False) -> Node:
+    node = getattr(slicer, kind)()
+    node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    node.SetHideFromEditors(hidden)  # Selectors look only as a node is added.
+    slicer.mrmlScene.AddNode(node)
     if source is not None:
         node.SetNodeReferenceID(SOURCE, source.GetID())
     return node

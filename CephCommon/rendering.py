@@ -1,5 +1,6 @@
 """A scan's node to its radiograph's node, which takes any landmarks along to a new pose."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -8,7 +9,7 @@ from slicer.i18n import tr as _
 
 from cephalo import pipeline
 from cephalo.case import result
-from cephalo.case.corrections import carry, without_corrections
+from cephalo.case.corrections import ADRIFT, carry, without_corrections
 from cephalo.case.model import Projection, Tracing
 from cephalo.drr.view import View
 from cephalo.errors import Notice
@@ -27,17 +28,17 @@ def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
     name = _("{name} DRR").format(name=scan.GetName())
     image = radiograph_of(scan) or records.add(volumes.KIND, name, scan)
     # Read first: a list that cannot be read stops this before anything has changed.
-    tracings = {node: points.read_tracing(node) for node in points.lists_on(image)}
-    motions = [_motion(node, tracing, matrix) for node, tracing in tracings.items()]
-    histories = [tracker.of(node) for node in tracings]
-    if tracings and not np.allclose(
-        volumes.pixel_to_world(image), projection.picture.geometry.matrix
-    ):
+    lists = [
+        (tracker.of(node), points.read_tracing(node), _carrier(node, projection, matrix))
+        for node in points.lists_on(image)
+    ]
+    if lists and not np.allclose(volumes.pixel_to_world(image), projection.picture.geometry.matrix):
         records.remove(*records.made_from(image, "Heatmaps", volumes.KIND))
     write_projection(image, projection)
     link(image, scan, matrix)
-    for history, tracing, motion in zip(histories, tracings.values(), motions, strict=True):
-        _carry(history, tracing, projection, motion)
+    records.write(scan, "View", asdict(view))
+    for history, tracing, convert in lists:
+        history.translate(tracing, convert)
         if not keep_corrections:
             tracing = points.read_tracing(history.node)
             history.write(replace(tracing, landmarks=without_corrections(tracing.landmarks)))
@@ -80,18 +81,11 @@ def scan_matrix(image: Node) -> Array | None:
     return np.array(record["matrix"]) if unchanged else None
 
 
-def _motion(node: Node, tracing: Tracing, matrix: Array) -> Array:
-    """From the space of a list's record to where the scan lies now."""
-    if (before := scan_matrix(records.source_of(node))) is None:
-        return points.to_world(node, tracing.picture)
-    return np.asarray(matrix @ np.linalg.inv(before))
-
-
-def _carry(history: tracker.Tracker, now: Tracing, projection: Projection, motion: Array) -> None:
-    stored = records.read(history.node, "Anchors").get("places")
-    anchors = None if stored is None else np.array(stored, dtype=float)
-    carried, places = carry(now, anchors, projection, motion)
-    plain = places.astype(object)
-    plain[np.isnan(places)] = None
-    records.write(history.node, "Anchors", {"places": plain.tolist()})
-    history.translate(carried, lambda earlier: carry(earlier, anchors, projection, motion)[0])
+def _carrier(node: Node, projection: Projection, matrix: Array) -> Callable[[Tracing], Tracing]:
+    """Takes a list's tracings to the new projection of a scan that now lies at ``matrix``."""
+    if (before := scan_matrix(records.source_of(node))) is not None:
+        return partial(carry, projection=projection, motion=matrix @ np.linalg.inv(before))
+    stored = points.stored_tracing(node)
+    notices = projection.notices + (ADRIFT,) * (ADRIFT not in stored.input_notices)
+    motion = points.to_world(node, stored.picture)
+    return partial(carry, projection=replace(projection, notices=notices), motion=motion)

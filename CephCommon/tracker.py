@@ -15,7 +15,7 @@ import slicer
 from cephalo.case.model import Tracing
 from cephalo.errors import CephaloError
 from cephalo.reading.labels import identify
-from CephCommon import lines, points, records, volumes
+from CephCommon import lines, points, records, views, volumes
 from CephCommon.records import Node
 
 _MARKUPS = slicer.vtkMRMLMarkupsNode
@@ -43,7 +43,10 @@ class Tracker(slicer.util.VTKObservationMixin):
         for event in POINT_EVENTS:
             self.addObserver(node, event, self._on_points)
         self.addObserver(node, _MARKUPS.PointStartInteractionEvent, self._on_grab)
-        self.addObserver(node, _MARKUPS.PointEndInteractionEvent, self.release)
+        self.addObserver(node, _MARKUPS.PointEndInteractionEvent, self._on_drop)
+        if records.has(node, "Placing"):  # The scene was saved with a point on its way.
+            records.erase(node, "Placing")
+            self.revert()
         self._on_points()
 
     @property
@@ -65,7 +68,7 @@ class Tracker(slicer.util.VTKObservationMixin):
     def translate(self, now: Tracing, convert: Callable[[Tracing], Tracing]) -> None:
         """Move the list to another projection, and its history too."""
         self.past, self.future = [*map(convert, self.past)], [*map(convert, self.future)]
-        self._show(now)
+        self._show(convert(now))
 
     def undo(self) -> None:
         if self.apart:
@@ -80,7 +83,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         """Until ``release``, all changes are one edit."""
         self._held = True
 
-    def release(self, *event: object) -> None:
+    def release(self) -> None:
         self._held, self.dragged = False, None
         self._on_points()
 
@@ -94,6 +97,11 @@ class Tracker(slicer.util.VTKObservationMixin):
         match = identify(self.node.GetNthControlPointLabel(n)) if n >= 0 else None
         self.dragged = match and match[0]
 
+    def _on_drop(self, *event: object) -> None:
+        self.release()
+        if self.apart:  # Panning that starts on a point drags the whole list.
+            self.revert()
+
     def _step(self, source: list[Tracing], target: list[Tracing]) -> None:
         if source and self._now is not None:
             target.append(self._now)
@@ -106,7 +114,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         try:
             points.write_tracing(self.node, tracing)
         finally:
-            self._held = False
+            self._held = self.dragged is not None
         for listener in list(listeners):
             listener()
 
@@ -153,6 +161,7 @@ def _follow_scene(*event: object) -> None:
     for node in lists:
         if node not in _trackers:
             _trackers[node] = Tracker(node)
+            views.redraw()
     for name, kind in (("Lines", lines.KIND), ("Heatmaps", volumes.KIND)):
         orphans = records.all_with(name, kind)
         records.remove(*(n for n in orphans if not records.in_scene(records.source_of(n))))

@@ -36,6 +36,12 @@ def show(image: Node | None, point_list: Node | None) -> None:
         manager.resetThreeDViews()
 
 
+def redraw() -> None:
+    """A loaded scene's tracing is projected only once its view changes."""
+    if (view := _red("vtkMRMLSliceNode")) is not None:
+        view.Modified()
+
+
 def is_shown(image: Node) -> bool:
     layers = _red("vtkMRMLSliceCompositeNode")
     return layers is not None and layers.GetBackgroundVolumeID() == image.GetID()

@@ -15,6 +15,7 @@ from CephCommon.records import Node
 KIND = "vtkMRMLScalarVolumeNode"
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 """From RAS to LPS, and back."""
+_DPI = (72, 96, 100, 120, 144, 150, 180, 192, 220, 240, 300, 400, 600)
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
 
@@ -77,7 +78,9 @@ def stated_spacing(node: Node) -> float | None:
     storage = node.GetStorageNode()
     name = (storage and storage.GetFileName()) or ""
     spacing = float(np.linalg.norm(pixel_to_world(node)[:3, 0]))
-    return None if name.lower().endswith(_PICTURES) or abs(spacing - 1) < 1e-6 else spacing
+    # A saved scene turns a picture into NRRD, after which only the number tells.
+    from_dpi = name.lower().endswith(_PICTURES) or np.isclose(25.4 / spacing, _DPI, 5e-4).any()
+    return None if from_dpi or abs(spacing - 1) < 1e-6 else spacing
 
 
 def add_scan(volume: Volume, name: str) -> Node:

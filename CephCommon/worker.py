@@ -36,10 +36,11 @@ class Worker:
     def submit(self, call: Callable[[], Any], reply_to: Callable[[Any], None]) -> None:
         """``reply_to`` later gets what ``call`` returns there, or else a CephaloError."""
         try:
-            self._folder = self._folder or Path(tempfile.mkdtemp(prefix="cephalo-"))
-            self._folder.mkdir(0o700, exist_ok=True)  # Systems clear out old temporary files.
-            with (self._folder / child.REQUEST).open("wb") as request:
-                pickle.dump(call, request, pickle.HIGHEST_PROTOCOL)
+            if self._folder is None or not (self._folder / child.WANTED).exists():
+                self.stop()
+                self._folder = Path(tempfile.mkdtemp(prefix="cephalo-"))
+                (self._folder / child.WANTED).touch()
+            child.put(self._folder / child.REQUEST, call)
         except OSError as error:
             self.stop()
             message = _("Cannot write a temporary file ({cause}); free some disk space.")
@@ -47,7 +48,6 @@ class Worker:
         self._reply_to, self._output = reply_to, b""
         if not self.running:
             self._process.start(python(), [child.__file__, str(self._folder)])
-        self._process.write(qt.QByteArray(b"\n"))
 
     def wait(self, milliseconds: int) -> None:
         """Let a reply arrive where no event loop runs."""
@@ -56,12 +56,10 @@ class Worker:
     def stop(self) -> None:
         """End the process. A call under way gets no reply."""
         self._reply_to = None
-        if self.running:
-            self._process.closeWriteChannel()
-            if not self._process.waitForFinished(300):
-                self._process.kill()
-                self._process.waitForFinished(2000)
         self._clear()
+        if self.running and not self._process.waitForFinished(300):
+            self._process.kill()
+            self._process.waitForFinished(2000)
 
     def _on_output(self) -> None:
         self._output = (self._output + self._process.readAllStandardOutput().data())[-_KEPT_OUTPUT:]

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 # In a checkout, the shared packages lie one folder up.
-if (Path(__file__).resolve().parents[1] / "CephCommon").is_dir():
+if (
+    Path(__file__).resolve().parents[1] / "CephCommon"
+).is_dir() and "CephCommon" not in sys.modules:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from CephDRRLib.logic import CephDRRLogic

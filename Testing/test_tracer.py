@@ -14,6 +14,12 @@ from cephalo.images import Volume
 PLAIN = Attenuation(threshold=0.0)
 
 
+@pytest.fixture(autouse=True, params=["numba", "numpy"])
+def tracer(request, monkeypatch):
+    if request.param == "numpy":
+        monkeypatch.setattr("cephalo.drr.siddon.numba", None)
+
+
 def random_geometry(seed, source_distance):
     right, down, _ = Rotation.random(random_state=seed).as_matrix()
     centre = np.random.default_rng(seed).uniform(-3, 3, 3)

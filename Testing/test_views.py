@@ -29,7 +29,10 @@ def layers():
         ({"threshold": -700}, 20 * 100),
     ],
 )
-def test_each_part_sums_its_own_depth(layers, changes, expected):
+@pytest.mark.parametrize("compiled", [True, False])
+def test_each_part_sums_its_own_depth(layers, changes, expected, compiled, monkeypatch):
+    if not compiled:
+        monkeypatch.setattr("cephalo.drr.siddon.numba", None)
     view = View.of("paper", pixels=1, source_mm=None, **changes)
     assert render(layers, view).sums.item() == pytest.approx(expected)
 

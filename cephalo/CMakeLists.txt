@@ -52,6 +52,7 @@ slicerMacroBuildScriptedModule(
     drr/itk_engine.py
     drr/presets.py
     drr/siddon.py
+    drr/siddon_numpy.py
     drr/view.py
     errors.py
     files.py

@@ -16,7 +16,7 @@ from cephalo.detection.model import Model
 from cephalo.detection.teeth import absent_teeth
 from cephalo.drr.view import View
 from cephalo.errors import Notice
-from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
+from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
 from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import find_pose
 from cephalo.pose.levels import Levels, estimate_levels
@@ -27,6 +27,12 @@ _BACKWARDS = Notice(
     "faces-backwards",
     "The face points to the back of the scan's own patient space, so its orientation is "
     "mislabelled; angles hold, but check the export.",
+)
+_MOST_OBLIQUE = 10
+_OBLIQUE = Notice(
+    "oblique-view",
+    f"The view is over {_MOST_OBLIQUE} degrees from the head's plane of symmetry, which distorts "
+    "the measurements; use the automatic pose, unless that is wrong.",
 )
 _TOOTHLESS = Notice(
     "teeth-absent",
@@ -78,9 +84,15 @@ def project(volume: Volume, view: View) -> Projection:
     from cephalo.drr.presets import render  # Loads numba, which a film does not need.
 
     drr = render(volume, view)
-    midplane = drr.midplane or find_pose(volume, estimate_levels(volume)).midplane
+    fitted = drr.fitted_plane or find_pose(volume, estimate_levels(volume)).midplane
+    # The paper's plane is the scanner's. Any other is, or is meant as, the midsagittal one.
+    the_papers = (view.preset, view.pose, view.adjusted) == ("paper", "scanned", False)
+    midplane = fitted if the_papers else Plane(drr.geometry.centre, drr.geometry.beam)
     picture = Picture(drr.radiograph.pixels, drr.geometry, midplane)
-    return Projection(picture, drr.notices, drr.settings)
+    oblique = abs(fitted.normal @ drr.geometry.beam) < np.cos(np.radians(_MOST_OBLIQUE))
+    plane = {"point": fitted.point.tolist(), "normal": fitted.normal.tolist()}
+    notices = drr.notices + (_OBLIQUE,) * bool(oblique)
+    return Projection(picture, notices, drr.settings | {"fitted_plane": plane})
 
 
 def trace_projection(

@@ -75,7 +75,7 @@ class CephClassifyWidget(Panel):
 
 
 def _choose(node: Node | None) -> None:
-    views.show(records.source_of(node) if points.is_tracing(node) else None, node)
+    views.show(points.image_of(node), node)
 
 
 def _text(measurement: Measurement) -> str:

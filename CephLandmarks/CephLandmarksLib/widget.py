@@ -6,6 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.anatomy import INDEX, SYMBOLS
+from cephalo.case.corrections import with_spacing
 from cephalo.shapes import present
 from CephCommon import (
     actions,
@@ -37,6 +38,7 @@ class CephLandmarksWidget(Panel):
         self.onNodeChosen(ui.imageSelector, _show)
         self.onClick(ui.showButton, lambda: _show(_image()))
         self.onClick(ui.detectButton, self._detect)
+        self.onInput(ui.spacingBox, "valueChanged(double)", self._rescale)
         self.onPathChosen(ui.modelPath, "model")
         self.onInput(ui.heatmapsBox, "toggled(bool)", self._toggleHeatmaps)
         self.onInput(ui.pointTable, "itemSelectionChanged()", self.refresh)
@@ -113,6 +115,11 @@ class CephLandmarksWidget(Panel):
         )
         self.follow(task, lambda node: self._visited.clear())
         ui.keepBox.checked = True  # Giving corrections up holds for one run.
+
+    def _rescale(self) -> None:
+        if (node := _list()) is not None:
+            spacing = self.ui.spacingBox.value or None
+            tracker.of(node).write(with_spacing(points.read_tracing(node), spacing))
 
     def _toggleHeatmaps(self) -> None:
         state.put(heatmaps=self.ui.heatmapsBox.checked)

@@ -37,6 +37,8 @@ def test_corrections_follow_the_head_through_poses_views_and_transforms(
     assert abs(np.linalg.solve(ijk_to_ras(image), [*position(node, "B"), 1])[2]) < 1e-3
     assert np.linalg.norm(position(node, "B") - moved) > 5
     assert sources(classify, node) == edits
+    assert "plane of symmetry" in classify.ui.warningsLabel.text
+    nudge(node, "B", (0, 0, 0.05))  # Touched in this pose, it must keep its depth.
 
     drr.ui.adjustSection.collapsed = False
     user.click(drr.ui.resetPoseButton)
@@ -49,6 +51,7 @@ def test_corrections_follow_the_head_through_poses_views_and_transforms(
     assert sources(classify, node) == edits
     assert value(classify, node, "ANB") == pytest.approx(anb, abs=0.75)
     assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsNode")) == 1
+    assert "plane of symmetry" not in classify.ui.warningsLabel.text
 
     user.click(landmarks.ui.keepBox)
     user.run(landmarks.ui.detectButton)
@@ -56,6 +59,10 @@ def test_corrections_follow_the_head_through_poses_views_and_transforms(
     assert np.linalg.norm(position(node, "B") - move(before)) < 1.5
     user.click(landmarks.ui.undoButton)
     assert sources(classify, node) == edits
+
+    slicer.util.updateVolumeFromArray(scan, slicer.util.arrayFromVolume(scan)[:-2].copy())
+    user.run(drr.ui.renderButton)
+    assert "cropped" in classify.ui.warningsLabel.text
 
 
 def test_the_paper_preset_takes_its_parameters_from_advanced(scan, drr):
@@ -109,6 +116,16 @@ def test_a_loaded_film_gets_its_points_where_they_are_on_it(
     user.click(landmarks.ui.heatmapsBox)
     heated = np.asarray(view.picture())[::-1][round(y), round(x)]
     assert np.ptp(plain) == 0 and np.ptp(heated) > 30
+
+
+@pytest.mark.parametrize(
+    ("name", "spacing", "expected"),
+    [("a.nrrd", 0.1, 0.1), ("a.nrrd", 1, 0), ("a.nrrd", 25.4 / 96, 0), ("a.png", 0.1, 0)],
+)
+def test_a_pictures_dpi_is_no_pixel_size(landmarks, name, spacing, expected):
+    add_picture(np.zeros((8, 8, 3), np.uint8), name, spacing)
+    user.settle()
+    assert landmarks.ui.spacingBox.value == expected
 
 
 def test_a_refused_image_or_model_leaves_the_scene_as_it_was(app, landmarks, opened, tmp_path):

@@ -1,8 +1,11 @@
 """Correcting the points of a case, none of which needs the worker."""
 
+import gc
+
 import numpy as np
 import pytest
 import slicer
+from helpers import refusal
 from host import user
 from scenes import add_transform, nudge, position, sources, touches, tracing_corners, value
 
@@ -57,6 +60,7 @@ def test_a_click_places_the_chosen_point_and_no_other(view, landmarks, classify,
     target = position(opened, "Go") + np.array([0, 6, 5])
     select(landmarks, "Go")
     user.click(landmarks.ui.placeButton)
+    gc.collect()
     view.picture()
     view.move(view.pixel_of(target) + 9)
     view.click(view.pixel_of(target))
@@ -73,6 +77,43 @@ def test_leaving_place_mode_puts_the_point_back(app, view, landmarks, classify, 
     view.move([200, 200])
     app.logic.GetInteractionNode().SwitchToViewTransformMode()
     assert position(opened, "Go") == pytest.approx(before) and not sources(classify, opened)
+
+
+def test_a_scene_saved_while_placing_keeps_the_point(view, landmarks, classify, opened, tmp_path):
+    before = nudge(opened, "B")
+    landmarks.logic.placePoint(opened, "B")
+    user.reopen(tmp_path / "scene.mrb")
+    (node,) = landmarks.followedLists()
+    assert position(node, "B") == pytest.approx(before, abs=1e-3)
+    assert sources(classify, node) == {"B": "edited"}
+    red, _, blue = np.moveaxis(np.asarray(view.picture()).astype(int), 2, 0)
+    assert (blue > red + 100).sum() > 500  # The tracing.
+
+
+def test_panning_that_starts_on_a_point_moves_none(view, classify, opened):
+    before = position(opened, "B")
+    pixel = view.pixel_of(before)
+    view.picture()
+    for _ in view.drag(pixel, pixel + np.array([30, 0, 0]), button="Middle"):
+        pass
+    assert position(opened, "B") == pytest.approx(before, abs=1e-3) and not sources(
+        classify, opened
+    )
+
+
+def test_a_typed_pixel_size_counts_at_once_and_outlives_the_image(
+    app, landmarks, classify, case, opened
+):
+    moved = nudge(opened, "B")
+    wits = value(classify, opened, "Wits")
+    landmarks.ui.spacingBox.value = 0.55
+    assert position(opened, "B") == pytest.approx(moved, abs=1e-3)
+    assert value(classify, opened, "Wits") == pytest.approx(1.1 * wits, abs=0.003)
+    app.scene.RemoveNode(slicer.util.getNode("case radiograph"))
+    assert value(classify, opened, "Wits") == pytest.approx(1.1 * wits, abs=0.003)
+    nudge(opened, "Go")
+    assert sources(classify, opened) == {"B": "edited", "Go": "edited"}
+    assert "radiograph" in refusal(classify.logic.saveCase, case, opened).message
 
 
 def test_next_doubtful_point_goes_by_uncertainty_and_skips_edits(view, landmarks, classify, opened):
@@ -113,6 +154,8 @@ def test_points_moved_apart_from_their_image_give_no_numbers_until_put_back(
     assert (
         "moved apart" in classify.status.problemLabel.text and not classify.ui.resultFrame.visible
     )
+    nudge(opened, "A")
+    assert not classify.ui.resultFrame.visible
     user.click(landmarks.ui.undoButton)
     assert position(opened, "B") == pytest.approx(move(before), abs=1e-3)
     assert sources(classify, opened) == {"B": "edited"}

@@ -1,7 +1,6 @@
 """The child process: warm, cancellable, and no danger to Slicer."""
 
 import os
-import pickle
 import subprocess
 import sys
 import time
@@ -77,14 +76,15 @@ def test_a_python_that_cannot_start_is_an_error(monkeypatch, tmp_path):
     assert refusal(lambda: start(os.getpid).wait()).code == "worker-failed"
 
 
-def test_the_process_ends_with_its_input_even_when_busy(tmp_path):
+@pytest.mark.parametrize("cause", ["cancelled", "Slicer died"])
+def test_a_busy_process_ends_by_itself(cause, tmp_path):
     """Slicer can kill only the launcher in front of it."""
-    (tmp_path / child.REQUEST).write_bytes(pickle.dumps(script("print(flush=True)\nwhile 1: pass")))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen([sys.executable, child.__file__, tmp_path], **pipes) as process:
-        process.stdin.write(b"\n")
+    (tmp_path / child.WANTED).touch()
+    child.put(tmp_path / child.REQUEST, script("print(flush=True)\nwhile 1: pass"))
+    command = [sys.executable, child.__file__, tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        process.stdin.close()
+        (tmp_path / child.WANTED).unlink() if cause == "cancelled" else process.stdout.close()
         assert process.wait(60) == 0
     assert not tmp_path.exists()
 

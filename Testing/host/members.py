@@ -21,8 +21,8 @@ MEMBERS = {
     "QHeaderView": "setSectionResizeMode()",
     "QTableWidgetItem": "text() setText() toolTip() setToolTip()",
     "QTimer": "setSingleShot() start() stop()",
-    "QProcess": """setProcessChannelMode() start() state() write() readAllStandardOutput()
-        closeWriteChannel() kill() waitForReadyRead() waitForFinished()""",
+    "QProcess": """setProcessChannelMode() start() state() readAllStandardOutput()
+        kill() waitForReadyRead() waitForFinished()""",
     "QFile": "exists() open()",
     "QByteArray": "data()",
     "QPixmap": "fill() setDevicePixelRatio()",

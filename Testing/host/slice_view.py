@@ -64,14 +64,14 @@ class SliceView:
         for event in ("MouseMoveEvent", "LeftButtonPressEvent", "LeftButtonReleaseEvent"):
             self._send(pixel, event)
 
-    def drag(self, start, end, steps=4):
+    def drag(self, start, end, steps=4, button="Left"):
         """Yields after each movement, with the button still down."""
         self.move(start)
-        self._send(start, "LeftButtonPressEvent")
+        self._send(start, f"{button}ButtonPressEvent")
         for pixel in np.linspace(start, end, steps + 1)[1:]:
             self.move(pixel)
             yield
-        self._send(end, "LeftButtonReleaseEvent")
+        self._send(end, f"{button}ButtonReleaseEvent")
 
     def picture(self):
         image = self.logic.GetImageDataConnection()

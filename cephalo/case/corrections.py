@@ -5,10 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from cephalo.case.model import Landmarks, Projection, Tracing
-from cephalo.geometry import transformed
+from cephalo.errors import Notice
+from cephalo.geometry import Plane, transformed
 from cephalo.shapes import Array
 
-_OF_PROJECTION = ("not-hounsfield",)
+_OF_PROJECTION = ("not-hounsfield", "oblique-view")
+ADRIFT = Notice(
+    "scan-changed",
+    "The scan was cropped or resampled after these points were placed, so they may not have "
+    "followed it; detect again, without keeping corrections that are off their anatomy.",
+)
 
 
 def reset(landmarks: Landmarks, row: int) -> Landmarks:
@@ -27,32 +33,39 @@ def with_corrections(new: Tracing, old: Tracing) -> Tracing:
     theirs = new.picture.geometry.on_plane(old.picture.geometry.project(old.landmarks.positions))
     edited = old.landmarks.edited
     positions = np.where(edited[:, None], theirs, new.landmarks.positions)
-    return replace(new, landmarks=replace(new.landmarks, positions=positions, edited=edited))
+    marks = replace(new.landmarks, positions=positions, edited=edited)
+    adrift = (ADRIFT,) if ADRIFT in old.input_notices and edited.any() else ()
+    return replace(new, landmarks=marks, input_notices=new.input_notices + adrift)
 
 
-def carry(
-    old: Tracing, anchors: Array | None, projection: Projection, motion: Array
-) -> tuple[Tracing, Array]:
+def with_spacing(film: Tracing, spacing: float | None) -> Tracing:
+    """A film's tracing at another pixel size, or at none."""
+    assert film.picture is not None
+    geometry, marks = replace(film.picture.geometry, spacing=spacing or 1.0), film.landmarks
+    scale = geometry.spacing / film.picture.geometry.spacing  # A film's centre is the origin.
+    scaled = {name: scale * getattr(marks, name) for name in ("positions", "detected", "sigma")}
+    marks = replace(marks, in_mm=spacing is not None, **scaled)
+    return replace(film, landmarks=marks, picture=replace(film.picture, geometry=geometry))
+
+
+def carry(old: Tracing, projection: Projection, motion: Array) -> Tracing:
     """A tracing moved to another projection of its scan, which ``motion`` (4 x 4) has displaced.
 
-    Also returns the points' places in the head, to be given back as ``anchors``: projecting from
-    one plane to the next, and back again, would draw the points together.
+    Points take their depth from the head's fitted plane, which is the same in every pose. Taken
+    from each image's own plane, they would draw together with every change.
     """
     assert old.picture is not None
-    before, after = old.picture.geometry, projection.picture.geometry
-    points = np.array([old.landmarks.positions, old.landmarks.detected])
-    places = old.picture.in_patient(points)
-    if anchors is not None:
-        for known in anchors:  # A point that was reset takes its detected twin's place.
-            unmoved = np.linalg.norm(before.project(known) - before.project(points), axis=-1) < 0.01
-            places = np.where(unmoved[..., None], known, places)
-    places = transformed(motion, places)
-    positions, detected = after.on_plane(after.project(places))
+    before, after = old.picture, projection.picture.geometry
+    if fitted := old.provenance["drr"].get("fitted_plane"):
+        before = replace(
+            before, midplane=Plane(*map(np.array, (fitted["point"], fitted["normal"])))
+        )
+    places = before.in_patient(np.array([old.landmarks.positions, old.landmarks.detected]))
+    positions, detected = after.on_plane(after.project(transformed(motion, places)))
     notices = tuple(notice for notice in old.input_notices if notice.code not in _OF_PROJECTION)
-    tracing = Tracing(
+    return Tracing(
         replace(old.landmarks, positions=positions, detected=detected),
         projection.picture,
         projection.notices + notices,
         old.provenance | {"drr": projection.settings},
     )
-    return tracing, places

@@ -35,8 +35,8 @@ def to_record(tracing: Tracing) -> dict[str, Any]:
     landmarks = {}
     for index, symbol in enumerate(SYMBOLS):
         position, edited = marks.positions[index], bool(marks.edited[index])
-        source = "edited" if edited or picture is None else "automatic"
         detected, sigma = _numbers(marks.detected[index]), _numbers(marks.sigma[index])
+        source = "edited" if edited or detected is None else "automatic"
         landmarks[symbol] = {
             "pixel": picture and _numbers(picture.geometry.project(position)),
             "lps": _numbers(lps[index]) if marks.in_patient_space else None,

@@ -17,7 +17,7 @@ from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
 from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import HALF_WIDTH_MM, find_pose
-from cephalo.pose.levels import Levels, estimate_levels
+from cephalo.pose.levels import estimate_levels
 from cephalo.shapes import Array
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
@@ -38,17 +38,14 @@ class Drr:
     geometry: Geometry
     settings: dict[str, Any]
     notices: tuple[Notice, ...] = ()
-    levels: Levels | None = None
-    midplane: Plane | None = None
-    """The scan's grey levels and midsagittal plane, where the view is built on them."""
+    fitted_plane: Plane | None = None
+    """The head's plane of symmetry, where the view needed it."""
 
 
 def render(volume: Volume, view: View, engine: str = "siddon") -> Drr:
     if engine == "itk" and view.source_mm is None:
         view = replace(view, source_mm=itk_engine.FARTHEST_SOURCE_MM)
     drr = (_paper if view.preset == "paper" else _default)(volume, view, engine)
-    if view.pose == "automatic" or view.adjusted or view.preset == "default":
-        drr = replace(drr, midplane=Plane(drr.geometry.centre, drr.geometry.beam))
     settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
     return replace(drr, settings=settings | drr.settings)
 
@@ -56,8 +53,10 @@ def render(volume: Volume, view: View, engine: str = "siddon") -> Drr:
 def _paper(volume: Volume, view: View, engine: str) -> Drr:
     size = (view.pixels, view.pixels)
     geometry = Geometry(volume.centre, ANTERIOR, INFERIOR, size, view.pixel_mm, view.source_mm)
+    plane = None
     if view.pose == "automatic":
         pose = find_pose(volume, estimate_levels(volume))
+        plane = pose.midplane
         geometry = replace(geometry, centre=pose.centre, right=pose.anterior, down=pose.inferior)
     geometry = view.adjust(geometry)
     law, notices = Attenuation(view.threshold), []
@@ -76,7 +75,8 @@ def _paper(volume: Volume, view: View, engine: str) -> Drr:
     sums = _tracer(view, engine)(volume, geometry, law, _depth(view, math.inf))
     stretched = (sums - sums.min()) / (np.ptp(sums) or 1)
     radiograph = Radiograph(stretched.astype(np.float32), geometry.spacing)
-    return Drr(sums, radiograph, geometry, {"threshold": law.threshold}, tuple(notices))
+    settings = {"threshold": law.threshold}
+    return Drr(sums, radiograph, geometry, settings, tuple(notices), fitted_plane=plane)
 
 
 def _default(volume: Volume, view: View, engine: str) -> Drr:
@@ -101,7 +101,7 @@ def _default(volume: Volume, view: View, engine: str) -> Drr:
     if view.part not in ("slab", "mip"):
         sums = sums + _MIDLINE_WEIGHT * trace((-_MIDLINE_MM, _MIDLINE_MM))
     radiograph = Radiograph(_like_a_film(sums, volume, geometry), _PIXEL_MM)
-    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, levels=levels)
+    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, fitted_plane=pose.midplane)
 
 
 def _tracer(view: View, engine: str) -> Callable[..., Array]:

@@ -5,14 +5,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
 import numpy as np
 
+from cephalo.drr import siddon_numpy
 from cephalo.drr.attenuation import Attenuation
 from cephalo.geometry import Geometry
 from cephalo.images import Volume
 from cephalo.shapes import Array
 from cephalo.threads import cores
+
+try:
+    import numba
+except ImportError:  # It has no build for Slicer 5.12 on macOS.
+    numba = None
 
 _RAYS_PER_TASK = 4096
 
@@ -55,7 +60,8 @@ def integrate(
 
     def task(first: int) -> None:
         part = slice(first, first + _RAYS_PER_TASK)
-        _walk(voxels, rays[part], numbers, peak, sums[part])
+        walk = siddon_numpy.walk if numba is None else _walk
+        walk(voxels, rays[part], numbers, peak, sums[part])
 
     with ThreadPoolExecutor(cores()) as pool:
         list(pool.map(task, range(0, len(rays), _RAYS_PER_TASK)))
@@ -63,6 +69,8 @@ def integrate(
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    if numba is None:
+        return function
     try:
         function = numba.njit(nogil=True, cache=True)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
