@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from cephalo import api
 from cephalo.batch import job, summary, worker
 from cephalo.case import folder
 from cephalo.case.as_input import read_subject
+from cephalo.drr.view import View
 from cephalo.files import DATA
 from cephalo.reading.scans import read_image
 
@@ -93,6 +95,24 @@ def test_corrections_reach_the_summary_and_outlive_changes(rerun):
     assert MARKUPS.read_bytes() == corrected
     analysed, fresh = rerun("--overwrite")
     assert (analysed, fresh["corrected"], float(fresh["ANB"])) == (1, "no", anb)
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [("default", {"yaw": 2}), ("default", {"part": "left"}), ("paper", {"pose": "automatic"})],
+)
+def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, rerun):
+    def save(view):
+        result = read_json(RESULT)
+        result["provenance"]["drr"] = {"view": asdict(view)}
+        RESULT.write_text(json.dumps(result))
+        change_input()
+
+    save(View.of(preset, **changes))
+    analysed, row = rerun()
+    assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
+    save(View.of(preset))
+    assert rerun()[0] == 1
 
 
 def test_refresh_shows_a_case_that_was_updated_alone(rerun):

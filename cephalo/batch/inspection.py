@@ -1,11 +1,12 @@
 """What a case folder holds now."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cephalo.case import folder as cases
 from cephalo.case import result as schema
+from cephalo.drr.view import View
 from cephalo.errors import CephaloError
 from cephalo.files import versioned_json
 from cephalo.reading.landmark_files import read_landmarks
@@ -15,7 +16,7 @@ from cephalo.reading.landmark_files import read_landmarks
 class Found:
     result: dict[str, Any]
     corrected: bool
-    """A person has moved, removed or added a point."""
+    """A person has moved, removed or added a point, or adjusted the projection."""
     behind: bool
     """The markups hold corrections that the result does not."""
 
@@ -24,10 +25,17 @@ def inspect(folder: Path) -> Found:
     """Raises CephaloError unless the folder has a result and its markups."""
     with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
         stored = schema.landmarks_of(result)
+        by_hand = stored.edited.any() or _has_own_view(result)
     now = read_landmarks([folder / cases.MARKUPS])
     moved = replace(stored, edited=stored.edited & False).moved_to(now.positions).edited
     behind = bool(moved.any())
-    return Found(result, behind or bool(stored.edited.any() or now.unknown_labels), behind)
+    return Found(result, behind or bool(by_hand or now.unknown_labels), behind)
+
+
+def _has_own_view(result: dict[str, Any]) -> bool:
+    """Whether the projection departs from its preset, which a batch's never does."""
+    view = result["provenance"].get("drr", {}).get("view")
+    return bool(view) and not view.items() <= asdict(View.of(view["preset"])).items()
 
 
 def result_is_lost(folder: Path) -> bool:
