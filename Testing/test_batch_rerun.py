@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cohorts import read_rows, run
-from helpers import contents, read_json, refusal
+from helpers import contents, face_csv, read_json, refusal
 from PIL import Image
 
 import cephalo
@@ -113,6 +113,15 @@ def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, rerun):
     assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
     save(View.of(preset))
     assert rerun()[0] == 1
+
+
+def test_a_tracing_by_hand_in_place_of_the_case_is_kept(rerun):
+    Path("hand.csv").write_text(face_csv())
+    anb = cephalo.classify("hand.csv", "out/a", overwrite=True)["measurements"]["ANB"]["value"]
+    analysed, row = rerun()
+    assert (analysed, row["corrected"], float(row["ANB"])) == (0, "yes", anb)
+    change_input()
+    assert [rerun()[0], rerun("--overwrite")[0]] == [0, 1]
 
 
 def test_refresh_shows_a_case_that_was_updated_alone(rerun):

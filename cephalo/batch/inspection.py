@@ -16,7 +16,7 @@ from cephalo.reading.landmark_files import read_landmarks
 class Found:
     result: dict[str, Any]
     corrected: bool
-    """A person has moved, removed or added a point, or adjusted the projection."""
+    """A person has given, moved, removed or added points, or adjusted the projection."""
     behind: bool
     """The markups hold corrections that the result does not."""
 
@@ -25,7 +25,8 @@ def inspect(folder: Path) -> Found:
     """Raises CephaloError unless the folder has a result and its markups."""
     with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
         stored = schema.landmarks_of(result)
-        by_hand = stored.edited.any() or _has_own_view(result)
+        given = schema.geometry_of(result) is None  # Only a landmark file makes no radiograph.
+        by_hand = given or stored.edited.any() or _has_own_view(result)
     now = read_landmarks([folder / cases.MARKUPS])
     moved = replace(stored, edited=stored.edited & False).moved_to(now.positions).edited
     behind = bool(moved.any())

@@ -9,8 +9,8 @@ from cephalo.errors import CephaloError, Notice
 
 _OUTDATED = Notice(
     "outdated",
-    "The input or the settings changed after this case was made; run the batch again, "
-    "with --overwrite to give up any corrections.",
+    "The input or the settings changed after this case was made, or the batch did not make it; "
+    "run the batch again, with --overwrite to give up any corrections.",
 )
 _BEHIND = Notice(
     "corrections-pending",
