@@ -79,7 +79,10 @@ def test_another_classifier_needs_no_new_landmarks(rerun):
     Path("own.json").write_text(json.dumps(own))
     analysed, row = rerun("--classifier", "own.json")
     assert analysed == 0 and row["class"] in own["classes"] and "p_w" in row
-    assert rerun()[1]["class"] in ("I", "II")
+    shipped = rerun()[1]
+    assert shipped["class"] in ("I", "II") and "rule" in shipped["label_source"].lower()
+    cephalo.classify(MARKUPS, "out/a", classifier="own.json")
+    assert rerun() == (0, shipped)
 
 
 def test_corrections_reach_the_summary_and_outlive_changes(rerun):

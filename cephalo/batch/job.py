@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from cephalo import __version__, api, pipeline
 from cephalo.batch import fingerprints, records
@@ -37,6 +38,7 @@ class Job:
     options: Options
     model_digest: str
     classifier_digest: str
+    classifier_training: dict[str, Any]
 
     @property
     def spacing(self) -> float | None:
@@ -52,10 +54,10 @@ class Job:
 def is_finished(job: Job) -> bool:
     """A quick look that reads no image. ``run`` may still find nothing to do."""
     record, found = records.read_record(job.folder), _found(job.folder)
-    if record is None or record.failure or record.outdated or found is None or found.behind:
+    if record is None or record.failure or record.outdated or found is None:
         return False
-    wanted = (fingerprints.stamp(job.subject.path), job.settings, job.classifier_digest)
-    return (record.stamp, record.settings, record.classifier) == wanted and _whole(job.folder)
+    same = (record.stamp, record.settings) == (fingerprints.stamp(job.subject.path), job.settings)
+    return same and _is_classified(job, record, found)
 
 
 def run(job: Job) -> None:
@@ -69,7 +71,7 @@ def run(job: Job) -> None:
         _analyse(job, record)
         markups = fingerprints.file_digest(job.folder / cases.MARKUPS)
         record = Record(stamp, content, job.settings, markups=markups)
-    elif found.behind or record.classifier != job.classifier_digest or not _whole(job.folder):
+    elif not _is_classified(job, record, found):
         fitted = load_classifier(job.options.classifier)
         case = pipeline.case_from_corrections(cases.read_case(job.folder), fitted)
         records.write(replace(record, classifier=""), job.folder)
@@ -109,6 +111,13 @@ def _analyse(job: Job, record: Record) -> None:
         return case
 
     api.make_and_write(make, [job.subject.path], job.folder, {"kind": "image"}, overwrite)
+
+
+def _is_classified(job: Job, record: Record, found: Found) -> bool:
+    """Whether the result follows from the present markups by the batch's classifier."""
+    used = record.classifier, found.result["provenance"].get("classifier")
+    wanted = job.classifier_digest, job.classifier_training
+    return used == wanted and not found.behind and _whole(job.folder)
 
 
 def _found(folder: Path) -> Found | None:

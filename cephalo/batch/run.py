@@ -67,9 +67,9 @@ def run_batch(
 
 def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
     """A job for each subject, whose folder is now its own."""
-    load_classifier(options.classifier)  # A bad one would fail every case alike.
+    training = load_classifier(options.classifier).training
     digests = Model(options.model).sha256, fingerprints.file_digest(options.classifier or SHIPPED)
-    jobs = [Job(s, output.absolute() / s.folder, options, *digests) for s in subjects]
+    jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]
     folders = records.read_roster(output).folders | {s.name: s.folder for s in subjects}
     settings = {job.subject.name: job.settings for job in jobs}
     records.write(records.Roster(list(settings), folders, settings), output)

@@ -70,7 +70,9 @@ def _table(rows: list[Row]) -> str:
             row.folder,
             *(row.measurements.get(name) for name in measured),
             *(round(row.probabilities[c], 4) if c in row.probabilities else None for c in classes),
+            row.label_source,
         ]
         for row in rows
     )
-    return table_text([[*header, *measured, *(f"p_{name}" for name in classes)], *lines])
+    header += [*measured, *(f"p_{name}" for name in classes), "label_source"]
+    return table_text([header, *lines])
