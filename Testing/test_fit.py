@@ -1,5 +1,6 @@
 """``fit`` on a clinic's own labels, and the classifier in use."""
 
+import json
 import shutil
 
 import numpy as np
@@ -66,5 +67,10 @@ def test_a_batch_supplies_the_landmarks(film_case, tmp_path, capsys):
     own = fit(tmp_path / "m.csv", "--batch", out)
     assert read_json(own)["training"]["faces"] == {"x": 2, "y": 2}
     assert "e (no automatic landmarks)" in capsys.readouterr().out
+    markups = read_json(out / "b" / "landmarks.mrk.json")
+    markups["markups"][0]["controlPoints"][0]["position"][1] -= 3
+    (out / "b" / "landmarks.mrk.json").write_text(json.dumps(markups))
     assert run("study", tmp_path / "m.csv", "-o", out, "--folds", 2) == 0
-    assert "same-landmarks" in codes(read_json(out / "study.json"))
+    messages = {w["code"]: w["message"] for w in read_json(out / "study.json")["warnings"]}
+    assert messages["same-landmarks"].endswith(": a = c = d.")
+    assert messages["corrected"].endswith(": b.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cephalo.batch import summary
+from cephalo.batch.rows import Row
 from cephalo.classification.classifier import load_classifier
 from cephalo.errors import CephaloError, Notice, listing
 from cephalo.reading.class_names import class_key, class_names
@@ -42,11 +43,11 @@ class Cohort:
 def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohort:
     """``batch`` supplies the detected landmarks that the manifest does not name."""
     entries = read_manifest(manifest, "label")
-    cases, outdated = _cases(batch)
     sources = {name: _sources(entries, column) for name, column in COLUMNS.items()}
-    sources["automatic"] = {e.subject: cases[e.subject] for e in entries if e.subject in cases} | (
-        sources["automatic"]
-    )
+    cases = {}
+    if batch is not None:
+        cases = _cases(batch, {entry.subject for entry in entries} - sources["automatic"].keys())
+        sources["automatic"] |= {subject: [batch / row.folder] for subject, row in cases.items()}
     sources = dict([(name, given) for name, given in sources.items() if given][:pipelines])
     if not sources:
         raise CephaloError(
@@ -62,8 +63,7 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
     if left_out:
         which = listing([f"{subject} ({why})" for subject, why in left_out.items()])
         notices.append(Notice("left-out", f"Left out, {len(left_out)} of {len(entries)}: {which}."))
-    if stale := [s for s in subjects if s in outdated]:
-        notices.append(Notice("outdated", f"The batch is out of date for {listing(stale)}."))
+    notices += _case_notices([cases[subject] for subject in subjects if subject in cases])
     if "automatic" not in sources and any(entry.cells.get("path") for entry in entries):
         unused = "The scans were not used; run 'cephalo batch', and give its folder with --batch."
         notices.append(Notice("scans-unused", unused))
@@ -98,13 +98,23 @@ def _sources(entries: list[Entry], column: str) -> dict[str, list[Path]]:
     return {entry.subject: entry.paths(column) for entry in entries if entry.cells.get(column)}
 
 
-def _cases(batch: Path | None) -> tuple[dict[str, list[Path]], set[str]]:
-    if batch is None:
-        return {}, set()
+def _cases(batch: Path, subjects: set[str]) -> dict[str, Row]:
     summary.require_batch(batch)
-    rows = [row for row in summary.read_rows(batch, {}) if row.has_result]
-    outdated = {row.subject for row in rows if any(n.code == "outdated" for n in row.notices)}
-    return {row.subject: [batch / row.folder] for row in rows}, outdated
+    rows = summary.read_rows(batch, {})
+    return {row.subject: row for row in rows if row.has_result and row.subject in subjects}
+
+
+def _case_notices(rows: list[Row]) -> list[Notice]:
+    notices = []
+    if stale := [row.subject for row in rows if any(n.code == "outdated" for n in row.notices)]:
+        notices.append(Notice("outdated", f"The batch is out of date for {listing(stale)}."))
+    if corrected := [row.subject for row in rows if row.corrected]:
+        message = (
+            f"{len(corrected)} of the batch's {len(rows)} cases were corrected by hand, so the "
+            f"automatic landmarks are not the detector's alone: {listing(corrected, 60)}."
+        )
+        notices.append(Notice("corrected", message))
+    return notices
 
 
 def _read_faces(
