@@ -74,3 +74,9 @@ def test_a_batch_supplies_the_landmarks(film_case, tmp_path, capsys):
     messages = {w["code"]: w["message"] for w in read_json(out / "study.json")["warnings"]}
     assert messages["same-landmarks"].endswith(": a = c = d.")
     assert messages["corrected"].endswith(": b.")
+
+
+def test_a_batch_of_other_subjects_is_not_passed_over_in_silence(tmp_path, capsys):
+    records.write(records.Roster(["a"], {"a": "a"}, {"a": ""}), tmp_path / "out")
+    fit(write_cohort(tmp_path, ["I", "II"] * 2, columns=["reference"]), "--batch", tmp_path / "out")
+    assert "none of these subjects" in capsys.readouterr().out

@@ -64,7 +64,10 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
         which = listing([f"{subject} ({why})" for subject, why in left_out.items()])
         notices.append(Notice("left-out", f"Left out, {len(left_out)} of {len(entries)}: {which}."))
     notices += _case_notices([cases[subject] for subject in subjects if subject in cases])
-    if "automatic" not in sources and any(entry.cells.get("path") for entry in entries):
+    if "automatic" not in sources and batch is not None:
+        unused = f"The batch in {batch} has a result for none of these subjects; check their names."
+        notices.append(Notice("scans-unused", unused))
+    elif "automatic" not in sources and any(entry.cells.get("path") for entry in entries):
         unused = "The scans were not used; run 'cephalo batch', and give its folder with --batch."
         notices.append(Notice("scans-unused", unused))
     found = {}
