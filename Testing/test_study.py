@@ -60,6 +60,15 @@ def test_one_pipeline_a_small_class_and_a_row_without_a_label(tmp_path):
     assert "IIIB has fewer subjects (1) than" in (tmp_path / "out/study.html").read_text("utf-8")
 
 
+def test_a_subject_that_alone_would_get_no_class_is_named(tmp_path):
+    manifest = write_cohort(tmp_path, ["I", "II"] * 3, columns=["reference"])
+    write_3d(tmp_path / "0.mrk.json", face_points(Ar=None))
+    write_3d(tmp_path / "1.mrk.json", face_points(A=None, B=None))
+    found = study(manifest, "--folds", 2)
+    assert codes(found) == ["incomplete", "missing-landmarks"] and found["subjects"] == 6
+    assert found["warnings"][0]["message"].endswith(": s1.")
+
+
 def test_what_stops_a_study(tmp_path, capsys):
     manifest = write_cohort(tmp_path, ["I", "II"] * 3)
     assert run("study", manifest, "-o", tmp_path / "out") == 1

@@ -22,6 +22,8 @@ class Face:
     in_3d: bool
     unknown_labels: tuple[str, ...]
     impossible: bool
+    incomplete: bool
+    """So much is missing that one case alone would get no class, and no check of its shape."""
 
 
 def read_face(paths: Sequence[Path], shipped: Classifier) -> Face:
@@ -38,8 +40,10 @@ def read_face(paths: Sequence[Path], shipped: Classifier) -> Face:
     for one, other in (("S", "N"), ("PNS", "ANS")):
         if np.linalg.norm(points[INDEX[one]] - points[INDEX[other]]) < 1e-9:
             raise CephaloError("bad-landmarks", f"{one} and {other} are one point; place both.")
-    codes = [notice.code for notice in assess(points, False, shipped).notices]
-    return Face(points, given.in_patient_space, given.unknown_labels, "impossible-shape" in codes)
+    found = assess(points, False, shipped)
+    impossible = any(notice.code == "impossible-shape" for notice in found.notices)
+    incomplete = found.classification is None and not impossible
+    return Face(points, given.in_patient_space, given.unknown_labels, impossible, incomplete)
 
 
 def face_notices(faces: dict[str, Face], column: str) -> list[Notice]:
@@ -51,6 +55,10 @@ def face_notices(faces: dict[str, Face], column: str) -> list[Notice]:
         "impossible-shape": (
             "these form no possible face, and stay in until you correct or remove them",
             [subject for subject, face in faces.items() if face.impossible],
+        ),
+        "incomplete": (
+            "these lack landmarks that a class needs, and stay in; complete or remove them",
+            [subject for subject, face in faces.items() if face.incomplete],
         ),
         "same-landmarks": (
             "these have the same points, which flatters the scores",
