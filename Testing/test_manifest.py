@@ -73,6 +73,10 @@ def test_a_bad_manifest_names_its_cause(content, cause, tmp_path):
     [
         ("Class IIIa|3A|iii-a|Cl. III b|class 2.|1|\u2161|n/a|", "IIIA|IIIA|IIIA|IIIB|II|I|II||"),
         ("Open bite|open  BITE|Open bite|deep", "Open bite|Open bite|Open bite|deep"),
+        (
+            "III|III|I-II|Class I \u2013 II|II (i)|II-I",
+            "III|III|I-II|Class I \u2013 II|II (i)|II (i)",
+        ),
         ("0|1|2|3|-1|1.5|15", "0|1|2|3|-1|1.5|15"),
         ("Class I|1|Class I|II div 1|II div 2", "Class I|Class I|Class I|II div 1|II div 2"),
     ],

@@ -25,7 +25,10 @@ def class_names(typed: Sequence[str]) -> list[str]:
 
 def class_key(text: str) -> str:
     """Equal for two spellings of one class, and empty for no label."""
-    plain = re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", text).casefold()).rstrip(".")
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    # Two numerals, as in "I-II" or "II (i)", must not run together into a third.
+    plain = re.sub(r"(?<=i)[\s_(\u2010-\u2015-]+(i+)\)?", r"/\1", plain)
+    plain = re.sub(r"[\s_]", "", plain).rstrip(".")
     bare = re.sub(r"[()\u2010-\u2015-]|(?<=cl)\.", "", plain)
     if bare in _BLANK:
         return ""
