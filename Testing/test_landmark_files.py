@@ -76,6 +76,8 @@ def test_labels_that_look_alike():
         ("Po", None), ("Pog", None), ("Li", None), ("LIT", None), ("R", None),
         ("Go", "right"), ("Po", "left"), None,
     ]  # fmt: skip
+    assert identify("Col") is identify("Cor") is None
+    assert identify("CoL") == identify("COL") == ("Co", "left")
 
 
 def test_ras_markups_with_pairs_and_an_unplaced_point(tmp_path):

@@ -17,6 +17,8 @@ _OTHER_NAMES = {
     "S": ("Sella turcica",),
     "UPM": ("Upper 2nd PM cusp tip",),
 }
+_LOOKALIKES = ("Col", "Cor")
+"""Columella and the coronoid process, which only the capitals tell from CoL and CoR."""
 _SIDES = dict.fromkeys(("r", "rt", "right"), "right") | dict.fromkeys(("l", "lt", "left"), "left")
 
 
@@ -42,4 +44,4 @@ _TABLE = _table()
 
 def identify(label: str) -> tuple[str, str | None] | None:
     """The symbol and its side, if it has one: ``RGo`` is ``("Go", "right")``."""
-    return _TABLE.get(_plain(label))
+    return None if label.strip() in _LOOKALIKES else _TABLE.get(_plain(label))
