@@ -74,6 +74,13 @@ def test_a_row_brings_its_own_options_or_its_fault(tmp_path):
     assert "spacing" in b.fault and "no path" in c.fault
 
 
+def test_gaps_as_r_and_pandas_write_them(tmp_path):
+    (tmp_path / "m.csv").write_text("subject,path,spacing,series\na,a,NA,3.0\nb,b,0.1,NA\nc,c,,3.5")
+    a, b, c = list_subjects(tmp_path / "m.csv", tmp_path / "out")
+    assert [(s.spacing, s.series, s.fault) for s in (a, b)] == [(None, 3, ""), (0.1, None, "")]
+    assert "series" in c.fault
+
+
 @pytest.mark.parametrize(
     ("name", "header"),
     [

@@ -89,7 +89,7 @@ def _of_entry(entry: Entry) -> Subject:
         if spacing and not 0 < number(spacing) < math.inf:
             raise ValueError(spacing)
         subject = replace(subject, spacing=number(spacing) if spacing else None)
-        return replace(subject, series=int(series) if series else None)
+        return replace(subject, series=int(re.sub(r"[.,]0$", "", series)) if series else None)
     except ValueError:
         fault = "The manifest's spacing or series for this subject is no usable number; correct it."
         return replace(subject, fault=fault)

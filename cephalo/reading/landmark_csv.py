@@ -7,10 +7,9 @@ import numpy as np
 
 from cephalo.errors import CephaloError
 from cephalo.reading.markups import TO_LPS, Points
-from cephalo.reading.tables import Row, number, read_table
+from cephalo.reading.tables import BLANK, Row, number, read_table
 from cephalo.shapes import Array
 
-_UNPLACED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _HEADERS = [(name, *axes) for name in ("landmark", "label") for axes in ("lps", "ras", "xy")]
 
 
@@ -30,7 +29,7 @@ def read_csv(path: Path) -> Points:
         (row.cells[name], coordinates(path, row, axes) * signs)
         for row in rows
         if row.cells.get("defined", "").casefold() not in ("0", "false")
-        and not all(row.cells[axis].casefold() in _UNPLACED for axis in axes)
+        and not all(row.cells[axis].casefold() in BLANK for axis in axes)
     ]
     return Points(placed, in_mm=not in_pixels)
 

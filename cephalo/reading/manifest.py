@@ -10,7 +10,7 @@ from cephalo.errors import CephaloError
 from cephalo.reading import tables
 from cephalo.reading.damage import opening
 
-_COLUMNS = ("path", "label", "landmarks", "reference", "spacing", "series")
+_OPTIONAL = ("landmarks", "reference", "spacing", "series")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def read_manifest(path: Path, column: str) -> list[Entry]:
         path.stat()
         if path.is_dir() or path.suffix.lower() not in tables.SUFFIXES:
             raise _bad(f"{path.name} is not a manifest; give a table saved as .csv or .xlsx.")
-        found = tables.read_table(path, [("subject", column)], _COLUMNS)
+        found = tables.read_table(path, [("subject", column)], ("path", "label", *_OPTIONAL))
     if found is None:
         raise _bad(f"{path.name} has no header row with 'subject' and '{column}'; add one.")
     entries, lines = [], dict[str, int]()
@@ -65,7 +65,8 @@ def read_manifest(path: Path, column: str) -> list[Entry]:
                 f"{where} repeats the subject '{subject}' of line {lines[subject]}; "
                 "give each subject one row and its own name.",
             )
-        entries.append(Entry(subject, row.cells, path.absolute().parent))
+        blank = {c: "" for c in _OPTIONAL if row.cells.get(c, "").casefold() in tables.BLANK}
+        entries.append(Entry(subject, row.cells | blank, path.absolute().parent))
     if not entries:
         raise _bad(f"{path.name} lists no subject below its header; add them.")
     return entries

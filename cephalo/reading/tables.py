@@ -13,6 +13,8 @@ from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+"""What people and programs write for no value, in lower case."""
 _END, _UNCLOSED = "end", "<a quote that is never closed>"
 Grid = list[list[str]]
 
