@@ -38,7 +38,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
     touch(tmp_path, "h/result.json", "h/radiograph.nrrd", "h/scan.nrrd")
     found = list_subjects(tmp_path, tmp_path / "runs" / "new", others := [])
     assert [s.name for s in found] == ["a", "b.PNG", "b.nrrd", "c/T1", "d", "e", "f", "g", "h/scan"]
-    assert {"g.raw", "a.txt"} <= {path.name for path in others}
+    assert {"g.raw", "a.txt", "photo.jpg"} <= {path.name for path in others}
     assert found[4].path == tmp_path / "d"
     assert refusal(list_subjects, tmp_path / "e", tmp_path / "out").code == "no-subjects"
     assert refusal(list_subjects, tmp_path, tmp_path).code == "would-overwrite"

@@ -11,8 +11,9 @@ from cephalo.reading import itk_files, pictures
 from cephalo.reading.damage import quiet_libraries
 from cephalo.reading.dicom_file import open_dicom
 
-_SUFFIXES = (*itk_files.SUFFIXES, *pictures.SUFFIXES, ".dcm", ".dicom", ".zip")
+_NOT_DICOM = (*itk_files.SUFFIXES, *pictures.SUFFIXES, ".zip")
 """An archive is a subject too, so that its row can say to unpack it."""
+_SUFFIXES = (*_NOT_DICOM, ".dcm", ".dicom")
 _PAPERWORK = (".csv", ".docx", ".fcsv", ".html", ".json", ".md", ".mrb", ".pdf", ".txt", ".xlsx")
 _LARGEST_SLICE = 2**23
 
@@ -41,6 +42,7 @@ def _below(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
     try:
         files = [path for path in folder.rglob("*") if path.is_file() and not is_litter(path.name)]
         if any(map(_is_dicom, files)):
+            passed_over += [path for path in files if path.name.lower().endswith(_NOT_DICOM)]
             return [folder]
         others: list[Path] = []
         found = find_images(folder, output, others)

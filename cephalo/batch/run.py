@@ -35,7 +35,8 @@ def run_batch(
     passed_over: list[Path] = []
     subjects = list_subjects(source, output, passed_over)
     if passed_over:
-        say(f"Passed over, as no scan or radiograph: {listing([p.name for p in passed_over])}.")
+        names = listing([path.name for path in passed_over])
+        say(f"Passed over, as no image or as part of a DICOM folder: {names}.")
     jobs = _plan(subjects, output, options)[shard[0] - 1 :: shard[1]]
     waiting = [job for job in jobs if not is_finished(job)]
     say(f"{len(waiting)} to do, {len(jobs) - len(waiting)} finished earlier.")

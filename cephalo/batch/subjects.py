@@ -39,7 +39,7 @@ def list_subjects(
 ) -> list[Subject]:
     """The subjects of a folder or manifest. Each keeps the folder that it has in ``output``.
 
-    The folder's files that are no images are added to ``passed_over``.
+    The folder's files that no subject uses are added to ``passed_over``.
     """
     if os.path.isdir(source):
         found = _of_folder(
