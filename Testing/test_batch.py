@@ -91,13 +91,14 @@ def test_a_dead_worker_costs_one_row(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("workers", "threads"), [(1, [8]), (3, [2] * 3), (20, [1] * 12)])
 def test_workers_share_the_cores(workers, threads, monkeypatch):
     given = []
-    monkeypatch.setattr(executors, "all_cores", lambda: 8)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
     monkeypatch.setattr(worker, "limited_to", lambda threads: given.append(threads) or {})
     monkeypatch.setattr(worker.Worker, "run", lambda self, job: None)
     assert len(list(executors.locally(range(12), workers))) == 12 and given == threads
     for name, value in limited_to(1).items():
         monkeypatch.setenv(name, value)
-    assert cores() == 1
+    assert cores() == executors.default_workers() == 1
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "1", "a/b"])

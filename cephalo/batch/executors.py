@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from cephalo.batch.job import Job
 from cephalo.batch.worker import CRASHED, Worker, run_alone
 from cephalo.errors import CephaloError, Notice
-from cephalo.threads import all_cores
+from cephalo.threads import cores
 
 Outcomes = Generator[tuple[Job, Notice | None], None, None]
 _GIB_A_WORKER = 4
@@ -21,12 +21,12 @@ def default_workers() -> int:
         gib = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     except (AttributeError, ValueError, OSError):  # Windows does not say.
         gib = 8
-    return max(1, min(all_cores(), round(gib / _GIB_A_WORKER)))
+    return max(1, min(cores(), round(gib / _GIB_A_WORKER)))
 
 
 def locally(jobs: Sequence[Job], workers: int | None) -> Outcomes:
     count = max(1, min(workers or default_workers(), len(jobs)))
-    team = [Worker(threads=max(1, all_cores() // count)) for _ in range(count)]
+    team = [Worker(threads=max(1, cores() // count)) for _ in range(count)]
     idle: queue.Queue[Worker] = queue.Queue()
     for worker in team:
         idle.put(worker)
