@@ -126,6 +126,15 @@ def test_a_moved_and_scaled_head_has_the_same_features(missing, classifier, tmp_
     assert np.allclose(others, first, rtol=0, atol=1e-9, equal_nan=True)
 
 
+def test_a_face_is_turned_over_when_read_and_never_by_the_alignment(classifier, tmp_path):
+    face, reference = face_points(), classifier.reference
+    read = read_face([write_2d(tmp_path / "a.csv", face * [1, -1])], classifier).points
+    first, again, mirrored = model.normalised(
+        Pipeline(np.array([face, read, face * [1, -1]]), False), reference
+    )
+    assert again == pytest.approx(first) and np.abs(mirrored - first).max() > 0.5
+
+
 def test_the_screen_ranks_landmarks_and_flags_by_tukey():
     shapes = faces(["I"] * 40, noise=1)
     shapes[:, INDEX["Go"], 0] += np.linspace(-6, 6, 40)
