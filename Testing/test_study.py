@@ -46,6 +46,7 @@ def test_both_pipelines(tmp_path):
     assert codes(found) == ["impossible-shape"] and next(iter(automatic["outliers"])) == "<script>"
     page = (out / "study.html").read_text("utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("<svg") == 4
+    assert "Compare within a column only" in page
 
     header, *lines = manifest.read_text().splitlines()
     manifest.write_text("\n".join([header, *reversed(lines)]))

@@ -107,6 +107,11 @@ def _screen(pipelines: dict[str, Any]) -> list[Element]:
         ranks.append(_deviations(name.title(), "Landmark", each["variability"]))
         flagged.append(_deviations(title, "Subject", each["outliers"]))
     unit = "Mean distance from the mean shape, in sella-nasion lengths."
+    if len({each["normalisation"] for each in pipelines.values()}) > 1:
+        unit += (
+            " Compare within a column only: the same faces spread more in the anatomical frame "
+            "than when they are aligned to the mean shape."
+        )
     tukey = (
         "Subjects whose mean deviation passes the upper quartile by 1.5 interquartile ranges "
         "(Tukey's rule). They stay in every score; check their landmarks."
