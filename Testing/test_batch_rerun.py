@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 from cohorts import read_rows, run
-from helpers import contents, read_json, refusal
+from helpers import contents, face_csv, read_json, refusal
 from PIL import Image
 
 import cephalo
@@ -14,6 +15,7 @@ from cephalo import api
 from cephalo.batch import job, summary, worker
 from cephalo.case import folder
 from cephalo.case.as_input import read_subject
+from cephalo.drr.view import View
 from cephalo.files import DATA
 from cephalo.reading.scans import read_image
 
@@ -77,7 +79,10 @@ def test_another_classifier_needs_no_new_landmarks(rerun):
     Path("own.json").write_text(json.dumps(own))
     analysed, row = rerun("--classifier", "own.json")
     assert analysed == 0 and row["class"] in own["classes"] and "p_w" in row
-    assert rerun()[1]["class"] in ("I", "II")
+    shipped = rerun()[1]
+    assert shipped["class"] in ("I", "II") and "rule" in shipped["label_source"].lower()
+    cephalo.classify(MARKUPS, "out/a", classifier="own.json")
+    assert rerun() == (0, shipped)
 
 
 def test_corrections_reach_the_summary_and_outlive_changes(rerun):
@@ -93,6 +98,33 @@ def test_corrections_reach_the_summary_and_outlive_changes(rerun):
     assert MARKUPS.read_bytes() == corrected
     analysed, fresh = rerun("--overwrite")
     assert (analysed, fresh["corrected"], float(fresh["ANB"])) == (1, "no", anb)
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [("default", {"yaw": 2}), ("default", {"part": "left"}), ("paper", {"pose": "automatic"})],
+)
+def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, rerun):
+    def save(view):
+        result = read_json(RESULT)
+        result["provenance"]["drr"] = {"view": asdict(view)}
+        RESULT.write_text(json.dumps(result))
+        change_input()
+
+    save(View.of(preset, **changes))
+    analysed, row = rerun()
+    assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
+    save(View.of(preset))
+    assert rerun()[0] == 1
+
+
+def test_a_tracing_by_hand_in_place_of_the_case_is_kept(rerun):
+    Path("hand.csv").write_text(face_csv())
+    anb = cephalo.classify("hand.csv", "out/a", overwrite=True)["measurements"]["ANB"]["value"]
+    analysed, row = rerun()
+    assert (analysed, row["corrected"], float(row["ANB"])) == (0, "yes", anb)
+    change_input()
+    assert [rerun()[0], rerun("--overwrite")[0]] == [0, 1]
 
 
 def test_refresh_shows_a_case_that_was_updated_alone(rerun):

@@ -46,6 +46,7 @@ def test_both_pipelines(tmp_path):
     assert codes(found) == ["impossible-shape"] and next(iter(automatic["outliers"])) == "<script>"
     page = (out / "study.html").read_text("utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("<svg") == 4
+    assert "Compare within a column only" in page
 
     header, *lines = manifest.read_text().splitlines()
     manifest.write_text("\n".join([header, *reversed(lines)]))
@@ -58,6 +59,15 @@ def test_one_pipeline_a_small_class_and_a_row_without_a_label(tmp_path):
     assert list(found["pipelines"]) == ["reference"] and found["paired"] is None
     assert codes(found) == ["small-class", "left-out"] and found["left_out"] == {"s11": "no label"}
     assert "IIIB has fewer subjects (1) than" in (tmp_path / "out/study.html").read_text("utf-8")
+
+
+def test_a_subject_that_alone_would_get_no_class_is_named(tmp_path):
+    manifest = write_cohort(tmp_path, ["I", "II"] * 3, columns=["reference"])
+    write_3d(tmp_path / "0.mrk.json", face_points(Ar=None))
+    write_3d(tmp_path / "1.mrk.json", face_points(A=None, B=None))
+    found = study(manifest, "--folds", 2)
+    assert codes(found) == ["incomplete", "missing-landmarks"] and found["subjects"] == 6
+    assert found["warnings"][0]["message"].endswith(": s1.")
 
 
 def test_what_stops_a_study(tmp_path, capsys):
@@ -115,6 +125,15 @@ def test_a_moved_and_scaled_head_has_the_same_features(missing, classifier, tmp_
     first, *others = map(features, model.normalised(Pipeline(shapes, True), classifier.reference))
     assert np.isfinite(first).sum() == (65 if missing else 90)
     assert np.allclose(others, first, rtol=0, atol=1e-9, equal_nan=True)
+
+
+def test_a_face_is_turned_over_when_read_and_never_by_the_alignment(classifier, tmp_path):
+    face, reference = face_points(), classifier.reference
+    read = read_face([write_2d(tmp_path / "a.csv", face * [1, -1])], classifier).points
+    first, again, mirrored = model.normalised(
+        Pipeline(np.array([face, read, face * [1, -1]]), False), reference
+    )
+    assert again == pytest.approx(first) and np.abs(mirrored - first).max() > 0.5
 
 
 def test_the_screen_ranks_landmarks_and_flags_by_tukey():

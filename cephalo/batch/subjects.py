@@ -39,7 +39,7 @@ def list_subjects(
 ) -> list[Subject]:
     """The subjects of a folder or manifest. Each keeps the folder that it has in ``output``.
 
-    The folder's files that are no images are added to ``passed_over``.
+    The folder's files that no subject uses are added to ``passed_over``.
     """
     if os.path.isdir(source):
         found = _of_folder(
@@ -89,7 +89,7 @@ def _of_entry(entry: Entry) -> Subject:
         if spacing and not 0 < number(spacing) < math.inf:
             raise ValueError(spacing)
         subject = replace(subject, spacing=number(spacing) if spacing else None)
-        return replace(subject, series=int(series) if series else None)
+        return replace(subject, series=int(re.sub(r"[.,]0$", "", series)) if series else None)
     except ValueError:
         fault = "The manifest's spacing or series for this subject is no usable number; correct it."
         return replace(subject, fault=fault)
