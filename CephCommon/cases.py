@@ -9,6 +9,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from cephalo.case import folder as case_folder
+from cephalo.case.corrections import ADRIFT
 from cephalo.case.model import Projection
 from cephalo.errors import CephaloError
 from cephalo.shapes import Array
@@ -25,7 +26,8 @@ def open_case(folder: Path) -> Node:
     if (picture := tracing.picture) is not None:
         image = records.add(volumes.KIND, _("{name} radiograph").format(name=folder.name))
         if (settings := tracing.provenance.get("drr")) is not None:
-            rendering.write_projection(image, Projection(picture, tracing.input_notices, settings))
+            notices = tuple(notice for notice in tracing.input_notices if notice != ADRIFT)
+            rendering.write_projection(image, Projection(picture, notices, settings))
         else:
             volumes.write(image, picture.pixels, picture.geometry.matrix)
             volumes.set_window(image, picture.pixels)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from slicer.i18n import tr as _
 
-from cephalo.case.corrections import with_corrections
+from cephalo.case.corrections import with_corrections, without_unseen
 from cephalo.case.model import Tracing
 from cephalo.errors import CephaloError
 from cephalo.images import Radiograph
@@ -47,6 +47,11 @@ def detect(
     else:  # Read only now: the user may have gone on correcting.
         earlier = points.read_tracing(node)
         origin = earlier.provenance.get("input", origin)
+        if records.has(image, "Projection") and rendering.scan_matrix(image) is None:
+            # Only the scan could show that a tooth is absent, or a point outside its field.
+            tracing = replace(
+                tracing, landmarks=without_unseen(tracing.landmarks, earlier.landmarks)
+            )
         tracing = with_corrections(tracing, earlier) if keep_corrections else tracing
     tracker.of(node).write(replace(tracing, provenance={"input": origin} | tracing.provenance))
     _write_heatmaps(image, heat)

@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TASKS = {
     "demo": (".", ["cephalo", "demo", "-o", "demo"]),
-    "test": (".[dev]", ["pytest"]),
+    "test": (".[dev]", ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
 }
 
 

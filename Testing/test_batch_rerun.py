@@ -114,6 +114,7 @@ def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, rerun):
     save(View.of(preset, **changes))
     analysed, row = rerun()
     assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
+    assert "by hand" in refusal(folder.check_replaceable, RESULT.parent, None, []).message
     save(View.of(preset))
     assert rerun()[0] == 1
 

@@ -117,7 +117,7 @@ def trace_projection(
         notices += (_TOOTHLESS,) * bool(toothless.any())
     landmarks = _placed(found, geometry, in_patient_space=True, in_mm=True)
     provenance = {"drr": projection.settings} | _model_record(model)
-    return Tracing(landmarks, picture, notices, provenance), found.heatmaps
+    return Tracing(landmarks, picture, tuple(dict.fromkeys(notices)), provenance), found.heatmaps
 
 
 def trace_film(film: Radiograph, model: Model) -> tuple[Tracing, Heatmaps]:

@@ -10,6 +10,7 @@ from PIL import Image
 from scenes import add_picture, add_transform, ijk_to_ras, nudge, position, sources, value
 
 from cephalo.anatomy import SYMBOLS
+from cephalo.files import write_json
 from cephalo.reading.scans import read_image
 from CephCommon import volumes
 
@@ -63,6 +64,19 @@ def test_corrections_follow_the_head_through_poses_views_and_transforms(
     slicer.util.updateVolumeFromArray(scan, slicer.util.arrayFromVolume(scan)[:-2].copy())
     user.run(drr.ui.renderButton)
     assert "cropped" in classify.ui.warningsLabel.text
+
+
+def test_without_its_scan_a_drr_gains_no_point_that_the_scan_ruled_out(landmarks, classify, case):
+    result = read_json(case / "result.json")
+    result["provenance"]["drr"] = {"preset": "default"}
+    result["landmarks"]["UIT"] |= {"position": None, "detected": None, "source": "missing"}
+    markups = read_json(case / "landmarks.mrk.json")
+    markups["markups"][0]["controlPoints"][SYMBOLS.index("UIT")]["positionStatus"] = "undefined"
+    write_json(case / "result.json", result)
+    write_json(case / "landmarks.mrk.json", markups)
+    node = landmarks.logic.openCase(case)
+    user.run(landmarks.ui.detectButton)
+    assert sources(classify, node) == {"UIT": "missing"}
 
 
 def test_the_paper_preset_takes_its_parameters_from_advanced(scan, drr):

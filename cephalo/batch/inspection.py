@@ -1,12 +1,11 @@
 """What a case folder holds now."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cephalo.case import folder as cases
 from cephalo.case import result as schema
-from cephalo.drr.view import View
 from cephalo.errors import CephaloError
 from cephalo.files import versioned_json
 from cephalo.reading.landmark_files import read_landmarks
@@ -26,17 +25,11 @@ def inspect(folder: Path) -> Found:
     with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
         stored = schema.landmarks_of(result)
         given = schema.geometry_of(result) is None  # Only a landmark file makes no radiograph.
-        by_hand = given or stored.edited.any() or _has_own_view(result)
+        by_hand = given or stored.edited.any() or cases.has_own_view(result)
     now = read_landmarks([folder / cases.MARKUPS])
     moved = replace(stored, edited=stored.edited & False).moved_to(now.positions).edited
     behind = bool(moved.any())
     return Found(result, behind or bool(by_hand or now.unknown_labels), behind)
-
-
-def _has_own_view(result: dict[str, Any]) -> bool:
-    """Whether the projection departs from its preset, which a batch's never does."""
-    view = result["provenance"].get("drr", {}).get("view")
-    return bool(view) and not view.items() <= asdict(View.of(view["preset"])).items()
 
 
 def result_is_lost(folder: Path) -> bool:

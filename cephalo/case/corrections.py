@@ -7,7 +7,7 @@ import numpy as np
 from cephalo.case.model import Landmarks, Projection, Tracing
 from cephalo.errors import Notice
 from cephalo.geometry import Plane, transformed
-from cephalo.shapes import Array
+from cephalo.shapes import Array, present
 
 _OF_PROJECTION = ("not-hounsfield", "oblique-view")
 ADRIFT = Notice(
@@ -25,6 +25,13 @@ def reset(landmarks: Landmarks, row: int) -> Landmarks:
 
 def without_corrections(landmarks: Landmarks) -> Landmarks:
     return replace(landmarks, positions=landmarks.detected, edited=np.zeros_like(landmarks.edited))
+
+
+def without_unseen(new: Landmarks, old: Landmarks) -> Landmarks:
+    """A new detection, less the points that the old one left out."""
+    keep = np.where(present(old.detected) | old.edited, 1, np.nan)
+    positions = new.positions * keep[:, None]
+    return replace(new, positions=positions, detected=positions, sigma=new.sigma * keep)
 
 
 def with_corrections(new: Tracing, old: Tracing) -> Tracing:

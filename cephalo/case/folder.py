@@ -1,7 +1,7 @@
 """Read and write a case folder, without losing what is already in it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from cephalo.case.image_files import write_placed
 from cephalo.case.markups import to_markups
 from cephalo.case.model import Case, Tracing
 from cephalo.case.overlay import draw_overlay
+from cephalo.drr.view import View
 from cephalo.errors import CephaloError
 from cephalo.files import staged, versioned_json, write_json
 from cephalo.images import Radiograph
@@ -79,6 +80,12 @@ def check_replaceable(folder: Path, case: Case, inputs: Sequence[Path]) -> None:
         )
 
 
+def has_own_view(result: dict[str, Any]) -> bool:
+    """Whether the projection departs from its preset, as only a person makes it do."""
+    view = result["provenance"].get("drr", {}).get("view")
+    return bool(view) and not view.items() <= asdict(View.of(view["preset"])).items()
+
+
 def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     there = [folder / name for name in (MARKUPS, RADIOGRAPH, OVERLAY) if (folder / name).exists()]
     if any(path.samefile(given) for path in there for given in inputs):
@@ -88,6 +95,8 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
             landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
+            if has_own_view(result):
+                return "a case whose view was adjusted by hand"
         added: tuple[str, ...] = ()
         if (folder / MARKUPS) in there:
             markups = read_landmarks([folder / MARKUPS])
