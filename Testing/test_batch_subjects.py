@@ -38,7 +38,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
     touch(tmp_path, "h/result.json", "h/radiograph.nrrd", "h/scan.nrrd")
     found = list_subjects(tmp_path, tmp_path / "runs" / "new", others := [])
     assert [s.name for s in found] == ["a", "b.PNG", "b.nrrd", "c/T1", "d", "e", "f", "g", "h/scan"]
-    assert {"g.raw", "a.txt"} <= {path.name for path in others}
+    assert {"g.raw", "a.txt", "photo.jpg"} <= {path.name for path in others}
     assert found[4].path == tmp_path / "d"
     assert refusal(list_subjects, tmp_path / "e", tmp_path / "out").code == "no-subjects"
     assert refusal(list_subjects, tmp_path, tmp_path).code == "would-overwrite"
@@ -72,6 +72,13 @@ def test_a_row_brings_its_own_options_or_its_fault(tmp_path):
     a, b, c = list_subjects(tmp_path / "m.csv", tmp_path / "out")
     assert (a.spacing, a.series, a.fault) == (0.1, 3, "")
     assert "spacing" in b.fault and "no path" in c.fault
+
+
+def test_gaps_as_r_and_pandas_write_them(tmp_path):
+    (tmp_path / "m.csv").write_text("subject,path,spacing,series\na,a,NA,3.0\nb,b,0.1,NA\nc,c,,3.5")
+    a, b, c = list_subjects(tmp_path / "m.csv", tmp_path / "out")
+    assert [(s.spacing, s.series, s.fault) for s in (a, b)] == [(None, 3, ""), (0.1, None, "")]
+    assert "series" in c.fault
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,8 @@ def run_batch(
     passed_over: list[Path] = []
     subjects = list_subjects(source, output, passed_over)
     if passed_over:
-        say(f"Passed over, as no scan or radiograph: {listing([p.name for p in passed_over])}.")
+        names = listing([path.name for path in passed_over])
+        say(f"Passed over, as no image or as part of a DICOM folder: {names}.")
     jobs = _plan(subjects, output, options)[shard[0] - 1 :: shard[1]]
     waiting = [job for job in jobs if not is_finished(job)]
     say(f"{len(waiting)} to do, {len(jobs) - len(waiting)} finished earlier.")
@@ -67,9 +68,9 @@ def run_batch(
 
 def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
     """A job for each subject, whose folder is now its own."""
-    load_classifier(options.classifier)  # A bad one would fail every case alike.
+    training = load_classifier(options.classifier).training
     digests = Model(options.model).sha256, fingerprints.file_digest(options.classifier or SHIPPED)
-    jobs = [Job(s, output.absolute() / s.folder, options, *digests) for s in subjects]
+    jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]
     folders = records.read_roster(output).folders | {s.name: s.folder for s in subjects}
     settings = {job.subject.name: job.settings for job in jobs}
     records.write(records.Roster(list(settings), folders, settings), output)

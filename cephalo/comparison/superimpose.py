@@ -105,7 +105,7 @@ def _retraced(
     shown = pipeline.project(moved, view, like.picture.geometry)
     shown = replace(shown, picture=replace(shown.picture, midplane=like.picture.midplane))
     found = pipeline.trace_projection(shown, moved, model)[0]
-    found = with_corrections(found, carry(case, None, shown, motion)[0])
+    found = with_corrections(found, carry(case, shown, motion))
     return replace(found, input_notices=(*dict.fromkeys(case.input_notices + found.input_notices),))
 
 

@@ -17,7 +17,7 @@ from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
 from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import HALF_WIDTH_MM, find_pose
-from cephalo.pose.levels import Levels, estimate_levels
+from cephalo.pose.levels import estimate_levels
 from cephalo.shapes import Array
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
@@ -38,20 +38,17 @@ class Drr:
     geometry: Geometry
     settings: dict[str, Any]
     notices: tuple[Notice, ...] = ()
-    levels: Levels | None = None
-    midplane: Plane | None = None
-    """The scan's grey levels and midsagittal plane, where the view is built on them."""
+    fitted_plane: Plane | None = None
+    """The head's plane of symmetry, where the view needed it."""
 
 
 def render(
     volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
 ) -> Drr:
-    """``through`` is a geometry to use in place of the one that the view would find."""
+    """``through`` is a geometry to use in place of the one that the view finds."""
     if engine == "itk" and view.source_mm is None:
         view = replace(view, source_mm=itk_engine.FARTHEST_SOURCE_MM)
     drr = (_paper if view.preset == "paper" else _default)(volume, view, engine, through)
-    if view.pose == "automatic" or view.adjusted or view.preset == "default":
-        drr = replace(drr, midplane=Plane(drr.geometry.centre, drr.geometry.beam))
     settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
     return replace(drr, settings=settings | drr.settings)
 
@@ -59,8 +56,10 @@ def render(
 def _paper(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
     size = (view.pixels, view.pixels)
     geometry = Geometry(volume.centre, ANTERIOR, INFERIOR, size, view.pixel_mm, view.source_mm)
-    if view.pose == "automatic" and through is None:
+    plane = None
+    if view.pose == "automatic":
         pose = find_pose(volume, estimate_levels(volume))
+        plane = pose.midplane
         geometry = replace(geometry, centre=pose.centre, right=pose.anterior, down=pose.inferior)
     geometry = through or view.adjust(geometry)
     law, notices = Attenuation(view.threshold), []
@@ -79,22 +78,19 @@ def _paper(volume: Volume, view: View, engine: str, through: Geometry | None) ->
     sums = _tracer(view, engine)(volume, geometry, law, _depth(view, math.inf))
     stretched = (sums - sums.min()) / (np.ptp(sums) or 1)
     radiograph = Radiograph(stretched.astype(np.float32), geometry.spacing)
-    return Drr(sums, radiograph, geometry, {"threshold": law.threshold}, tuple(notices))
+    settings = {"threshold": law.threshold}
+    return Drr(sums, radiograph, geometry, settings, tuple(notices), fitted_plane=plane)
 
 
-def _around_head(volume: Volume, view: View, levels: Levels) -> Geometry:
+def _default(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
+    levels = estimate_levels(volume)
     pose = find_pose(volume, levels)
     cos, sin = (abs(part(math.radians(view.pitch))) for part in (math.cos, math.sin))
     extent = cos * pose.extent + sin * pose.extent[::-1]
     columns, rows = np.ceil((extent + 2 * _MARGIN_MM) / _PIXEL_MM).astype(int).tolist()
     right, down = (pose.anterior, pose.inferior) if view.pose == "automatic" else _SCAN_AXES
     geometry = Geometry(pose.centre, right, down, (columns, rows), _PIXEL_MM, view.source_mm)
-    return view.adjust(geometry)
-
-
-def _default(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
-    levels = estimate_levels(volume)
-    geometry = through or _around_head(volume, view, levels)
+    geometry = through or view.adjust(geometry)
     soft, hard = levels.soft - levels.air, levels.bone - levels.soft
     law = Attenuation(
         threshold=levels.air + 0.3 * soft,
@@ -108,7 +104,7 @@ def _default(volume: Volume, view: View, engine: str, through: Geometry | None) 
     if view.part not in ("slab", "mip"):
         sums = sums + _MIDLINE_WEIGHT * trace((-_MIDLINE_MM, _MIDLINE_MM))
     radiograph = Radiograph(_like_a_film(sums, volume, geometry), _PIXEL_MM)
-    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, levels=levels)
+    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, fitted_plane=pose.midplane)
 
 
 def _tracer(view: View, engine: str) -> Callable[..., Array]:
