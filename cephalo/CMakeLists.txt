@@ -49,6 +49,7 @@ slicerMacroBuildScriptedModule(
     comparison/changes.py
     comparison/picture.py
     comparison/registration.py
+    comparison/retrace.py
     comparison/run.py
     comparison/scans.py
     comparison/superimpose.py

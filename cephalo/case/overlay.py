@@ -61,9 +61,9 @@ def tracing_lines(points: Array) -> Array:
     return np.asarray(ends[present(ends).all(axis=1)])
 
 
-def label_places(points: Array) -> dict[int, Array]:
+def label_places(points: Array, *obstacles: Array) -> dict[int, Array]:
     """By row. Each label goes to the side with the most room."""
-    taken, chosen = list(points[present(points)]), {}
+    taken, chosen = [p for p in np.vstack([points, *obstacles]) if present(p)], {}
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     for row in np.flatnonzero(present(points)).tolist():
         point, reach = points[row], 12 + 5 * len(SYMBOLS[row])

@@ -21,8 +21,8 @@ from cephalo.shapes import present
 FORMAT_VERSION = 1
 WITHIN, BEYOND = "within uncertainty", "beyond uncertainty"
 METHODS = {
-    "registration": "Registered in 3D on the cranial base; both scans were projected through one "
-    "geometry and traced anew, keeping corrected points.",
+    "registration": "Registered in 3D on the cranial base; the later scan was projected as the "
+    "earlier one and traced anew, keeping its corrections.",
     "sella-nasion": "Superimposed on sella-nasion at sella, without scaling.",
 }
 _CHIEF = ("SNA", "SNB", "ANB", "FMA", "IMPA", "A-forward", "Pog-forward", "Pog-down")

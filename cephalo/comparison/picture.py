@@ -31,7 +31,8 @@ def draw_both(both: Superimposition, found: dict[str, Any]) -> Image.Image:
     for at, colour, size in zip(points, _COLOURS, (6, 4), strict=True):
         for point in at[present(at)]:
             draw.ellipse([*(point - size), *(point + size)], fill=colour, outline="black")
-    for row, place in overlay.label_places(np.where(np.isnan(points[0]), *points[::-1])).items():
+    labelled = np.where(np.isnan(points[0]), *points[::-1])
+    for row, place in overlay.label_places(labelled, points[1]).items():
         overlay.write(draw, tuple(place), SYMBOLS[row], 15, "white", anchor="mm")
     if both.cases[0].assessment.to_scale:
         overlay.draw_scale(draw, scale)

@@ -12,9 +12,12 @@ from cephalo.images import Volume
 from cephalo.pose.levels import estimate_levels
 from cephalo.shapes import Array
 
-_GRID_MM, _SEARCH_MM = 1.5, 21.0
-_BEHIND_SELLA, _BEFORE_NASION, _BELOW, _ABOVE, _ASIDE = 15.0, 3.0, 15.0, 24.0, 51.0
-"""The box that is matched, in mm about the sella-nasion line. It stops short of the condyles."""
+LEAST_CORRELATION = 0.85
+_GRID_MM, _SEARCH_MM = 1.5, 15.0
+_BEHIND, _BELOW, _ABOVE, _ASIDE = 15.0, 15.0, 24.0, 51.0
+"""The box that is matched, in mm about sella-nasion. It leaves out the condyles and the jaws."""
+_AROUND_MM, _FURTHEST_MM = 12.0, 8.0
+"""How much about a point is matched to follow it, and how far it may have gone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,36 +37,61 @@ class Base:
         return affine(np.column_stack([forward, np.cross(up, forward), up]), self.sella)
 
 
-def register(before: Base, after: Base) -> tuple[Array, float]:
-    """The 4 x 4 motion that takes the later scan onto the earlier, and their correlation there."""
-    length = float(np.linalg.norm(before.nasion - before.sella))
-    low = np.array([-_BEHIND_SELLA, -_ASIDE, -_BELOW])
-    high = np.array([length + _BEFORE_NASION, _ASIDE, _ABOVE])
-    fixed, fixed_field = _sampled(before, low, high)
-    moving, moving_field = _sampled(after, low - _SEARCH_MM, high + _SEARCH_MM)
+@dataclass(frozen=True, eq=False)
+class Registration:
+    motion: Array
+    """4 x 4, from the later scan's patient space to the earlier one's."""
+    correlation: float
+    shifts: dict[str, Array]
+    """How far the bone about S and about N has moved on the base, where that can be told."""
+
+
+def register(before: Base, after: Base) -> Registration:
+    nasion = np.array([np.linalg.norm(before.nasion - before.sella), 0, 0])
+    low, high = -np.array([_BEHIND, _ASIDE, _BELOW]), nasion + np.array([0, _ASIDE, _ABOVE])
+    fixed = _sampled(before, low, high + np.array([_AROUND_MM, 0, 0]))
+    moving = _sampled(after, low - _SEARCH_MM, high + _SEARCH_MM)
     rigid = sitk.Euler3DTransform()
     rigid.SetCenter(((low + high) / 2).tolist())
+    correlation = _match(fixed, moving, (low, high), rigid, turning=True)
+    origin = np.array(rigid.TransformPoint((0, 0, 0)))
+    to_earlier = before.frame @ np.linalg.inv(affine(np.reshape(rigid.GetMatrix(), (3, 3)), origin))
+    shifts = {}
+    for symbol, point in (("S", np.zeros(3)), ("N", nasion)):
+        local = sitk.Euler3DTransform(rigid)
+        fit = _match(fixed, moving, (point - _AROUND_MM, point + _AROUND_MM), local, turning=False)
+        there = transformed(to_earlier, np.array(local.TransformPoint(point.tolist())))
+        shift = there - transformed(before.frame, point)
+        if fit >= LEAST_CORRELATION and np.linalg.norm(shift) < _FURTHEST_MM:
+            shifts[symbol] = shift
+    return Registration(to_earlier @ np.linalg.inv(after.frame), correlation, shifts)
+
+
+def _match(
+    fixed: list[Any], moving: list[Any], box: tuple[Array, Array], motion: Any, turning: bool
+) -> float:
+    """Improve ``motion`` on a box of the fixed image, and return the correlation there."""
+    start, end = (fixed[0].TransformPhysicalPointToIndex(corner.tolist()) for corner in box)
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsCorrelation()
-    method.SetMetricFixedMask(fixed_field)
-    method.SetMetricMovingMask(moving_field)
+    method.SetMetricFixedMask(fixed[1])
+    method.SetMetricMovingMask(moving[1])
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(1.0, 0.01, 100, 0.5, 1e-10)
+    method.SetOptimizerAsRegularStepGradientDescent(1.0, 0.02, 100, 0.5, 1e-10)
     method.SetOptimizerScalesFromPhysicalShift()
-    method.SetShrinkFactorsPerLevel([3, 2, 1])
-    method.SetSmoothingSigmasPerLevel([3.0, 1.5, 0.0])
-    method.SetInitialTransform(rigid, True)
+    method.SetOptimizerWeights([float(turning)] * 3 + [1.0] * 3)
+    method.SetShrinkFactorsPerLevel([3, 2, 1] if turning else [1])
+    method.SetSmoothingSigmasPerLevel([3.0, 1.5, 0.0] if turning else [0.0])
+    method.SetInitialTransform(motion, True)
     try:
-        method.Execute(fixed, moving)
-        correlation = float(np.sqrt(max(-method.GetMetricValue(), 0)))
+        method.Execute(fixed[0][tuple(map(slice, start, end))], moving[0])
     except RuntimeError:  # The fields do not overlap there.
-        correlation = 0.0
-    found = affine(np.reshape(rigid.GetMatrix(), (3, 3)), np.array(rigid.TransformPoint((0, 0, 0))))
-    return before.frame @ np.linalg.inv(after.frame @ found), correlation
+        return 0.0
+    return float(np.sqrt(max(-method.GetMetricValue(), 0)))
 
 
-def _sampled(base: Base, low: Array, high: Array) -> tuple[Any, Any]:
-    """A box of its frame with air as 0, soft tissue 1 and bone 2; and where that was scanned."""
+def _sampled(base: Base, low: Array, high: Array) -> list[Any]:
+    """A box of its frame with air as 0, soft tissue 1 and bone 2; and where to trust it."""
     volume, levels = base.volume, estimate_levels(base.volume)
     z, y, x = np.meshgrid(*map(np.arange, low[::-1], high[::-1], [_GRID_MM] * 3), indexing="ij")
     places = transformed(base.frame, np.stack([x, y, z], axis=-1))
@@ -77,11 +105,13 @@ def _sampled(base: Base, low: Array, high: Array) -> tuple[Any, Any]:
     at = np.moveaxis(indices - start, -1, 0)
     values = ndimage.map_coordinates(part, at, order=1, mode="nearest")
     values = np.interp(values, [levels.air, levels.soft, levels.bone], [0, 1, 2])
+    # Air about the head may be a scanner's padding where the other scan has tissue.
+    head = ndimage.minimum_filter(ndimage.maximum_filter(values > 0.5, 9), 11)
     images = [
         sitk.GetImageFromArray(array)
-        for array in (values.astype(np.float32), volume.contains(places).astype(np.uint8))
+        for array in (values.astype(np.float32), (head & volume.contains(places)).astype(np.uint8))
     ]
     for image in images:
         image.SetOrigin(low.tolist())
         image.SetSpacing([_GRID_MM] * 3)
-    return images[0], images[1]
+    return images

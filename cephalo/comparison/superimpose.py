@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +9,16 @@ import numpy as np
 
 from cephalo import pipeline
 from cephalo.anatomy import INDEX, rows
-from cephalo.case.corrections import carry, with_corrections
 from cephalo.case.model import Case, Tracing
 from cephalo.classification.classifier import load_classifier
-from cephalo.comparison.registration import Base, register
+from cephalo.comparison.registration import LEAST_CORRELATION, register
+from cephalo.comparison.retrace import base_of, retrace
 from cephalo.comparison.scans import Visit, scan_of
 from cephalo.detection.model import Model
-from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
-from cephalo.geometry import transformed
-from cephalo.images import Volume
 from cephalo.shapes import Array, as_complex, as_points, present
 
 WHEN = ("earlier", "later")
-_LEAST_CORRELATION = 0.85
 _NO_SCANS = Notice(
     "scans-not-found",
     "A case's scan is no longer where it was analysed, or has changed; give both with --scans to "
@@ -77,36 +72,22 @@ def superimpose(visits: Sequence[Visit], sella_nasion: bool, model: Path | None)
         second := scan_of(visits[1], WHEN[1])
     ) is None:
         return replace(flat, notices=(_NO_SCANS,))
-    motion, correlation = register(_base(cases[0], first), _base(cases[1], second))
-    if correlation < _LEAST_CORRELATION:
+    fit = register(base_of(cases[0], first), base_of(cases[1], second))
+    if fit.correlation < LEAST_CORRELATION:
         message = (
-            f"The two cranial bases do not match in 3D (correlation {correlation:.2f}); check "
+            f"The two cranial bases do not match in 3D (correlation {fit.correlation:.2f}); check "
             "that this is one person, and that both scans take in sella."
         )
         return replace(flat, notices=(Notice("not-registered", message),))
-    network, view = Model(model), visits[0].view
-    whole = replace(view, part="whole") if view.part in ("slab", "mip") else view
-    retrace = partial(_retraced, like=cases[0], view=whole, model=network)
-    # Tracing the earlier scan again with the same model and view would give what it has.
-    if whole != view or cases[0].provenance["model"]["sha256"] != network.sha256:
-        cases[0] = _measured(retrace(cases[0], first, np.eye(4)), WHEN[0])
-    cases[1] = _measured(retrace(cases[1], second, motion), WHEN[1])
-    record = {"correlation": round(correlation, 4), "later_to_earlier": motion.round(6).tolist()}
-    record["model"] = cases[1].provenance["model"]
-    return Superimposition(cases, {"method": "registration"} | record)
-
-
-def _retraced(
-    case: Case, scan: Volume, motion: Array, like: Case, view: View, model: Model
-) -> Tracing:
-    """The case's scan, moved and then projected as ``like`` was. Its corrections go along."""
-    assert like.picture is not None
-    moved = Volume(scan.voxels, transformed(motion, scan.origin), motion[:3, :3] @ scan.axes)
-    shown = pipeline.project(moved, view, like.picture.geometry)
-    shown = replace(shown, picture=replace(shown.picture, midplane=like.picture.midplane))
-    found = pipeline.trace_projection(shown, moved, model)[0]
-    found = with_corrections(found, carry(case, shown, motion))
-    return replace(found, input_notices=(*dict.fromkeys(case.input_notices + found.input_notices),))
+    before, after, followed = retrace(cases, (first, second), fit, visits[0].view, Model(model))
+    record = {
+        "method": "registration",
+        "correlation": round(fit.correlation, 4),
+        "later_to_earlier": fit.motion.round(6).tolist(),
+        "followed": followed,
+        "model": after.provenance["model"],
+    }
+    return Superimposition([*map(_measured, (before, after), WHEN)], record)
 
 
 def _measured(tracing: Tracing, when: str) -> Case:
@@ -117,13 +98,3 @@ def _measured(tracing: Tracing, when: str) -> Case:
             f"The {when} case lacks S or N, so it has no cranial base to superimpose; place both.",
         )
     return pipeline.case_from_corrections(tracing, load_classifier())
-
-
-def _base(case: Case, volume: Volume) -> Base:
-    assert case.picture is not None
-    places = case.picture.in_patient(case.landmarks.positions)
-    sella, nasion = places[rows(("S", "N"))]
-    normal = case.picture.midplane.normal if case.picture.midplane else case.picture.geometry.beam
-    # The face lies below sella-nasion, whichever way the scan is labelled.
-    below = np.nanmean(places, axis=0) - sella
-    return Base(volume, sella, nasion, normal * np.sign(np.cross(nasion - sella, below) @ normal))
