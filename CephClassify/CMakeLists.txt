@@ -4,6 +4,9 @@ slicerMacroBuildScriptedModule(
     CephClassify.py
     CephClassifyLib/__init__.py
     CephClassifyLib/logic.py
+    CephClassifyLib/measurement_box.py
+    CephClassifyLib/output_box.py
+    CephClassifyLib/outputs.py
     CephClassifyLib/selftest.py
     CephClassifyLib/shape.py
     CephClassifyLib/widget.py

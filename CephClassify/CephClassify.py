@@ -26,7 +26,8 @@ class CephClassify(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         help_text = _(
             "Gives the measurements and the skeletal class of any point list, matched by label, "
-            "and follows its points as they are dragged. The shipped classifier learnt a rule on "
-            "SNA, SNB and ANB, not clinical diagnoses."
+            "and follows its points as they are dragged. Writes a PDF report, and compares two "
+            "visits. The shipped classifier learnt a rule on SNA, SNB and ANB, not clinical "
+            "diagnoses."
         )
         describe(self.parent, _("CephClassify"), help_text)

@@ -136,7 +136,8 @@ def test_a_case_of_format_1_opens_whole(tmp_path):
     for symbol, entry in old["landmarks"].items():
         assert new["landmarks"][symbol]["pixel"] == pytest.approx(entry["pixel"], abs=1e-3)
         assert new["landmarks"][symbol]["source"] == entry["source"]
-    assert new["measurements"]["ANB"] == pytest.approx(old["measurements"]["ANB"], abs=0.01)
+    was = old["measurements"]["ANB"]
+    assert {key: new["measurements"]["ANB"][key] for key in was} == pytest.approx(was, abs=0.01)
     shares = old["classification"]["probabilities"]
     assert new["classification"]["probabilities"] == pytest.approx(shares, abs=1e-3)
 

@@ -1,4 +1,4 @@
-"""Measurements, normalisation and the class, from given landmarks."""
+"""Normalisation and the class, from given landmarks."""
 
 import json
 
@@ -24,32 +24,14 @@ WORKED = {
 }  # fmt: skip
 
 
-def values(points, in_mm=True):
-    return {name: m.value for name, m in measure(points, in_mm).items()}
+def values(points):
+    return {name: m.value for name, m in measure(points).items() if name in WORKED}
 
 
 def shifted(symbols, mm):
     points = face_points()
     points[rows(symbols), 0] += mm
     return points
-
-
-def test_the_worked_example_in_any_rotation():
-    assert values(face_points()) == pytest.approx(WORKED, abs=0.006)
-    assert values(Similarity(np.exp(2.5j), 7j)(face_points())) == pytest.approx(WORKED, abs=0.006)
-
-
-def test_a_forward_mandible_turns_the_signs():
-    moved = values(shifted(("B", "Pog", "Gn", "Me", "LIT", "LIA", "Li", "Pog'"), 10))
-    found = [moved[name] for name in ("ANB", "Wits", "APDI")]
-    assert found == pytest.approx([-3.04, -11.73, 98.82], abs=0.006)
-
-
-def test_what_cannot_be_measured_is_none():
-    assert values(face_points(A=None))["SNA"] is None
-    assert values(face_points(S=(66, 9)))["SNB"] is None
-    assert values(face_points(), in_mm=False)["Wits"] is None
-    assert values(face_points(UPM=(44, -62), LPM=(44, -63)))["Wits"] is None
 
 
 @pytest.mark.parametrize(

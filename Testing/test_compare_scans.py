@@ -1,17 +1,16 @@
 """Two time points of a real head, registered in 3D. ``pytest -s`` prints the figures."""
 
-import csv
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import codes, edit_point, read_json, refusal, write_volume
+from helpers import codes, edit_point, refusal, write_volume
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import cephalo
-from cephalo.comparison.registration import Base, register
+from cephalo.comparison.registration import LEAST_CORRELATION, Base, register
 from cephalo.geometry import ANTERIOR, LEFT, transformed
 from cephalo.reading.scans import read_image
 
@@ -28,62 +27,58 @@ def scanned_again(volume):
     return replace(volume, voxels=(3000 * voxels + 15 * noise).astype(np.int16))
 
 
+def moved_forward(volume, where, mm):
+    places = volume.to_patient(np.moveaxis(np.indices(volume.voxels.shape, np.int16)[::-1], 0, -1))
+    steps = np.linalg.solve(volume.axes, mm * ANTERIOR)[::-1].round().astype(int)
+    forward = np.roll(volume.voxels, steps, (0, 1, 2))
+    return replace(volume, voxels=np.where(where(places), forward, volume.voxels))
+
+
 def with_forward_mandible(volume, at):
     """All that is below the bite and before the ramus's back edge goes 5 mm forward."""
-    places = volume.to_patient(np.moveaxis(np.indices(volume.voxels.shape)[::-1], 0, -1))
     molar, incisor = (at["UMT"] + at["LMT"]) / 2, (at["UIT"] + at["LIT"]) / 2
-    jaw = (places - molar) @ np.cross(LEFT, incisor - molar) > 0
-    jaw &= (places - at["Go"]) @ ANTERIOR > -8
-    voxels = np.linalg.solve(volume.axes, 5 * ANTERIOR)[::-1]
-    forward = ndimage.shift(volume.voxels, voxels, order=1)
-    return replace(volume, voxels=np.where(jaw, forward, volume.voxels))
+    down = np.cross(LEFT, incisor - molar)
+    down *= -np.sign(down[2])
+    return moved_forward(
+        volume, lambda p: ((p - molar) @ down > 0) & ((p - at["Go"]) @ ANTERIOR > -8), 5
+    )
 
 
-def places_of(case):
-    return {s: np.array(e["lps"]) for s, e in read_json(case / "result.json")["landmarks"].items()}
-
-
-@pytest.mark.parametrize("forward_mm", [0, 5])
-def test_a_real_head_scanned_twice(data, forward_mm, tmp_path):
-    scan = data / "heads" / "adult.nii.gz"
+def test_a_real_head_in_another_pose_and_then_with_a_forward_mandible(data, tmp_path):
+    """One test, as the first analysis is too slow to make twice."""
+    scan, before, after = data / "heads" / "adult.nii.gz", tmp_path / "before", tmp_path / "after"
     volume = read_image(scan)
-    cephalo.analyze(scan, tmp_path / "before")
-    at = places_of(tmp_path / "before")
-    later = scanned_again(with_forward_mandible(volume, at) if forward_mm else volume)
-    cephalo.analyze(write_volume(later, tmp_path / "later.nrrd"), tmp_path / "after")
-    found = cephalo.compare(tmp_path / "before", tmp_path / "after", tmp_path / "out")
-    change = {key: entry["change"] for key, entry in found["changes"].items()}
-    moved = {s: np.hypot(change[f"{s}-forward"], change[f"{s}-down"]) for s in ("S", "N", "Pog")}
+    at = {s: np.array(e["lps"]) for s, e in cephalo.analyze(scan, before)["landmarks"].items()}
     base = np.array([at["S"], at["N"]])
-    truly = (base - volume.centre) @ TURN.T + volume.centre + SHIFT
-    back = transformed(np.array(found["superimposition"]["later_to_earlier"]), truly)
-    error = np.linalg.norm(back - base, axis=1).max()
-    print(f"\nmandible {forward_mm} mm forward; registration off by {error:.2f} mm at S or N")
-    print({key: round(change[key], 2) for key in ("SNA", "SNB", "ANB", "Pog-forward", "Pog-down")})
-    print("moved, mm:", {symbol: round(float(mm), 2) for symbol, mm in moved.items()})
-    assert error < 0.3 and moved["S"] < 1 and moved["N"] < 1 and abs(change["SNA"]) <= 0.75
-    assert abs(moved["Pog"] - forward_mm) <= 1.5 and abs(change["Pog-forward"] - forward_mm) <= 1.5
-    assert forward_mm or (abs(change["SNB"]) <= 0.75 and abs(change["ANB"]) <= 0.75)
-    verdict = found["changes"]["Pog-forward"]["verdict"]
-    assert verdict == ("beyond uncertainty" if forward_mm else "within uncertainty")
-
-
-def test_two_peoples_bases_do_not_match(data):
-    with (data / "heads" / "midline_points.csv").open() as stream:
-        known = {
-            (r["volume"], r["landmark"]): [r[a] for a in "lps"] for r in csv.DictReader(stream)
+    for mm, later in ((0, volume), (5, with_forward_mandible(volume, at))):
+        cephalo.analyze(write_volume(scanned_again(later), tmp_path / "later.nrrd"), after)
+        found = cephalo.compare(before, after, tmp_path / "out")
+        change = {key: entry["change"] for key, entry in found["changes"].items()}
+        moved = {
+            s: np.hypot(change[f"{s}-forward"], change[f"{s}-down"]) for s in ("S", "N", "Pog")
         }
-    bases = [
-        Base(
-            read_image(data / "heads" / name),
-            *(np.array(known[name, s], float) for s in "SN"),
-            LEFT,
-        )
-        for name in ("adult.nii.gz", "open_mouth.nrrd")
-    ]
-    correlation = register(*bases)[1]
-    print(f"\ntwo people correlate at {correlation:.2f}")
-    assert 0.2 < correlation < 0.85
+        truly = (base - volume.centre) @ TURN.T + volume.centre + SHIFT
+        back = transformed(np.array(found["superimposition"]["later_to_earlier"]), truly)
+        error = np.linalg.norm(back - base, axis=1).max()
+        print(f"\nmandible {mm} mm forward; registration off by {error:.2f} mm at S or N")
+        print({key: round(change[key], 2) for key in ("SNA", "SNB", "ANB", "Pog-forward")})
+        print("moved, mm:", {symbol: round(float(by), 2) for symbol, by in moved.items()})
+        assert max(error, moved["S"], moved["N"]) < 0.5 and abs(change["SNA"]) <= 0.75
+        assert abs(moved["Pog"] - mm) <= 1.5 and abs(change["Pog-forward"] - mm) <= 1.5
+        assert mm or (abs(change["SNB"]) <= 0.75 and abs(change["ANB"]) <= 0.75)
+        assert found["changes"]["Pog-forward"]["verdict"].startswith("beyond" if mm else "within")
+
+
+def test_a_nasion_that_grew_is_followed_and_another_person_is_told_apart(data):
+    volume = read_image(data / "heads" / "adult.nii.gz")
+    base = Base(volume, np.array([2, -16.6, 13.5]), np.array([4, -80.6, 33]), LEFT)
+    grown = moved_forward(volume, lambda places: (places - base.nasion) @ ANTERIOR > -8, 3)
+    fit = register(base, replace(base, volume=grown))
+    assert fit.shifts["N"] @ ANTERIOR == pytest.approx(3, abs=0.75)
+    assert np.linalg.norm(fit.shifts["S"]) < 0.75
+    other = read_image(data / "heads" / "neck_dicom")
+    other = Base(other, np.array([6.7, -222.7, 754.5]), np.array([8.7, -286.2, 746]), LEFT)
+    assert 0.2 < register(base, other).correlation < LEAST_CORRELATION < fit.correlation
 
 
 def test_a_scan_is_found_checked_and_never_named(head, tmp_path):

@@ -34,7 +34,8 @@ def classify(tmp_path, content, name="face.csv"):
 def test_a_table_in_any_dialect(content, tmp_path):
     result = classify(tmp_path, content)
     assert result["status"] == "ok" and result["classification"]["label"] == "I"
-    assert result["measurements"]["ANB"] == {"value": pytest.approx(3.04, abs=0.006), "unit": "deg"}
+    assert result["measurements"]["ANB"]["value"] == pytest.approx(3.04, abs=0.006)
+    assert result["measurements"]["ANB"]["unit"] == "deg"
     assert result["measurements"]["Wits"]["value"] == pytest.approx(-1.9, abs=0.006)
 
 

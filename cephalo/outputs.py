@@ -15,7 +15,7 @@ from cephalo.case.model import Tracing
 from cephalo.case.result import FORMAT_VERSION, landmarks_of
 from cephalo.errors import CephaloError, Notice, within_memory
 from cephalo.files import versioned_json
-from cephalo.measurements.norms import SEXES
+from cephalo.measurements.norms import checked_sex
 
 _LATER_REFUSAL = Notice(
     "later-refusal",
@@ -41,9 +41,7 @@ def report(
     """
     from cephalo.reporting.exports import write_report
 
-    if sex not in (None, *SEXES):
-        raise ValueError(f"sex must be one of {SEXES}, not {sex!r}")
-    place = _case_folder(case)
+    sex, place = checked_sex(sex), _case_folder(case)
     now = corrected_case(place, optional_path(classifier))
     if name is None:
         name = "" if (place / RECORD).exists() else Path(os.path.abspath(place)).name

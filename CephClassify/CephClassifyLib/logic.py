@@ -1,16 +1,19 @@
-"""CephClassify without its panel. It needs no worker process, and nothing installed."""
+"""CephClassify without its panel. Classifying needs no worker process, and nothing installed."""
 
 from pathlib import Path
 from typing import Any
 
 from cephalo.case.result import to_result
+from cephalo.measurements.norms import checked_sex
+from CephClassifyLib import outputs
 from CephCommon import cases, classifying, review
 from CephCommon.logic import Logic, PathLike, optional_path
 from CephCommon.records import Node
+from CephCommon.tasks import Task
 
 
 class CephClassifyLogic(Logic):
-    """Both take one subject's markups, and return the content of ``result.json``."""
+    """``pointLists`` are one subject's markups."""
 
     def classify(self, *pointLists: Node, classifier: PathLike | None = None) -> dict[str, Any]:
         return to_result(classifying.classify(pointLists, optional_path(classifier)))
@@ -25,3 +28,28 @@ class CephClassifyLogic(Logic):
         result = cases.save_case(pointLists, Path(folder), optional_path(classifier), overwrite)
         review.note_saved(Path(folder))
         return result
+
+    def writeReport(
+        self,
+        folder: PathLike,
+        *pointLists: Node,
+        name: str = "",
+        sex: str | None = None,
+        norms: PathLike | None = None,
+        classifier: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> Task[Path]:
+        files = optional_path(norms), optional_path(classifier)
+        return Task(
+            outputs.report(pointLists, Path(folder), name, checked_sex(sex), *files, overwrite)
+        )
+
+    def compare(
+        self,
+        folder: PathLike,
+        before: Node,
+        after: Node,
+        model: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> Task[dict[str, Any]]:
+        return Task(outputs.compare(before, [after], Path(folder), optional_path(model), overwrite))

@@ -5,11 +5,13 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.case.model import Case
+from cephalo.classification.explain import reasons
 from cephalo.classification.normalise import align
-from cephalo.measurements import Measurement
 from CephClassifyLib.logic import CephClassifyLogic
+from CephClassifyLib.measurement_box import MeasurementBox
+from CephClassifyLib.output_box import OutputBox
 from CephClassifyLib.shape import draw_shapes
-from CephCommon import classifying, points, records, state, tables, views
+from CephCommon import classifying, points, records, state, views
 from CephCommon.case_bar import CaseBar
 from CephCommon.panel import Panel
 from CephCommon.records import Node
@@ -19,11 +21,13 @@ class CephClassifyWidget(Panel):
     def connectWidgets(self) -> None:
         ui = self.ui
         self.logic, self.cases = CephClassifyLogic(), CaseBar(self, self.followedLists)
-        tables.fit_columns(ui.measurementTable)
+        self.measurements = MeasurementBox(self)
+        self.outputs = OutputBox(self, self.measurements)
         self.onNodeChosen(ui.listSelector, _choose)
         ui.moreSelector.setMRMLScene(slicer.mrmlScene)
         self.onInput(ui.moreSelector, "checkedNodesChanged()", self._chooseMore)
         self.onPathChosen(ui.classifierPath, "classifier")
+        self.onPathChosen(ui.normsPath, "norms")
 
     def followedLists(self) -> list[Node]:
         first = state.chosen("Points")
@@ -31,7 +35,7 @@ class CephClassifyWidget(Panel):
         return [] if first is None else [first, *more]
 
     def showScene(self) -> None:
-        ui, nodes, case = self.ui, self.followedLists(), None
+        ui, nodes, shown = self.ui, self.followedLists(), False
         try:  # Whatever goes wrong, no earlier number may stay on show.
             ui.listSelector.setCurrentNode(state.chosen("Points"))
             own = bool(nodes) and records.has(nodes[0], "Tracing")
@@ -41,11 +45,13 @@ class CephClassifyWidget(Panel):
                     node, qt.Qt.Checked if node in nodes else qt.Qt.Unchecked
                 )
             self.showPath(ui.classifierPath, "classifier")
+            self.showPath(ui.normsPath, "norms")
             self.cases.refresh()
-            case = classifying.classify(nodes, state.path("classifier"))
-            self._showCase(case)
+            self.outputs.refresh()
+            self._showCase(classifying.classify(nodes, state.path("classifier")))
+            shown = True
         finally:
-            ui.resultFrame.visible = case is not None
+            ui.resultFrame.visible = shown
 
     def _showCase(self, case: Case) -> None:
         ui, found = self.ui, case.assessment.classification
@@ -56,8 +62,9 @@ class CephClassifyWidget(Panel):
         ui.sharesLabel.text = "    ".join(f"{name}: {share:.0%}" for name, share in shares.items())
         warnings = [n.message for n in case.input_notices + case.assessment.notices]
         ui.warningsLabel.text, ui.warningsLabel.visible = "\n\n".join(warnings), bool(warnings)
-        measured = case.assessment.measurements
-        tables.fill(ui.measurementTable, [(name, _text(m)) for name, m in measured.items()])
+        *lines, verdict = reasons(found, case.assessment.measurements) if found else [""]
+        ui.reasonsLabel.text, ui.verdictLabel.text = "\n".join(lines), verdict
+        self.measurements.show(case)
         classifier = classifying.classifier_at(state.path("classifier"))
         ui.shapeLabel.visible = found is not None
         if found is not None:
@@ -76,12 +83,3 @@ class CephClassifyWidget(Panel):
 
 def _choose(node: Node | None) -> None:
     views.show(points.image_of(node), node)
-
-
-def _text(measurement: Measurement) -> str:
-    if measurement.value is None:
-        return str(_("not available"))
-    unit: str = {"deg": "\N{DEGREE SIGN}", "mm": " " + _("mm")}.get(
-        measurement.unit, measurement.unit
-    )
-    return f"{measurement.value:z.1f}{unit}"

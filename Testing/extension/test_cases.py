@@ -121,7 +121,7 @@ def test_the_first_scene_format_opens(app, landmarks, classify, drr):
     user.settle()
     (node,) = landmarks.followedLists()
     assert sources(classify, node) == {"B": "edited", "Co": "missing"}
-    assert user.rows(classify.ui.measurementTable)["ANB"] == ["4.0\N{DEGREE SIGN}"]
+    assert user.rows(classify.ui.measurementTable)["ANB"][0] == "4.0\N{DEGREE SIGN}"
     assert drr.ui.pitchBox.value == 5
     edited = position(node, "B")
     landmarks.logic.resetPoint(node, "B")

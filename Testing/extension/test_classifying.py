@@ -1,10 +1,12 @@
 """CephClassify on other people's lists, and with another classifier."""
 
 import json
+from pathlib import Path
 
 import pytest
 from helpers import FACE, read_json
 from host import user
+from pypdf import PdfReader
 from PySide6.QtCore import Qt
 from scenes import nudge
 
@@ -18,7 +20,7 @@ def test_a_plain_list_is_matched_by_label_and_followed(app, classify):
         node.AddControlPoint([7, x, y], {"S": "Sella", "N": " na"}.get(symbol, symbol))
     classify.ui.listSelector.setCurrentNode(node)
     assert classify.ui.classLabel.text == "Class I"
-    assert user.rows(classify.ui.measurementTable)["SNA"] == ["82.2\N{DEGREE SIGN}"]
+    assert user.rows(classify.ui.measurementTable)["SNA"][0] == "82.2\N{DEGREE SIGN}"
     b = next(n for n in range(29) if node.GetNthControlPointLabel(n) == "B")
     node.SetNthControlPointPosition(b, 7, 53, -85)
     assert classify.ui.classLabel.text == "Class II"
@@ -76,3 +78,43 @@ def test_a_case_from_another_classifier_is_not_reclassified_unasked(
     with pytest.raises(cephalo.CephaloError, match=r"other\.json"):
         classify.logic.saveCase(case, node)
     assert classify.logic.saveCase(case, node, classifier=other)["classification"]["label"] in "wx"
+
+
+def test_the_class_is_explained_and_the_table_follows_analysis_sex_and_norms(classify, opened):
+    ui = classify.ui
+    assert "APDI" in ui.reasonsLabel.text and "classifier" in ui.verdictLabel.text
+    user.pick(ui.analysisBox, "McNamara")
+    user.pick(ui.sexBox, "Male")
+    assert user.rows(ui.measurementTable)["Mandibular length (Co-Gn)"][2] == "124.4 ± 6.3"
+    ui.normsPath.currentPath = str(Path(__file__).parents[1] / "stored" / "norms-1.json")
+    user.pick(ui.analysisBox, "Our clinic")
+    assert user.rows(ui.measurementTable)["Between the lips"][0].endswith(" mm")
+    ui.normsPath.currentPath = "absent.json"
+    assert not ui.resultFrame.visible and "absent.json" in classify.status.problemLabel.text
+
+
+def test_a_report_and_a_comparison_from_the_panel(app, landmarks, classify, opened, case, tmp_path):
+    ui, report, changes = classify.ui, tmp_path / "report", tmp_path / "changes"
+    ui.nameEdit.text = "Jane Doe"
+    user.pick(ui.sexBox, "Female")
+    nudge(opened, "Go")
+    app.answers.append(report)
+    user.run(ui.reportButton)
+    text = PdfReader(report / "report.pdf").pages[0].extract_text()
+    assert all(words in text for words in ("Jane Doe", "female", "Edited: Go."))
+    assert "report.pdf" in ui.writtenLabel.text
+
+    later = landmarks.logic.openCase(case)
+    assert (ui.nameEdit.text, ui.sexBox.currentIndex, ui.writtenLabel.text) == ("", 0, "")
+    nudge(later, "B", (0, 8, 0))
+    ui.compareSection.collapsed = False
+    ui.earlierSelector.setCurrentNode(opened)
+    app.answers.append(changes)
+    user.run(ui.compareButton)
+    assert user.rows(ui.changeTable)["SNB"][-1] == "beyond uncertainty" and ui.changesFrame.visible
+    found = classify.logic.compare(tmp_path / "again", opened, later).wait()
+    assert found == read_json(changes / "compare.json")
+    assert classify.logic.writeReport(report, later, sex="male").wait() == report / "report.pdf"
+    nudge(later, "B")
+    assert not ui.changesFrame.visible
+    app.dialogs.clear()

@@ -47,7 +47,7 @@ def test_a_missing_point_withholds_its_numbers_until_it_is_reset(landmarks, clas
     user.click(landmarks.ui.missingButton)
     assert user.rows(landmarks.ui.pointTable)["B"][:2] == ["missing", ""]
     assert classify.ui.classLabel.text == "Class withheld" and not classify.ui.sharesLabel.text
-    assert user.rows(classify.ui.measurementTable)["ANB"] == ["not available"]
+    assert user.rows(classify.ui.measurementTable)["ANB"][0] == "not available"
     assert "Missing: B" in classify.ui.warningsLabel.text
     assert len(tracing_corners()) == 2 * 9
     user.click(landmarks.ui.resetButton)

@@ -17,7 +17,7 @@ from cephalo.images import Volume
 from cephalo.shapes import Array
 
 _FOLLOWED_SIGMA_MM = 0.3
-"""A point that was followed has one error in both tracings, so only this much counts in a change."""
+"""A followed point has the same error in both tracings, so only this much counts in a change."""
 
 
 def base_of(case: Tracing, volume: Volume) -> Base:

@@ -42,6 +42,10 @@ class Analysis:
     """By measurement and then by sex; None stands for both."""
 
     @property
+    def credit(self) -> str:
+        return ". ".join(filter(None, (self.source, self.note, self.scale)))
+
+    @property
     def scale(self) -> str:
         if self.enlargement_percent is None:
             return "Scale unknown"
@@ -56,6 +60,12 @@ class Norms:
     analyses: tuple[Analysis, ...]
     definitions: dict[str, Definition]
     """The shipped ones, and any that the file adds."""
+
+
+def checked_sex(sex: str | None) -> str | None:
+    if sex not in (None, *SEXES):
+        raise ValueError(f"sex must be one of {SEXES}, not {sex!r}")
+    return sex
 
 
 def load_norms(path: Path | None = None) -> Norms:

@@ -38,14 +38,7 @@ def write_pdf(
     fonts.register()
     chief = overview(norms)
     first = [(chief.name, chief.source, rows_of(chief, norms, measured, sex))]
-    groups = [
-        (
-            a.name,
-            ". ".join(filter(None, (a.source, a.note, a.scale))),
-            rows_of(a, norms, measured, sex),
-        )
-        for a in norms.analyses
-    ]
+    groups = [(a.name, a.credit, rows_of(a, norms, measured, sex)) for a in norms.analyses]
     by_sex = f"Norms by sex are the {sex} ones." if sex else "No sex was given: F and M get no bar."
     pages = (
         [

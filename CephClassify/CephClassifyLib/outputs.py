@@ -1,0 +1,63 @@
+"""The report and the comparison, as steps for the worker."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from cephalo.comparison.run import run_comparison
+from cephalo.comparison.scans import Visit
+from cephalo.errors import CephaloError
+from cephalo.reporting.exports import write_report
+from CephCommon import (
+    cases,
+    classifying,
+    dependencies,
+    placement,
+    points,
+    records,
+    rendering,
+    volumes,
+)
+from CephCommon.records import Node
+from CephCommon.tasks import Job, Steps
+
+
+def report(
+    nodes: Sequence[Node],
+    folder: Path,
+    name: str,
+    sex: str | None,
+    norms: Path | None,
+    classifier: Path | None,
+    overwrite: bool,
+) -> Steps[Path]:
+    placement.stop()
+    case = classifying.classify(nodes, classifier, with_pixels=True)
+    dependencies.require()
+    call = partial(write_report, case, folder.resolve(), name, sex, norms, overwrite)
+    written: Path = yield Job(_("Writing the report"), call)
+    return written
+
+
+def compare(
+    before: Node, after: Sequence[Node], folder: Path, model: Path | None, overwrite: bool
+) -> Steps[dict[str, Any]]:
+    if before is None or before in after:
+        raise CephaloError("unsupported", _("Choose the point list of another, earlier visit."))
+    placement.stop()
+    visits = [_visit([before]), _visit(after)]
+    dependencies.require()
+    call = partial(run_comparison, visits, folder.resolve(), False, model, overwrite)
+    found: dict[str, Any] = yield Job(_("Superimposing the two visits"), call)
+    return found
+
+
+def _visit(nodes: Sequence[Node]) -> Visit:
+    """With its scan, if that is in the scene as it was projected."""
+    case, image = classifying.classify(nodes, None, with_pixels=True), points.image_of(nodes[0])
+    matrix = None if image is None or case.picture is None else rendering.scan_matrix(image)
+    scan = None if matrix is None else volumes.read_scan(records.source_of(image), matrix)
+    return Visit(case, cases.folder_of(nodes[0]), scan)
