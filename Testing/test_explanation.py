@@ -9,7 +9,9 @@ from helpers import face_points
 from cephalo.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
 from cephalo.classification.assess import assess
 from cephalo.classification.explain import reasons
-from cephalo.classification.survival import class_shares
+from cephalo.classification.rule import rule_class
+from cephalo.classification.survival import class_shares, rule_shares
+from cephalo.measurements import measure
 from cephalo.shapes import radius
 
 MAXILLA = ("A", "ANS", "PNS")
@@ -54,6 +56,10 @@ def test_survival_is_what_classifying_noisy_faces_one_by_one_gives(classifier):
     labels = [max(shares, key=shares.get) for shares in map(classifier.probabilities, noisy)]
     shares = class_shares(points, np.ones(29), classifier)
     assert shares == pytest.approx({c: labels.count(c) / 1000 for c in shares}, abs=0.05)
+    by_rule = [rule_class(measure(face)) for face in noisy[:300]]
+    assert rule_shares(points, np.ones(29))["I"] == pytest.approx(
+        by_rule.count("I") / 300, abs=0.06
+    )
     assert 0.5 < shares["I"] < 0.9 and class_shares(points, np.zeros(29), classifier)["I"] == 1
 
 

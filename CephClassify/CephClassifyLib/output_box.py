@@ -86,9 +86,9 @@ class OutputBox:
 def _line(key: str, one: dict[str, Any]) -> tuple[str, ...]:
     ends = (amount(one[end], one["unit"]) for end in ("before", "after"))
     if one["change"] is None:
-        return key, *ends, "", "", one["note"]
+        return key, "", "", one["verdict"], *ends, one["note"]
     change = amount(one["change"], one["unit"], "+")
-    return key, *ends, change, f"± {one['uncertainty']:.1f}", one["verdict"]
+    return key, change, f"± {one['uncertainty']:.1f}", one["verdict"], *ends, one["note"] or ""
 
 
 def _ask_for_folder(title: str, file: str) -> Path | None:

@@ -59,7 +59,7 @@ class CephClassifyWidget(Panel):
             _("Class {label}").format(label=found.label) if found else _("Class withheld")
         )
         shares = found.probabilities if found else {}
-        ui.sharesLabel.text = "    ".join(f"{name}: {share:.0%}" for name, share in shares.items())
+        ui.sharesLabel.text = "\n".join(f"{name}: {share:.0%}" for name, share in shares.items())
         warnings = [n.message for n in case.input_notices + case.assessment.notices]
         ui.warningsLabel.text, ui.warningsLabel.visible = "\n\n".join(warnings), bool(warnings)
         *lines, verdict = reasons(found, case.assessment.measurements) if found else [""]

@@ -85,7 +85,7 @@ def test_the_class_is_explained_and_the_table_follows_analysis_sex_and_norms(cla
     assert "APDI" in ui.reasonsLabel.text and "classifier" in ui.verdictLabel.text
     user.pick(ui.analysisBox, "McNamara")
     user.pick(ui.sexBox, "Male")
-    assert user.rows(ui.measurementTable)["Mandibular length (Co-Gn)"][2] == "124.4 ± 6.3"
+    assert user.rows(ui.measurementTable)["Mandibular length (Co-Gn)"][3] == "124.4 ± 6.3"
     ui.normsPath.currentPath = str(Path(__file__).parents[1] / "stored" / "norms-1.json")
     user.pick(ui.analysisBox, "Our clinic")
     assert user.rows(ui.measurementTable)["Between the lips"][0].endswith(" mm")
@@ -111,7 +111,7 @@ def test_a_report_and_a_comparison_from_the_panel(app, landmarks, classify, open
     ui.earlierSelector.setCurrentNode(opened)
     app.answers.append(changes)
     user.run(ui.compareButton)
-    assert user.rows(ui.changeTable)["SNB"][-1] == "beyond uncertainty" and ui.changesFrame.visible
+    assert user.rows(ui.changeTable)["SNB"][2] == "beyond uncertainty" and ui.changesFrame.visible
     found = classify.logic.compare(tmp_path / "again", opened, later).wait()
     assert found == read_json(changes / "compare.json")
     assert classify.logic.writeReport(report, later, sex="male").wait() == report / "report.pdf"

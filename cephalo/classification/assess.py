@@ -6,10 +6,9 @@ import numpy as np
 
 from cephalo.anatomy import COMMON, FACE_RADIUS_MM, SYMBOLS, rows
 from cephalo.classification.classifier import Classifier
-from cephalo.classification.explain import Classification, disagreeing, indicators
+from cephalo.classification.explain import Classification, classify
 from cephalo.classification.normalise import align
-from cephalo.classification.rule import CLASSES, leading_jaw, rule_class
-from cephalo.classification.survival import class_shares
+from cephalo.classification.rule import CLASSES
 from cephalo.errors import Notice
 from cephalo.measurements import Measurement, measure
 from cephalo.measurements.uncertainty import ASSUMED_SIGMA_MM
@@ -55,14 +54,7 @@ def assess(
         shape, withheld = _shape_notice(points, classifier.reference)
         notices += [shape, _bite_notice(points)]
     if not withheld:
-        shares = classifier.probabilities(points)
-        label = max(shares, key=shares.__getitem__)
-        by_rule, others = rule_class(measurements), indicators(measurements)
-        survival = class_shares(points, sigma, classifier)[label]
-        verdict = (others, leading_jaw(measurements), disagreeing(label, by_rule, others))
-        classification = Classification(
-            label, shares, classifier.label_source, by_rule, survival, *verdict
-        )
+        classification = classify(points, sigma, measurements, classifier)
         notices.append(_rule_notice(classification) if classifier.learnt_rule else None)
     return Assessment(measurements, classification, tuple(filter(None, notices)), to_scale, sigma)
 

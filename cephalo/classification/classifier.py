@@ -64,7 +64,8 @@ class Classifier:
         mean = self.reference.copy()
         mean[rows(COMMON)] = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
         standard = (features(np.where(np.isnan(aligned), mean, aligned)) - self.mean) / self.scale
-        return np.asarray(standard @ self.coefficients.T + self.intercepts)
+        # Not ``@``: waking BLAS's threads takes longer than a dragged point can wait.
+        return np.asarray(np.einsum("...f,cf", standard, self.coefficients) + self.intercepts)
 
 
 def load_classifier(path: Path | None = None) -> Classifier:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cache
 
-from cephalo.classification.rule import NORMAL_SNA, NORMAL_SNB, leading_jaw
+from cephalo.classification.classifier import Classifier
+from cephalo.classification.rule import NORMAL_SNA, NORMAL_SNB, leading_jaw, rule_class
+from cephalo.classification.survival import class_shares, rule_shares
 from cephalo.measurements import Measurement
 from cephalo.measurements.norms import load_norms
 from cephalo.measurements.table import amount, margin
 from cephalo.measurements.uncertainty import Z_95
+from cephalo.shapes import Array
 
 _RISING = {"ANB": ("III", "I", "II"), "Wits": ("III", "I", "II"), "APDI": ("II", "I", "III")}
 """The class below, within and above a measure's norm."""
@@ -22,11 +25,31 @@ class Classification:
     rule_label: str | None
     survival: float
     """The share of the faces within the landmarks' errors that get this label too."""
+    rule_survival: float | None
     indicators: dict[str, str | None]
     """I, II or III by each of ANB, Wits and APDI."""
     jaw: str | None
     disagreeing: list[str]
     """Of ``rule`` and the indicators, those that give another class."""
+
+
+def classify(
+    points: Array, sigma: Array, measured: dict[str, Measurement], classifier: Classifier
+) -> Classification:
+    shares = classifier.probabilities(points)
+    label, by_rule = max(shares, key=shares.__getitem__), rule_class(measured)
+    others = _indicators(measured)
+    return Classification(
+        label,
+        shares,
+        classifier.label_source,
+        by_rule,
+        survival=class_shares(points, sigma, classifier)[label],
+        rule_survival=None if by_rule is None else rule_shares(points, sigma)[by_rule],
+        indicators=others,
+        jaw=leading_jaw(measured),
+        disagreeing=_disagreeing(label, by_rule, others),
+    )
 
 
 @cache
@@ -37,13 +60,13 @@ def normal_limits(key: str) -> tuple[float, float]:
     return min(ends), max(ends)
 
 
-def indicators(measured: dict[str, Measurement]) -> dict[str, str | None]:
+def _indicators(measured: dict[str, Measurement]) -> dict[str, str | None]:
     """None for a measure that is not available, or whose 95% interval spans all three classes."""
     telling = [key for key in _RISING if len(_classes(key, measured[key], Z_95)) in (1, 2)]
     return {key: _classes(key, measured[key], 0)[0] if key in telling else None for key in _RISING}
 
 
-def disagreeing(label: str, rule_label: str | None, others: dict[str, str | None]) -> list[str]:
+def _disagreeing(label: str, rule_label: str | None, others: dict[str, str | None]) -> list[str]:
     """None can disagree with a label that is no skeletal class."""
     if label not in _FAMILY:
         return []
@@ -54,9 +77,12 @@ def disagreeing(label: str, rule_label: str | None, others: dict[str, str | None
 
 def reasons(found: Classification, measured: dict[str, Measurement]) -> list[str]:
     """The explanation, a sentence each. The last says whether all agree."""
+    by_rule = "no class"
+    if found.rule_label is not None:
+        by_rule = f"{found.rule_label}, which survives in {found.rule_survival:.0%}"
     lines = [
-        f"The class holds in {found.survival:.0%} of the tracings within the landmarks' errors.",
-        f"The rule on SNA, SNB and ANB gives {found.rule_label or 'no class'}.",
+        f"The class survives the landmarks' uncertainty in {found.survival:.0%} of trials.",
+        f"The rule on SNA, SNB and ANB gives {by_rule}.",
     ]
     for key, label in found.indicators.items():
         one, (low, high) = measured[key], normal_limits(key)

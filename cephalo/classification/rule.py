@@ -1,6 +1,9 @@
 """The rule that labels the shipped classifier's training faces."""
 
+import numpy as np
+
 from cephalo.measurements import Measurement
+from cephalo.shapes import Array
 
 CLASSES = ("I", "II", "IIIA", "IIIB")
 NORMAL_SNA, NORMAL_SNB = 82, 80
@@ -14,9 +17,13 @@ def rule_class(measurements: dict[str, Measurement]) -> str | None:
     sna, snb, anb = (measurements[name].value for name in ("SNA", "SNB", "ANB"))
     if sna is None or snb is None or anb is None:
         return None
-    if anb >= 0:
-        return "II" if anb > 4 else "I"
-    return "IIIA" if NORMAL_SNA - sna > snb - NORMAL_SNB else "IIIB"
+    return CLASSES[int(rule_index(sna, snb, anb))]
+
+
+def rule_index(sna: Array | float, snb: Array | float, anb: Array | float) -> Array:
+    """Into CLASSES, for one face or many."""
+    third = np.where(NORMAL_SNA - sna > snb - NORMAL_SNB, 2, 3)
+    return np.where(anb >= 0, anb > 4, third)
 
 
 def leading_jaw(measurements: dict[str, Measurement]) -> str | None:

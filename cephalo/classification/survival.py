@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, rows
+from cephalo.anatomy import COMMON, SYMBOLS, rows
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import without
+from cephalo.classification.rule import CLASSES, rule_index
+from cephalo.measurements.formulas import shipped_definitions
 from cephalo.measurements.uncertainty import draw_faces
 from cephalo.shapes import Array, as_complex, as_points, present
 
@@ -16,7 +18,19 @@ def class_shares(points: Array, sigma: Array, classifier: Classifier) -> dict[st
     known = [row for row in rows(COMMON) if present(used[row])]
     faces -= faces[:, known].mean(axis=1, keepdims=True)
     own, target = faces[:, known], as_complex(classifier.reference)[known]
-    factors = own.conjugate() @ target / (np.abs(own) ** 2).sum(axis=1)  # ``align``, for all.
+    # What ``align`` does, for all the faces at once.
+    factors = (own.conjugate() * target).sum(axis=1) / (np.abs(own) ** 2).sum(axis=1)
     chosen = classifier.scores(as_points(factors[:, None] * faces + target.mean())).argmax(axis=1)
-    shares = np.bincount(chosen, minlength=len(classifier.classes)) / len(chosen)
-    return dict(zip(classifier.classes, shares.tolist(), strict=True))
+    return _shares(chosen, classifier.classes)
+
+
+def rule_shares(points: Array, sigma: Array) -> dict[str, float]:
+    """The same by the rule, for a face that has S, N, A and B."""
+    at = dict(zip(SYMBOLS, as_complex(draw_faces(points, sigma)).T, strict=True))
+    angles = (shipped_definitions()[key].formula(at) for key in ("SNA", "SNB", "ANB"))
+    return _shares(rule_index(*angles), CLASSES)
+
+
+def _shares(chosen: Array, classes: tuple[str, ...]) -> dict[str, float]:
+    shares = np.bincount(chosen, minlength=len(classes)) / len(chosen)
+    return dict(zip(classes, shares.tolist(), strict=True))

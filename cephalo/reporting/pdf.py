@@ -86,7 +86,8 @@ def _findings(case: Case) -> list[Any]:
         *lines, verdict = reasons(found, case.assessment.measurements)
         beside = [
             text(f"Class {found.label}", 18, bold=True),
-            *(text(line, spaceAfter=6) for line in (f"Probabilities: {shares}.", *lines)),
+            text("The classifier's probabilities:"),
+            *(text(line, spaceAfter=6) for line in (shares, *lines)),
             text(verdict, bold=True),
         ]
     figure = [figures.tracing(case, _FIGURE), text(remarks.image(case), 6.5, textColor=GREY)]
