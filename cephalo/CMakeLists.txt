@@ -66,6 +66,7 @@ slicerMacroBuildScriptedModule(
     pose/levels.py
     pose/symmetry.py
     reading/__init__.py
+    reading/archives.py
     reading/class_names.py
     reading/damage.py
     reading/dicom.py
@@ -78,6 +79,7 @@ slicerMacroBuildScriptedModule(
     reading/labels.py
     reading/landmark_csv.py
     reading/landmark_files.py
+    reading/limits.py
     reading/manifest.py
     reading/markups.py
     reading/pictures.py

@@ -17,6 +17,8 @@ class Volume:
     voxels: Array
     origin: Array
     axes: Array
+    series: int | None = None
+    """The number of the DICOM series that it was read from."""
 
     @property
     def size(self) -> Array:

@@ -1,5 +1,6 @@
 """What one DICOM image file says of itself."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from pydicom.uid import UID
 
 from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged, truncated
+from cephalo.reading.limits import check_voxels
 from cephalo.shapes import Array
 
 _SLICE_MODALITIES = ("CT", "MR", "PT")
+_LARGE_BYTES = 10**8
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,10 @@ def open_dicom(path: Path) -> DicomFile | None:
     if not marked and start[:2] not in (b"\x02\x00", b"\x08\x00"):
         return None
     try:
+        if path.stat().st_size > _LARGE_BYTES:
+            _check_size(path, pydicom.dcmread(path, force=True, stop_before_pixels=True))
         dataset = pydicom.dcmread(path, force=True)
+        _check_size(path, dataset)
         if "PixelData" not in dataset:
             kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or "").name
             if marked and (not dataset or "Image Storage" in kind or "Rows" in dataset):
@@ -60,6 +66,11 @@ def open_dicom(path: Path) -> DicomFile | None:
         if marked:
             raise damaged(path, "DICOM") from error
         return None
+
+
+def _check_size(path: Path, dataset: pydicom.Dataset) -> None:
+    sizes = (int(dataset.get(key) or 1) for key in ("NumberOfFrames", "Rows", "Columns"))
+    check_voxels(path, math.prod(sizes))
 
 
 def _describe(path: Path, dataset: pydicom.Dataset) -> DicomFile:

@@ -1,11 +1,14 @@
 """Stack DICOM slices into a volume by their positions, whatever their names and numbers."""
 
+import math
+
 import numpy as np
 
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
 from cephalo.reading.dicom_file import DicomFile
 from cephalo.reading.dicom_pixels import decode
+from cephalo.reading.limits import check_voxels
 from cephalo.shapes import Array
 
 
@@ -13,6 +16,7 @@ def stack(files: list[DicomFile]) -> Volume:
     frames = [frame for file in files for frame in file.frames]
     if len(frames) < 2:
         raise CephaloError("one-slice", "The series has one slice; export the whole scan.")
+    check_voxels(files[0].path.parent, len(frames) * math.prod(files[0].shape))
     positions = _all_given([frame.position for frame in frames], "position")
     orientations = _all_given([frame.orientation for frame in frames], "orientation")
     spacings = _all_given([frame.spacing for frame in frames], "pixel spacing")
@@ -43,7 +47,8 @@ def stack(files: list[DicomFile]) -> Volume:
             voxels = voxels.astype(pixels.dtype if fits else np.float32)
         for plane in pixels:
             voxels[next(places)] = plane
-    return Volume(voxels, positions[order[0]], np.column_stack([across, down, step]))
+    axes = np.column_stack([across, down, step])
+    return Volume(voxels, positions[order[0]], axes, files[0].series_number)
 
 
 def _all_given(values: list[Array | None], what: str) -> Array:

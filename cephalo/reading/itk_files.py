@@ -14,6 +14,7 @@ from cephalo.errors import CephaloError
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.damage import damaged, truncated
 from cephalo.reading.itk_checks import check_mha, check_nifti, check_nrrd
+from cephalo.reading.limits import check_voxels
 from cephalo.shapes import Array
 
 _FORMATS = {
@@ -77,11 +78,20 @@ def _read_alone(path: Path, reader: str) -> sitk.Image:
     """
     twin = path.suffix.lower() == ".gz" and path.with_suffix("").exists()
     if path.suffix.lower() in _HEADERS or (str(path).isascii() and not twin):
-        return sitk.ReadImage(str(path).encode(errors="replace").decode(), imageIO=reader)
+        return _load(path, str(path).encode(errors="replace").decode(), reader)
     with tempfile.TemporaryDirectory() as scratch:
         suffix = next(suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix))
         copy = shutil.copyfile(path, Path(scratch, f"image{suffix}"))
-        return sitk.ReadImage(str(copy), imageIO=reader)
+        return _load(path, str(copy), reader)
+
+
+def _load(path: Path, name: str, kind: str) -> sitk.Image:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(kind)
+    reader.SetFileName(name)
+    reader.ReadImageInformation()
+    check_voxels(path, math.prod(reader.GetSize()) * reader.GetNumberOfComponents())
+    return reader.Execute()
 
 
 def _with_sform(volume: Volume, image: sitk.Image) -> Volume:

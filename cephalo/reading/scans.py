@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.errors import CephaloError
+from cephalo.errors import CephaloError, listing
 from cephalo.images import Radiograph, Volume
-from cephalo.reading import dicom, itk_files, pictures
+from cephalo.reading import archives, dicom, itk_files, pictures
 from cephalo.reading.damage import quiet_libraries
 
 
@@ -37,16 +37,33 @@ def _read(path: Path, series: int | None) -> Volume | Radiograph:
         return itk_files.read(path)
     if name.endswith(pictures.SUFFIXES):
         return pictures.read(path)
+    if name.endswith(".zip"):
+        with archives.unpacked(path) as folder:
+            return _read_unpacked(folder, series)
     if (image := dicom.read_file(path)) is not None:
         return image
     if name == "dicomdir":
         return dicom.read_folder(path.parent, series)
-    if name.endswith(".zip"):
-        raise CephaloError(
-            "unsupported", f"{path.name} is an archive; unpack it and give the folder."
-        )
     raise CephaloError(
         "unsupported",
         f"{path.name} is not a NRRD, NIfTI, MHA, DICOM, PNG, JPEG, TIFF or BMP image; "
         "export it as one of these.",
     )
+
+
+def _read_unpacked(folder: Path, series: int | None) -> Volume | Radiograph:
+    """DICOM if there is any; else the one scan file, or the one picture."""
+    try:
+        return dicom.read_folder(folder, series)
+    except CephaloError as error:
+        if error.code != "no-dicom":
+            raise
+        for suffixes in (itk_files.SUFFIXES, pictures.SUFFIXES):
+            found = sorted(f for f in folder.rglob("[!.]*") if f.name.lower().endswith(suffixes))
+            if len(found) == 1:
+                return _read(found[0], series)
+            if found:
+                names = listing([file.name for file in found])
+                message = f"{folder} holds several images ({names}); unpack it and give one."
+                raise CephaloError("which-series", message) from error
+        raise

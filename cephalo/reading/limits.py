@@ -1,0 +1,19 @@
+"""How large an input may be. Readers ask before they load anything."""
+
+from pathlib import Path
+
+from cephalo.errors import CephaloError
+
+MOST_VOXELS = 1280**3
+MOST_UNPACKED_BYTES = 10 * 10**9
+"""Room for that many voxels of four bytes, and a viewer."""
+MOST_ENTRIES = 100_000
+
+
+def check_voxels(path: Path, count: int) -> None:
+    if count > MOST_VOXELS:
+        raise CephaloError(
+            "too-large",
+            f"{path.name} has {count:,} voxels, and the limit is 1280 x 1280 x 1280; "
+            "crop it or resample it coarser.",
+        )
