@@ -76,8 +76,8 @@ def test_a_nasion_that_grew_is_followed_and_another_person_is_told_apart(data):
     fit = register(base, replace(base, volume=grown))
     assert fit.shifts["N"] @ ANTERIOR == pytest.approx(3, abs=0.75)
     assert np.linalg.norm(fit.shifts["S"]) < 0.75
-    other = read_image(data / "heads" / "neck_dicom")
-    other = Base(other, np.array([6.7, -222.7, 754.5]), np.array([8.7, -286.2, 746]), LEFT)
+    other = read_image(data / "heads" / "open_mouth.nrrd")
+    other = Base(other, np.array([116.3, 106, 125]), np.array([115, 32, 119]), LEFT)
     assert 0.2 < register(base, other).correlation < LEAST_CORRELATION < fit.correlation
 
 

@@ -163,7 +163,7 @@ def test_a_case_folder_keeps_its_space(film_case, tmp_path):
     first, again = read_json(film_case / "result.json"), cephalo.classify(film_case, tmp_path)
     assert again["landmarks"]["N"]["lps"] is None
     for name, entry in first["measurements"].items():
-        assert again["measurements"][name] == pytest.approx(entry, abs=0.005)
+        assert again["measurements"][name]["value"] == pytest.approx(entry["value"], abs=0.005)
 
 
 def test_a_3d_case_keeps_the_plane_of_its_pairs(tmp_path):

@@ -47,8 +47,8 @@ class OutputBox:
         ui.compareButton.enabled = ui.earlierSelector.currentNode() not in (None, subject)
 
     def _points(self) -> object:
-        sides = ([self.ui.earlierSelector.currentNode()], self._panel.followedLists())
-        sides = tuple([node for node in side if records.in_scene(node)] for side in sides)
+        both = ([self.ui.earlierSelector.currentNode()], self._panel.followedLists())
+        sides = [[node for node in side if records.in_scene(node)] for side in both]
         return [(side, side and points.read_placed(side).positions.tobytes()) for side in sides]
 
     def _report(self) -> None:

@@ -82,6 +82,9 @@ def _match(
     method.SetOptimizerWeights([float(turning)] * 3 + [1.0] * 3)
     method.SetShrinkFactorsPerLevel([3, 2, 1] if turning else [1])
     method.SetSmoothingSigmasPerLevel([3.0, 1.5, 0.0] if turning else [0.0])
+    if turning:
+        method.SetMetricSamplingStrategy(method.REGULAR)
+        method.SetMetricSamplingPercentagePerLevel([1.0, 0.5, 0.15], 1)  # The 1 is a seed.
     method.SetInitialTransform(motion, True)
     try:
         method.Execute(fixed[0][tuple(map(slice, start, end))], moving[0])

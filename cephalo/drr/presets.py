@@ -16,7 +16,7 @@ from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
 from cephalo.images import Radiograph, Volume
-from cephalo.pose.head import HALF_WIDTH_MM, find_pose
+from cephalo.pose.head import HALF_WIDTH_MM, Pose, find_pose
 from cephalo.pose.levels import estimate_levels
 from cephalo.shapes import Array
 
@@ -82,15 +82,22 @@ def _paper(volume: Volume, view: View, engine: str, through: Geometry | None) ->
     return Drr(sums, radiograph, geometry, settings, tuple(notices), fitted_plane=plane)
 
 
-def _default(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
-    levels = estimate_levels(volume)
-    pose = find_pose(volume, levels)
+def _around(pose: Pose, view: View) -> Geometry:
     cos, sin = (abs(part(math.radians(view.pitch))) for part in (math.cos, math.sin))
     extent = cos * pose.extent + sin * pose.extent[::-1]
     columns, rows = np.ceil((extent + 2 * _MARGIN_MM) / _PIXEL_MM).astype(int).tolist()
     right, down = (pose.anterior, pose.inferior) if view.pose == "automatic" else _SCAN_AXES
     geometry = Geometry(pose.centre, right, down, (columns, rows), _PIXEL_MM, view.source_mm)
-    geometry = through or view.adjust(geometry)
+    return view.adjust(geometry)
+
+
+def _default(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
+    levels = estimate_levels(volume)
+    if through is None:
+        pose = find_pose(volume, levels)
+        geometry, plane = _around(pose, view), pose.midplane
+    else:
+        geometry, plane = through, Plane(through.centre, through.beam)
     soft, hard = levels.soft - levels.air, levels.bone - levels.soft
     law = Attenuation(
         threshold=levels.air + 0.3 * soft,
@@ -104,7 +111,7 @@ def _default(volume: Volume, view: View, engine: str, through: Geometry | None) 
     if view.part not in ("slab", "mip"):
         sums = sums + _MIDLINE_WEIGHT * trace((-_MIDLINE_MM, _MIDLINE_MM))
     radiograph = Radiograph(_like_a_film(sums, volume, geometry), _PIXEL_MM)
-    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, fitted_plane=pose.midplane)
+    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, fitted_plane=plane)
 
 
 def _tracer(view: View, engine: str) -> Callable[..., Array]:

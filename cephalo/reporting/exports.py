@@ -35,7 +35,7 @@ def write_report(
     if letters := unprintable(name):
         raise CephaloError(
             "cannot-print",
-            f"No font here has U+{ord(min(letters)):04X} of the case's name; give a --name without.",
+            f"No font here has U+{ord(min(letters)):04X} of the case's name; type another name.",
         )
     norms, found = load_norms(norm_file), case.assessment
     measured = measure(case.sagittal, found.to_scale, found.sigma, norms.definitions)
