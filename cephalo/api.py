@@ -107,7 +107,9 @@ def case_from_image(
 ) -> Case:
     """``spacing`` counts for a radiograph only, and ``preset`` for a scan."""
     if isinstance(image, Volume):
-        return pipeline.case_from_scan(image, preset, model, fitted)
+        case = pipeline.case_from_scan(image, preset, model, fitted)
+        series = {} if image.series is None else {"series": image.series}
+        return replace(case, provenance=case.provenance | series)
     return pipeline.case_from_film(replace(image, spacing=spacing or image.spacing), model, fitted)
 
 

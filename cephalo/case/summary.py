@@ -21,6 +21,8 @@ def remarks(result: dict[str, Any]) -> list[str]:
     lines = [f"Review [{w['code']}]: {w['message']}" for w in result["warnings"]]
     if result["provenance"]["input"].get("synthetic"):
         lines.insert(0, SYNTHETIC)
+    if "series" in result["provenance"]:
+        lines.append(f"Read from DICOM series {result['provenance']['series']}.")
     if result["space"]["unit"] != "mm":
         lines.append("The image has no pixel size, so lengths are withheld; --spacing gives one.")
     if result["classification"] is not None:

@@ -3,6 +3,7 @@
 import argparse
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -34,6 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             options.run(options)
     except CephaloError as error:
         print(f"cephalo: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # As in "cephalo batch | head". The last flush must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
         return 130
