@@ -14,6 +14,8 @@ from cephalo.anatomy import FACE_RADIUS_MM, SYMBOLS
 from cephalo.files import write_json
 from cephalo.shapes import fit_similarity, mean_shape
 from cephalo.training import aariz
+from cephalo.training.films import prepare
+from cephalo.training.sources import read_examples
 
 PIXEL_MM = 0.5
 SIZE = (400, 400)
@@ -25,7 +27,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
     options = parser.parse_args()
-    films = aariz.read_films(options.data, "train", FACE_RADIUS_MM / PIXEL_MM)
+    examples = read_examples([options.data], "train")
+    resized = (prepare(e, e.pixels(), e.anatomical_mm / PIXEL_MM) for e in examples)
+    films = [(film.pixels, film.points) for film in resized]
     mean = (
         mean_shape(np.array([points for _, points in films])) * FACE_RADIUS_MM / PIXEL_MM + CENTROID
     )

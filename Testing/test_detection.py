@@ -1,17 +1,14 @@
 """Crops, DARK decoding, and the shipped model on the average face."""
 
-import shutil
-
 import numpy as np
 import pytest
 from helpers import read_json, refusal
+from PIL import ExifTags, Image
 
 from cephalo.anatomy import INDEX, SYMBOLS
 from cephalo.detection.crops import cut
-from cephalo.detection.dark import decode, squared_distances
+from cephalo.detection.dark import decode, decode_heatmaps, squared_distances
 from cephalo.detection.detector import detect
-from cephalo.detection.model import Model
-from cephalo.files import DATA
 from cephalo.reading.scans import read_image
 from cephalo.shapes import Similarity
 
@@ -58,7 +55,14 @@ def test_a_flat_map_has_no_confidence():
     assert peaks.confidence[0] < 0.03 and np.isfinite(peaks.points).all()
 
 
-def test_a_mirrored_inverted_or_bordered_film_gives_the_same_points(face, model):
+def test_a_regressed_heatmaps_height_gives_its_sigma():
+    points, width = np.array([[0.123, -0.2]]), np.hypot(2.0, 1.5)
+    peaks = decode_heatmaps(np.exp(gaussian_logits(points, width)) * (2 / width) ** 2 - 1e-4, 2.0)
+    np.testing.assert_allclose(peaks.points * 48, points * 48, atol=1e-2)
+    assert peaks.sigma * 48 == pytest.approx(1.5, abs=0.06)
+
+
+def test_a_film_gives_the_same_points_however_it_is_saved(face, model, tmp_path):
     pixels, known = face
     plain = detect(pixels, model)
     assert np.linalg.norm(plain.points - known, axis=1).mean() * 0.5 < 1.0
@@ -66,8 +70,25 @@ def test_a_mirrored_inverted_or_bordered_film_gives_the_same_points(face, model)
     assert mirrored.faces_left and not plain.faces_left
     back = mirrored.points * [-1, 1] + [pixels.shape[1] - 1, 0]
     np.testing.assert_allclose(back, plain.points, atol=0.01)
-    bordered = detect(np.pad(pixels, ((30, 250), (300, 10))), model)
-    assert np.linalg.norm(bordered.points - [300, 30] - plain.points, axis=1).mean() * 0.5 < 0.4
+
+    bordered = np.pad(
+        np.pad(pixels, ((20, 0), (290, 10))), ((10, 250), (10, 5)), constant_values=255
+    )
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    on_its_side = np.rot90(bordered * 200 + 900).astype(np.uint16)
+    Image.fromarray(on_its_side).save(tmp_path / "film.png", exif=exif)
+    found = detect(read_image(tmp_path / "film.png").pixels, model)
+    np.testing.assert_allclose(found.points - [300, 30], plain.points, atol=0.01)
+    np.testing.assert_allclose(found.sigma, plain.sigma, atol=0.01)
+
+
+def test_an_uneven_border_moves_the_points_little(face, model):
+    pixels = face[0]
+    plain = detect(pixels, model).points
+    page = np.random.default_rng(0).uniform(0, 20, (680, 710))
+    page[30:430, 300:700] = pixels
+    assert np.linalg.norm(detect(page, model).points - [300, 30] - plain, axis=1).mean() * 0.5 < 0.4
 
 
 def test_a_chin_that_is_cut_off_is_missing_not_guessed(face, model):
@@ -86,13 +107,6 @@ def test_an_image_without_an_upright_face_is_refused(kind, face, model):
         "tiny": np.eye(2),
     }[kind]
     assert refusal(detect, pixels, model).code == "no-face"
-
-
-def test_weights_that_do_not_match_their_card_are_refused(tmp_path):
-    shutil.copy(DATA / "model" / "model.json", tmp_path)
-    (tmp_path / "model.onnx").write_bytes(b"cut short")
-    assert refusal(Model, tmp_path).code == "bad-model"
-    assert refusal(Model, tmp_path / "nowhere").code == "unreadable"
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

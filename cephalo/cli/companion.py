@@ -1,66 +1,126 @@
 """train, export and evaluate: the commands that make and score a landmark model."""
 
 import json
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from cephalo.cli.arguments import AddParser, add_model, add_output, command, count
-from cephalo.errors import CephaloError
-from cephalo.training.recipe import Recipe
+from cephalo.files import DATA
+from cephalo.training.extra import BEST, LAST, best_of, training_extra
+from cephalo.training.recipe import BACKBONES, PRESETS
 
-_CHECKPOINT = "last.pt"
+_DATA = "a folder in the layout of the Aariz data set, or of case folders"
+
+
+def seed(text: str) -> int:
+    if not 0 <= (value := int(text)) < 2**32:
+        raise ArgumentTypeError("it must be from 0 to 4294967295")
+    return value
+
+
+def rate(text: str) -> float:
+    if not 0 < (value := float(text)) <= 1:
+        raise ArgumentTypeError("it must be above 0 and at most 1")
+    return value
+
+
+_USUAL, _PAPER = PRESETS["default"], PRESETS["paper"]
+_RECIPE: dict[str, dict[str, Any]] = {
+    "--preset": {"choices": tuple(PRESETS), "help": "the shipped model's recipe, or the paper's"},
+    "--seed": {"type": seed, "metavar": "N", "help": "default: 0"},
+    "--batch": {"type": count, "metavar": "N", "help": "images a step, over all processes"},
+    "--rate": {"type": rate, "help": "the backbone's learning rate; the decoder's follows it"},
+    "--backbone": {"choices": tuple(BACKBONES), "help": "DINOv2's ViT-S, or Google's ViT-B"},
+    "--depth": {"type": count, "metavar": "N", "help": "how many of its 12 blocks to keep"},
+    "--size": {"type": count, "metavar": "PIXELS", "help": "the input's side, a multiple of 16"},
+    "--no-pretrained": {
+        "dest": "pretrained",
+        "action": "store_false",
+        "help": "start from random weights, and download nothing",
+    },
+    "--films": {
+        "dest": "most_films",
+        "type": count,
+        "metavar": "N",
+        "help": "take only the first N films and score on those, to see that it learns",
+    },
+}
 
 
 def add_commands(add_parser: AddParser) -> None:
     train = command(add_parser, "train", _train, "train the landmark model, or go on training it")
     _add_data(train)
-    add_output(train, "RUN", "the folder for the checkpoint")
-    train.add_argument("--steps", type=count, default=Recipe.steps, help="default: %(default)s")
+    add_output(train, "RUN", "the folder for the checkpoints and the curve")
+    train.add_argument(
+        "--from",
+        dest="start",
+        metavar="M",
+        help="fine-tune a model, a run or a checkpoint; 'shipped' is Cephalo's own model",
+    )
+    length = train.add_mutually_exclusive_group()
+    length.add_argument("--steps", type=count, metavar="N", help=f"default: {_USUAL.steps}")
+    length.add_argument("--epochs", type=count, metavar="N", help=f"the paper's: {_PAPER.epochs}")
+    names = [train.add_argument(flag, default=None, **how).dest for flag, how in _RECIPE.items()]
+    train.set_defaults(recipe=["steps", "epochs", *names])
 
     export = command(add_parser, "export", _export, "a training run to a model for --model")
-    export.add_argument("checkpoint", type=Path, metavar="RUN", help="a run, or its checkpoint")
+    about = f"a checkpoint, or a run, whose {BEST} is taken"
+    export.add_argument("checkpoint", type=Path, metavar="RUN", help=about)
     add_output(export, "DIR", "the folder for model.onnx and model.json")
+    scoring = export.add_mutually_exclusive_group()
+    about = "where the 'valid' films are, for the scores and sigma (default: the run's own data)"
+    scoring.add_argument("--data", type=Path, nargs="+", help=about)
+    about = "skip the scores and the calibration of sigma"
+    scoring.add_argument("--no-scores", dest="data", action="store_const", const=[], help=about)
 
-    evaluate = command(add_parser, "evaluate", _evaluate, "score a model on the 'valid' films")
+    evaluate = command(add_parser, "evaluate", _evaluate, "score a model on annotated radiographs")
     _add_data(evaluate)
     add_model(evaluate)
+    about = "default: 'valid', and all case folders that lie in no split"
+    evaluate.add_argument("--split", choices=("train", "valid", "test", "all"), help=about)
+    about = "a folder for scores.json, errors.csv and worst.png, a sheet of the worst cases"
+    evaluate.add_argument("-o", "--output", type=Path, metavar="DIR", help=about)
 
 
 def _add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, help="a folder in the layout of the Aariz data set")
-
-
-@contextmanager
-def _training_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise CephaloError(
-            "missing-extra",
-            f'This command needs {error.name}; in Cephalo\'s folder run: pip install ".[train]"',
-        ) from error
+    parser.add_argument("data", type=Path, nargs="+", metavar="DATA", help=_DATA)
 
 
 def _train(o: Namespace) -> None:
-    with _training_extra():
+    with training_extra():
         from cephalo.training.loop import train
 
-    train(o.data, o.output / _CHECKPOINT, Recipe(steps=o.steps))
-    print(f"Wrote {o.output / _CHECKPOINT}; 'cephalo export' makes a model of it.")
+    options = {name: value for name in o.recipe if (value := getattr(o, name)) is not None}
+    start = DATA / "model" if o.start == "shipped" else o.start and Path(o.start)
+    if (state := train(o.data, o.output, options, start)) is None:
+        return
+    if (best := state.best_step) is not None:
+        before = f" ({state.errors[0]:.2f} mm before fine-tuning)" if 0 in state.errors else ""
+        print(f"{BEST} is step {best}, with an error of {state.errors[best]:.2f} mm{before}.")
+    print(f"Wrote {o.output / LAST}; 'cephalo export' makes a model of the run.")
 
 
 def _export(o: Namespace) -> None:
-    with _training_extra():
+    with training_extra():
         from cephalo.training.export import export
 
-        export(o.checkpoint / _CHECKPOINT if o.checkpoint.is_dir() else o.checkpoint, o.output)
-    print(f"Wrote {o.output}.")
+        checkpoint = best_of(o.checkpoint) if o.checkpoint.is_dir() else o.checkpoint
+        card = export(checkpoint, o.output, o.data)
+    print(f"Wrote {o.output} from {checkpoint}, step {card['training']['steps_done']}.")
+    if (scores := card["scores"]) is not None:
+        error = f"{scores['mean_error_mm']} anatomical mm" if scores["mean_error_mm"] else "unknown"
+        refused = f"; no face was found in {scores['films_refused']}" * bool(
+            scores["films_refused"]
+        )
+        print(f"Its mean error on {scores['films']} held-out radiographs is {error}{refused}.")
 
 
 def _evaluate(o: Namespace) -> None:
     from cephalo.detection.model import Model
     from cephalo.training.evaluate import evaluate
 
-    print(json.dumps(evaluate(o.data, Model(o.model)), indent=2))
+    print(json.dumps(evaluate(o.data, Model(o.model), o.split, o.output), indent=2))
+    wrote = f"Wrote {o.output}; see worst.png there."
+    print(wrote if o.output else "Give -o DIR for a sheet of the worst cases.", file=sys.stderr)

@@ -14,6 +14,12 @@ def cell_centres(size: int) -> Array:
     return (np.arange(size) + 0.5) / size - 0.5
 
 
+def whole(pixels: Array) -> Similarity:
+    """The smallest level crop that holds the whole image."""
+    height, width = pixels.shape
+    return Similarity(max(width, height), complex(width - 1, height - 1) / 2)
+
+
 def cut(pixels: Array, crop: Similarity, size: int, fill: float) -> Array:
     """Resample the crop to ``size`` pixels square, without aliasing."""
     image = Image.fromarray(np.ascontiguousarray(pixels, dtype=np.float32))

@@ -18,19 +18,47 @@ class Peaks:
     sigma: Array
     """Per-axis standard deviation, in the points' unit."""
     confidence: Array
-    """The share of each map's probability that lies in its peak."""
+    """From 0 to 1: for logits, the share of each map's probability that lies in its peak."""
     maps: Array
     """Scaled so that the training target is 1 high."""
 
 
 def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -> Peaks:
-    """Maps of logits (n x cells x cells) to peaks in crop coordinates.
-
-    DARK smooths each map and takes one Newton step on its logarithm from the highest cell,
-    which is exact for a Gaussian. The prior chooses among peaks and does not move them.
-    """
-    count, cells, _ = logits.shape
+    """Maps of logits (n x cells x cells) to peaks in crop coordinates."""
+    cells = logits.shape[-1]
     maps = special.softmax(logits.astype(float), axis=(1, 2))
+    points = _summits(maps, target_sigma, log_prior)
+    spread = squared_distances(points, cells) * cells**2
+    confidence = (maps * (spread < (_WINDOW * target_sigma) ** 2)).sum(axis=(1, 2))
+    # The network learns its doubt blurred by the target, so that blur is taken out again.
+    near = maps * (spread < (2 * _WINDOW * target_sigma) ** 2)
+    variance = (near * spread).sum(axis=(1, 2)) / (2 * near.sum(axis=(1, 2)) + 1e-30)
+    sigma = np.sqrt(np.maximum(variance - target_sigma**2, (0.2 * target_sigma) ** 2))
+    return Peaks(points, sigma / cells, confidence, maps * 2 * np.pi * target_sigma**2)
+
+
+def decode_heatmaps(raw: Array, target_sigma: float, log_prior: Array | float = 0.0) -> Peaks:
+    """The same for maps that were regressed on Gaussians 1 high, as the paper's are.
+
+    Such a map is the mean of the targets that the image leaves possible, so doubt lowers its
+    peak: to target variance / (target variance + sigma squared). The confidence is the root of
+    that, the target's width over the peak's.
+    """
+    count, cells, _ = raw.shape
+    maps = raw.astype(float).clip(0)
+    points = _summits(maps, target_sigma, log_prior)
+    x, y = ((points + 0.5) * cells).astype(int).clip(0, cells - 1).T
+    height = maps[np.arange(count), y, x].clip(1e-6, 1)
+    sigma = target_sigma * np.sqrt(np.maximum(1 / height - 1, 0.2**2))
+    return Peaks(points, sigma / cells, np.sqrt(height), maps)
+
+
+def _summits(maps: Array, target_sigma: float, log_prior: Array | float) -> Array:
+    """DARK smooths each map and takes one Newton step on its logarithm from the highest cell.
+
+    That is exact for a Gaussian. The prior chooses among peaks and does not move them.
+    """
+    count, cells, _ = maps.shape
     smooth = ndimage.gaussian_filter(maps, (0, target_sigma, target_sigma), mode="nearest")
     log = np.log(smooth + 1e-30)
     tops = smooth == ndimage.maximum_filter(smooth, (1, 3, 3))
@@ -46,18 +74,14 @@ def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -
     determinant = xx * yy - xy**2
     determinant[(determinant < 1e-12) | (xx >= 0)] = np.inf  # No maximum here: take no step.
     step = np.stack([xy * gy - yy * gx, xy * gx - xx * gy], axis=1) / determinant[:, None]
-    points = (np.stack([x, y], axis=1) + step.clip(-1, 1) + 0.5) / cells - 0.5
-
-    spread = squared_distances(points, cells) * cells**2
-    confidence = (maps * (spread < (_WINDOW * target_sigma) ** 2)).sum(axis=(1, 2))
-    # The network learns its doubt blurred by the target, so that blur is taken out again.
-    near = maps * (spread < (2 * _WINDOW * target_sigma) ** 2)
-    variance = (near * spread).sum(axis=(1, 2)) / (2 * near.sum(axis=(1, 2)) + 1e-30)
-    sigma = np.sqrt(np.maximum(variance - target_sigma**2, (0.2 * target_sigma) ** 2))
-    return Peaks(points, sigma / cells, confidence, maps * 2 * np.pi * target_sigma**2)
+    return np.asarray((np.stack([x, y], axis=1) + step.clip(-1, 1) + 0.5) / cells - 0.5)
 
 
 def squared_distances(points: Array, cells: int) -> Array:
     """From each point to every cell's centre, in crop coordinates."""
     dx, dy = ((cell_centres(cells) - points[:, axis, None]) ** 2 for axis in (0, 1))
     return np.asarray(dy[:, :, None] + dx[:, None, :])
+
+
+DECODERS = {"softmax-dark": decode, "dark": decode_heatmaps}
+"""By their names on a model's card."""

@@ -1,60 +1,91 @@
-"""A landmark model on disk: ``model.onnx`` and its card, ``model.json``."""
+"""A landmark model on disk: ``model.onnx`` with its card ``model.json``, or a checkpoint."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from cephalo.anatomy import SYMBOLS
+from cephalo.detection.card import FORMAT_VERSION, parse_card
 from cephalo.errors import CephaloError
 from cephalo.files import DATA, versioned_json
 from cephalo.shapes import Array
-
-FORMAT_VERSION = 1
-NORMALISATION = "standardise"
-DECODING = "softmax-dark"
+from cephalo.training.extra import checkpoint_in, training_extra
 
 
 class Model:
-    """Runs the network through ONNX Runtime. ``path`` is its folder or either file."""
+    """``path`` is a model's folder or either of its files, or a training run or its checkpoint."""
 
     def __init__(self, path: Path | None = None) -> None:
         path = path or DATA / "model"
-        card_path = path / "model.json" if path.is_dir() else path.with_suffix(".json")
-        with versioned_json(card_path, "model card", FORMAT_VERSION) as card:
-            if (card["normalisation"], card["decoding"]) != (NORMALISATION, DECODING):
-                raise ValueError("its normalisation or decoding is unknown")
-            self._order = [card["landmarks"].index(symbol) for symbol in SYMBOLS]
-            self.name = str(card["name"])
-            self.size, self.search_size = int(card["size"]), int(card["search_size"])
-            self.crop_radii = float(card["crop_radii"])
-            self.target_sigma = float(card["target_sigma"])
-            self.template = np.array([card["template"][s] for s in SYMBOLS], dtype=float)
-            self.sha256 = str(card["sha256"])
-        self._open(card_path.with_suffix(".onnx"))
+        self.run: Callable[[Array], Array]
+        if checkpoint := checkpoint_in(path):
+            with training_extra():
+                from cephalo.training.direct import open_checkpoint
 
-    def _open(self, path: Path) -> None:
-        import onnxruntime
-
-        weights = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(weights).hexdigest() != self.sha256:
-            raise CephaloError(
-                "bad-model",
-                f"{path} is absent, damaged or not the file that its card describes; "
-                "install or export the model again.",
-            )
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-        except Exception as error:  # Its errors share no narrower base.
-            raise CephaloError(
-                "bad-model",
-                f"ONNX Runtime cannot load {path}; update it or export the model again.",
-            ) from error
+                self.card, self.run = open_checkpoint(checkpoint)
+            self.path, self.sha256 = checkpoint, sha256(checkpoint.read_bytes())
+        else:
+            card_path = path / "model.json" if path.is_dir() else path.with_suffix(".json")
+            with versioned_json(card_path, "model card", FORMAT_VERSION) as card:
+                self.card, promised = parse_card(card), card.get("sha256")
+            self.path = card_path.with_suffix(".onnx")
+            self.sha256, self.run = _open_onnx(self.path, promised)
+        self.name = self.card.name
 
     def logits(self, patch: Array) -> Array:
-        """A standardised square patch to one map for each landmark."""
-        return np.asarray(self._session.run(None, {"image": patch[None, None]})[0][0, self._order])
+        """A square grey patch to the network's 29 maps, with zeros for any that it lacks."""
+        order = self.card.landmarks
+        maps = self.run(self.card.normalise(patch)[None])
+        cells = maps.shape[-1] if maps.ndim else 0
+        if maps.shape != (1, len(order), cells, cells) or cells < 3 or not np.isfinite(maps).all():
+            raise CephaloError(
+                "bad-model",
+                f"{self.path} does not give a square map of finite numbers for each of its "
+                f"card's {len(order)} landmarks (its output is {maps.shape}); export it again.",
+            )
+        blank = np.zeros((cells, cells), maps.dtype)
+        return np.array([maps[0, order.index(s)] if s in order else blank for s in SYMBOLS])
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _open_onnx(path: Path, promised: str | None) -> tuple[str, Callable[[Array], Array]]:
+    import onnxruntime
+
+    try:
+        weights = path.read_bytes()
+    except OSError:
+        weights = b""
+    digest = sha256(weights)
+    if not weights or promised not in (None, digest):
+        raise CephaloError(
+            "bad-model",
+            f"{path} is absent, damaged or not the file that its card describes; "
+            "install or export the model again.",
+        )
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its errors share no narrower base.
+        raise CephaloError(
+            "bad-model", f"ONNX Runtime cannot load {path}; update it or export the model again."
+        ) from error
+
+    def run(images: Array) -> Array:
+        try:
+            return np.asarray(session.run(None, {session.get_inputs()[0].name: images})[0])
+        except Exception as error:
+            raise CephaloError(
+                "bad-model",
+                f"{path} does not run on one 32-bit input of shape {images.shape}; "
+                "correct the size or channels on its card.",
+            ) from error
+
+    return digest, run

@@ -1,21 +1,22 @@
 """The Aariz data set, in its published folder layout."""
 
+import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from cephalo.anatomy import SYMBOLS
 from cephalo.errors import CephaloError
-from cephalo.reading.damage import damaged
-from cephalo.shapes import Array, radius
+from cephalo.reading.pictures import SUFFIXES
+from cephalo.shapes import Array, present
 
 CREDIT = (
     "Aariz: Khalid et al., Scientific Data 12, 1336 (2025), "
     "doi:10.6084/m9.figshare.27986417.v1, CC BY 4.0"
 )
+DEVICES = "cephalogram_machine_mappings.csv"
 _READERS = ("Junior Orthodontists", "Senior Orthodontists")
 
 
@@ -28,20 +29,30 @@ class Annotation:
     image: Path | None
 
 
-def read_split(root: Path, split: str) -> list[Annotation]:
-    """Every annotation of a split, by name, whether or not its image is there."""
+def has_split(root: Path, split: str) -> bool:
+    return (root / split / "Annotations").is_dir()
+
+
+def read_split(root: Path, split: str, partial: bool = False) -> list[Annotation]:
+    """Every annotation of a split, by name, whether or not its image is there.
+
+    With ``partial`` a missing landmark is NaN; without, it is refused.
+    """
     folder = root / split / "Annotations" / "Cephalometric Landmarks"
-    names = sorted(path.name for path in (folder / _READERS[0]).glob("*.json"))
+    # macOS leaves a hidden twin beside each file on other file systems.
+    readers = _READERS if partial else _READERS[:1]
+    names = sorted({path.name for r in readers for path in (folder / r).glob("[!.]*.json")})
     if not names:
         raise CephaloError(
             "no-training-data",
             f"{folder} holds no annotations; give the folder that has Aariz's '{split}' in it.",
         )
-    images = {path.stem: path for path in (root / split / "Cephalograms").glob("*")}
+    files = sorted((root / split / "Cephalograms").glob("*"))
+    images = {path.stem: path for path in files if path.suffix.lower() in SUFFIXES}
     return [
         Annotation(
             Path(name).stem,
-            np.mean([_read_points(folder / reader / name) for reader in _READERS], axis=0),
+            _reference([folder / reader / name for reader in _READERS], partial),
             images.get(Path(name).stem),
         )
         for name in names
@@ -58,29 +69,47 @@ def with_images(root: Path, split: str) -> list[tuple[Annotation, Path]]:
     return films
 
 
-def read_films(root: Path, split: str, face_radius: float) -> list[tuple[Array, Array]]:
-    """Each film's 8-bit pixels and points, resized to a face radius given in pixels."""
-    films = []
-    for annotation, path in with_images(root, split):
-        try:
-            with Image.open(path) as image:
-                zoom = face_radius / radius(annotation.points)
-                size = (round(image.width * zoom), round(image.height * zoom))
-                pixels = np.asarray(image.convert("L").resize(size, Image.Resampling.LANCZOS))
-        except OSError as error:
-            raise damaged(path, "picture") from error
-        films.append((pixels, (annotation.points + 0.5) * size / image.size - 0.5))
-    return films
-
-
-def _read_points(path: Path) -> Array:
+def read_devices(root: Path) -> dict[str, tuple[str, float]]:
+    """Each film's device and its stated pixel size in mm, which is NaN where there is none."""
+    if not (root / DEVICES).exists():
+        return {}
     try:
-        points = {
-            entry["symbol"].replace("`", "'"): (entry["value"]["x"], entry["value"]["y"])
+        lines = (root / DEVICES).read_text(encoding="utf-8-sig").splitlines()
+        delimiter = max(",;\t", key=lines[0].count)
+        return {
+            row["cephalogram_id"].strip(): (
+                row["machine"].strip(),
+                float(row["pixel_size"].strip().replace(",", ".") or "nan"),
+            )
+            for row in csv.DictReader(lines, delimiter=delimiter)
+        }
+    except (OSError, ValueError, LookupError, AttributeError, csv.Error) as error:
+        raise CephaloError(
+            "bad-annotation",
+            f"{root / DEVICES} is not a table of cephalogram_id, machine and pixel_size "
+            f"({error!r}); replace or remove it.",
+        ) from error
+
+
+def _reference(paths: list[Path], partial: bool) -> Array:
+    """With ``partial``, a point that one reader left out is the other's."""
+    readings = [_read_points(path, partial) for path in paths if not partial or path.exists()]
+    return np.asarray(np.ma.masked_invalid(readings).mean(axis=0).filled(np.nan))
+
+
+def _read_points(path: Path, partial: bool) -> Array:
+    try:
+        given = {
+            entry["symbol"].replace("`", "'"): entry["value"]
             for entry in json.loads(path.read_bytes())["landmarks"]
         }
-        return np.array([points[symbol] for symbol in SYMBOLS], dtype=float)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        values = [given.get(s) or {"x": None, "y": None} for s in SYMBOLS]
+        points = np.array([(value["x"], value["y"]) for value in values], dtype=float)
+        points[~present(points)] = np.nan
+        if not partial and not present(points).all():
+            raise KeyError(SYMBOLS[int(present(points).argmin())])
+        return points
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CephaloError(
             "bad-annotation", f"{path} is not a whole Aariz annotation ({error!r}); replace it."
         ) from error

@@ -1,67 +1,109 @@
-"""Score a model on Aariz's ``valid`` films, in anatomical mm.
+"""Score a model on annotated radiographs, and say where the score would mislead."""
 
-The data set's own pixel sizes are wrong for four devices, so each film is scaled to make the
-root-mean-square radius of its reference points that of an average face.
-"""
-
+import csv
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, FACE_RADIUS_MM, SYMBOLS, rows
-from cephalo.classification.assess import assess
-from cephalo.classification.classifier import load_classifier
-from cephalo.classification.rule import rule_class
-from cephalo.detection.detector import detect
+from cephalo.anatomy import SYMBOLS, rows
 from cephalo.detection.model import Model
-from cephalo.measurements import measure
-from cephalo.reading import pictures
-from cephalo.shapes import Array, radius
-from cephalo.training import aariz
+from cephalo.errors import CephaloError, Notice
+from cephalo.files import staged, write_json
+from cephalo.training.examples import CASES, Example
+from cephalo.training.results import Results, run_model
+from cephalo.training.scores import scores
+from cephalo.training.sheet import draw_sheet, worst_first
+from cephalo.training.sources import read_examples
 
-_ANGLES = ("SNA", "SNB", "ANB")
-_RADIUS_OF_95_PERCENT = float(np.sqrt(-2 * np.log(0.05)))
-
-
-def evaluate(data: Path, model: Model) -> dict[str, Any]:
-    """A point that the model calls missing is left out of the means and fails the rates."""
-    classifier = load_classifier()
-    errors, sigmas, angles, same_rule, same_class, flagged = [], [], [], [], [], []
-    for film, path in aariz.with_images(data, "valid"):
-        found = detect(pictures.read(path).pixels, model)
-        mm = FACE_RADIUS_MM / radius(film.points)
-        errors.append(np.linalg.norm(found.points - film.points, axis=1) * mm)
-        sigmas.append(found.sigma * mm)
-        truth = measure(film.points * [mm, -mm])
-        ours = assess(found.points * [mm, -mm], True, classifier)
-        angles.append([[side[a].value for a in _ANGLES] for side in (ours.measurements, truth)])
-        same_rule.append(rule_class(ours.measurements) == rule_class(truth))
-        same_class.append(getattr(ours.classification, "label", None) == rule_class(truth))
-        flagged.append(bool(ours.notices))
-    error = np.array(errors)
-    angle_error = np.abs(np.diff(np.array(angles, dtype=float), axis=1))[:, 0]
-    return {
-        "films": len(error),
-        "missing_points": int(np.isnan(error).sum()),
-        "mean_error_mm": _mean(error),
-        "mean_error_95_interval_mm": _interval(np.nanmean(error, axis=1)),
-        "sd_mm": round(float(np.nanstd(error)), 3),
-        "common_12_mean_error_mm": _mean(error[:, rows(COMMON)]),
-        "within_mm": {str(limit): _mean(error <= limit) for limit in (2, 2.5, 3, 4)},
-        "inside_95_circle": _mean(error <= _RADIUS_OF_95_PERCENT * np.array(sigmas)),
-        "angle_error_deg": dict(zip(_ANGLES, map(_mean, angle_error.T), strict=True)),
-        "rule_on_detected_points_agrees": _mean(np.array(same_rule)),
-        "classifier_on_detected_points_agrees": _mean(np.array(same_class)),
-        "marked_for_review": _mean(np.array(flagged)),
-        "landmark_error_mm": dict(zip(SYMBOLS, map(_mean, error.T), strict=True)),
-    }
+_SELLA_NASION_MM = (50.0, 90.0)
+"""From a small child to a large man on an enlarged film."""
+_log = logging.getLogger(__name__)
 
 
-def _mean(values: Array) -> float:
-    return round(float(np.nanmean(values)), 3)
+def evaluate(
+    data: Path | Sequence[Path], model: Model, split: str | None = None, output: Path | None = None
+) -> dict[str, Any]:
+    """The scores. ``output`` also gets them, with every point's error and the worst cases."""
+    folders = [data] if isinstance(data, Path) else data
+    if not (examples := read_examples(folders, split)):
+        raise CephaloError(
+            "no-training-data",
+            f"{', '.join(map(str, folders))} holds no annotated radiograph in the split "
+            f"'{split or 'valid'}'; add them, or choose another with --split.",
+        )
+    if output is not None:
+        with staged(output):  # Fail now, and not after the last film.
+            pass
+    results = run_model(model, examples)
+    notices = [*_leaks(examples, model, split), *doubts(results)]
+    for notice in notices:
+        _log.warning("Warning [%s]: %s", notice.code, notice.message)
+    report = {"model": {"name": model.name, "sha256": model.sha256}} | scores(results)
+    report["worst_films"] = [examples[index].name for index in worst_first(results)]
+    report["warnings"] = [asdict(notice) for notice in notices]
+    if output is not None:
+        with staged(output, last="scores.json") as scratch:
+            write_json(scratch / "scores.json", report)
+            _write_errors(scratch / "errors.csv", results)
+            draw_sheet(results).save(scratch / "worst.png")
+    return report
 
 
-def _interval(per_film: Array) -> list[float]:
-    means = np.random.default_rng(0).choice(per_film, (10_000, len(per_film))).mean(axis=1)
-    return [round(float(limit), 3) for limit in np.percentile(means, [2.5, 97.5])]
+def doubts(results: Results) -> Iterator[Notice]:
+    """About the reference, the pixel sizes, and films that the means leave out."""
+    examples, (least, most) = results.examples, _SELLA_NASION_MM
+    for device in sorted({example.device for example in examples}):
+        own = [example for example in examples if example.device == device]
+        lengths = np.array(
+            [
+                np.linalg.norm(np.diff(e.completed[rows(("S", "N"))], axis=0)) * e.pixel_mm
+                for e in own
+            ]
+        )
+        if len(odd := lengths[(lengths < least) | (lengths > most)]):
+            yield Notice(
+                "implausible-pixel-size",
+                f"By the stated pixel size, sella to nasion is about {np.median(odd):.0f} mm on "
+                f"{len(odd)} of {len(own)} radiographs of {device}, and about 70 mm in life; "
+                "go by anatomical mm, not by csv_mm.",
+            )
+    if untouched := sum(not example.corrected for example in examples):
+        yield Notice(
+            "uncorrected-reference",
+            f"{untouched} of {len(examples)} cases have no corrected point, so their reference "
+            "is a model's own answer and flatters it; correct them first.",
+        )
+    if refused := int(np.isnan(results.sigma).all(axis=1).sum()):
+        yield Notice(
+            "films-refused",
+            f"The model found no face in {refused} of {len(examples)} radiographs, which the "
+            "means leave out; go by the success rates.",
+        )
+
+
+def _leaks(examples: list[Example], model: Model, split: str | None) -> Iterator[Notice]:
+    learnt = str(model.card.training.get("data"))
+    sources = {e.source for e in examples if e.source == CASES or split is not None}
+    if split not in ("valid", "test") and any(source in learnt for source in sources):
+        yield Notice(
+            "trained-on",
+            "The model may have been trained on these radiographs, which flatters it; "
+            "give --split valid for those that training holds out.",
+        )
+
+
+def _write_errors(path: Path, results: Results) -> None:
+    columns = [results.anatomical_error, results.stated_error, results.sigma]
+    table = np.dstack([results.points, results.reference, *columns])
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+        writer = csv.writer(stream)
+        header = "image device landmark x y reference_x reference_y error_mm csv_mm sigma"
+        writer.writerow(header.split())
+        for example, film in zip(results.examples, table, strict=True):
+            for symbol, values in zip(SYMBOLS, film, strict=True):
+                numbers = ["" if np.isnan(value) else f"{value:.3f}" for value in values]
+                writer.writerow([example.name, example.device, symbol, *numbers])

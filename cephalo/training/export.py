@@ -1,88 +1,93 @@
-"""A checkpoint to a model folder: ONNX weights and their card."""
+"""A checkpoint to a model folder: ONNX weights, checked against torch, and their card."""
 
-import hashlib
 import logging
-import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnx
-import torch
-from onnx import helper, numpy_helper
 
 from cephalo.anatomy import SYMBOLS
-from cephalo.detection import model
+from cephalo.detection.card import parse_card
+from cephalo.detection.model import Model
+from cephalo.errors import CephaloError
 from cephalo.files import staged, write_json
-from cephalo.training import aariz
-from cephalo.training.loop import read_checkpoint
-from cephalo.training.network import BACKBONE, PATCH, HeatmapViT
-from cephalo.training.recipe import Recipe
+from cephalo.training.calibrate import FEWEST_FILMS, calibrate
+from cephalo.training.checkpoint import Checkpoint, read_checkpoint
+from cephalo.training.direct import forward
+from cephalo.training.evaluate import doubts
+from cephalo.training.examples import Example, average_face
+from cephalo.training.films import for_recipe
+from cephalo.training.glance import glance
+from cephalo.training.graph import halved, to_onnx
+from cephalo.training.results import run_model
+from cephalo.training.scores import scores
+from cephalo.training.sources import read_examples
 
-_CROP_RADII = 3.4
+_AGREEMENT_MM = 0.05
+_log = logging.getLogger(__name__)
 
 
-def export(checkpoint: Path, folder: Path) -> None:
+def export(checkpoint: Path, folder: Path, data: Sequence[Path] | None = None) -> dict[str, Any]:
+    """Returns the card. Its scores are on the ``valid`` split of ``data``, or of the run's own."""
     state = read_checkpoint(checkpoint)
-    recipe = Recipe(**state["recipe"])
-    network = HeatmapViT(recipe.depth)
-    network.load_state_dict(state["network"])
-    graph = _to_onnx(network.eval(), recipe.size)
-    _store_as_half(graph.graph)
-    weights = graph.SerializeToString()
-    card = {
-        "format_version": model.FORMAT_VERSION,
-        "name": f"cephalo-vit-s16x{recipe.depth}",
-        "sha256": hashlib.sha256(weights).hexdigest(),
-        "landmarks": list(SYMBOLS),
-        "size": recipe.size,
-        "search_size": recipe.search_size,
-        "crop_radii": _CROP_RADII,
-        "normalisation": model.NORMALISATION,
-        "decoding": model.DECODING,
-        "target_sigma": recipe.target_sigma,
-        "training": {
-            "data": aariz.CREDIT,
-            "films": state["films"],
-            "start": f"{BACKBONE} (Apache-2.0)" if recipe.pretrained else "random",
-            "steps_done": state["step"],
-            "recipe": state["recipe"],
-        },
-        "template": dict(zip(SYMBOLS, np.round(state["template"], 4).tolist(), strict=True)),
-    }
+    if data is None:
+        data = [path for path in map(Path, state.folders) if path.is_dir()]
+    examples = read_examples(data, "valid")
     with staged(folder, last="model.json") as scratch:
-        (scratch / "model.onnx").write_bytes(weights)
+        card = _write_weights(state, scratch)
+        if examples:
+            card |= _scored(Model(scratch), examples)
+        else:
+            _log.warning(
+                "With no held-out radiographs, the card has no scores and sigma is not "
+                "calibrated; give them with --data."
+            )
         write_json(scratch / "model.json", card)
+    return card
 
 
-def _to_onnx(network: HeatmapViT, size: int) -> onnx.ModelProto:
-    height, width = (PATCH * torch.export.Dim(name, min=2, max=64) for name in ("rows", "columns"))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            network,
-            (torch.zeros(1, 1, size, size),),
-            input_names=["image"],
-            output_names=["logits"],
-            dynamic_shapes=({2: height, 3: width},),
-            opset_version=18,
-            dynamo=True,
-            verbose=False,
+def _write_weights(state: Checkpoint, folder: Path) -> dict[str, Any]:
+    """In 16 bits where that moves the average face's points by well under the allowance."""
+    graph = to_onnx(state.network, state.recipe.size)
+    card, film = state.card(), for_recipe(average_face(), state.recipe)
+    write_json(folder / "model.json", card)
+    expected = glance(partial(forward, state.network), parse_card(card), film)
+    for bits in (16, 32):
+        (folder / "model.onnx").write_bytes(
+            (halved(graph) if bits == 16 else graph).SerializeToString()
         )
-    assert program is not None
-    proto: onnx.ModelProto = program.model_proto
-    # The exporter's notes hold stack traces, with the paths of the machine that it ran on.
-    graph = proto.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        part.ClearField("metadata_props")
-    graph.ClearField("value_info")
-    return proto
+        model = Model(folder)
+        apart = np.linalg.norm(glance(model.run, model.card, film) - expected, axis=1)
+        if apart.max() <= _AGREEMENT_MM / 10:
+            break
+    # A faulty graph moves every point. One or two jump when an untrained map has equal peaks.
+    if np.median(apart) > _AGREEMENT_MM:
+        raise CephaloError(
+            "export-failed",
+            f"ONNX Runtime and torch place points {np.median(apart):.2f} mm apart; update "
+            "onnxruntime and onnxscript, or give the checkpoint itself to --model.",
+        )
+    if apart.max() > _AGREEMENT_MM:
+        _log.warning("ONNX and torch are %.2f mm apart on a landmark; train longer.", apart.max())
+    export = {"weight_bits": bits, "torch_difference_mm": round(float(apart.max()), 4)}
+    return card | {"sha256": model.sha256, "export": export, "calibration": None, "scores": None}
 
 
-def _store_as_half(graph: onnx.GraphProto) -> None:
-    """Halve the file. The runtime widens the weights once, on loading, and computes in 32 bits."""
-    for tensor in graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 4096:
-            name, half = tensor.name, numpy_helper.to_array(tensor).astype(np.float16)
-            tensor.CopyFrom(numpy_helper.from_array(half, f"{name}.half"))
-            widen = helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            graph.node.insert(0, widen)
+def _scored(model: Model, examples: list[Example]) -> dict[str, Any]:
+    results, card = run_model(model, examples), {}
+    if fitted := calibrate(results):
+        scale = (model.card.sigma_scale * fitted[0]).round(3)
+        results = results.scaled(scale / model.card.sigma_scale)
+        card = {
+            "sigma_scale": dict(zip(SYMBOLS, scale.tolist(), strict=True)),
+            "calibration": {
+                "fitted_on": f"the {len(examples)} held-out radiographs of the scores",
+                "inside_95_circle_leaving_each_film_out": round(fitted[1], 3),
+            },
+        }
+    else:
+        _log.warning("Sigma was not calibrated for this model: that takes %d faces.", FEWEST_FILMS)
+    return card | {"scores": scores(results) | {"warnings": list(map(asdict, doubts(results)))}}

@@ -1,0 +1,75 @@
+"""The part of an image that the network sees, and the way back to the input's pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from cephalo.shapes import Array
+
+_EVEN = 0.01
+"""A line of pixels is border if it spans less than this share of the grey range."""
+_SLACK = 0.01
+"""On a plain background the nose itself is the content's edge, so a point may lie just beyond."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A box of the input, resized to ``size`` and then perhaps mirrored. Pairs are (x, y)."""
+
+    corner: tuple[int, int]
+    extent: tuple[int, int]
+    size: tuple[int, int]
+    mirrored: bool = False
+
+    def to_input(self, points: Array) -> Array:
+        scale = np.divide(self.extent, self.size)
+        return np.asarray((self._mirror(points) + 0.5) * scale - 0.5 + self.corner)
+
+    def from_input(self, points: Array) -> Array:
+        scale = np.divide(self.size, self.extent)
+        return self._mirror((points - self.corner + 0.5) * scale - 0.5)
+
+    @property
+    def pixel(self) -> float:
+        """The root-mean-square side of one of its pixels, in the input's."""
+        return float(np.sqrt(np.mean(np.divide(self.extent, self.size) ** 2)))
+
+    def holds(self, points: Array) -> Array:
+        share = (points + 0.5) / self.size
+        return np.asarray((np.abs(share - 0.5) <= 0.5 + _SLACK).all(axis=-1))
+
+    def _mirror(self, points: Array) -> Array:
+        return points * [-1, 1] + [self.size[0] - 1, 0] if self.mirrored else points
+
+
+def framed(pixels: Array, framing: str, size: int) -> tuple[Array, Frame]:
+    """A model that crops the face gets no border; the others get the image as it is."""
+    top, bottom, left, right = _content(pixels) if framing == "face" else _all(pixels)
+    image = np.asarray(pixels[top:bottom, left:right], dtype=np.float32)
+    if framing == "stretch":
+        image = np.asarray(Image.fromarray(image).resize((size, size), Image.Resampling.BILINEAR))
+    return image, Frame((left, top), (right - left, bottom - top), (image.shape[1], len(image)))
+
+
+def to_unit(image: Array) -> Array:
+    """Grey values from 0, below which a few dead pixels may lie, to 1."""
+    low = np.float32(np.percentile(image[::4, ::4], 0.1))
+    return np.asarray((image - low) / np.float32(float(image.max()) - float(low) or 1))
+
+
+def _all(pixels: Array) -> tuple[int, int, int, int]:
+    return 0, pixels.shape[0], 0, pixels.shape[1]
+
+
+def _content(pixels: Array) -> tuple[int, int, int, int]:
+    """Peel off even rows and columns, again and again: one border may lie within another."""
+    box, before = _all(pixels), None
+    while box != before:
+        top, _, left, _ = before = box
+        part = pixels[box[0] : box[1], box[2] : box[3]]
+        spans = [part.max(axis=axis).astype(float) - part.min(axis=axis) for axis in (1, 0)]
+        down, across = (np.flatnonzero(span > _EVEN * span.max()).tolist() for span in spans)
+        if down and across:
+            box = (top + down[0], top + down[-1] + 1, left + across[0], left + across[-1] + 1)
+    return box

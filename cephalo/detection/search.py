@@ -1,0 +1,101 @@
+"""Passes of the network, and the search for the face, its direction and its polarity."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cephalo.detection.crops import cut, whole
+from cephalo.detection.dark import DECODERS, Peaks, squared_distances
+from cephalo.detection.frame import to_unit
+from cephalo.detection.model import Model
+from cephalo.errors import CephaloError
+from cephalo.shapes import Array, Similarity, fit_similarity
+
+PRIOR_RADII = 0.17
+"""How far, in face radii, a landmark may plausibly stray from the average face's."""
+_PLAIN_FACE = 0.8
+"""At this mean confidence the search looks no further."""
+_LEAST_FACE = 0.5
+_SETTLED = 0.04
+"""In face radii: the training crops vary by more, so a closer fit would gain nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    image: Array
+    """Facing right, with bright bone, from 0 to 1."""
+    mirrored: bool
+    peaks: Peaks
+    face: Similarity
+    """From the model's template to the image."""
+    confidence: float
+
+
+def search(pixels: Array, model: Model) -> Sighting:
+    """Raises CephaloError where there is no upright face."""
+    tries = []
+    for sign, flip in ((1, False), (1, True), (-1, False), (-1, True)):
+        tries.append(_sight(to_unit(sign * (pixels[:, ::-1] if flip else pixels)), flip, model))
+        if tries[-1].confidence > _PLAIN_FACE:
+            return tries[-1]
+    best = max(tries, key=lambda sighting: sighting.confidence)
+    # A face that stands on its head still has a profile, and passes for part of a face.
+    upended = _sight(best.image[::-1], best.mirrored, model).confidence > best.confidence
+    for _ in range(2 * (model.card.framing == "face" and not upended)):
+        before, best = best.face, _sight(best.image, best.mirrored, model, best.face)
+        change = before.inverse().after(best.face)
+        if abs(change.factor - 1) + abs(change.shift) < _SETTLED:
+            break
+    if upended or best.confidence < _LEAST_FACE:
+        raise CephaloError(
+            "no-face",
+            "No side view of a face was found in the image; check that it shows an upright head "
+            "from the brow to the chin.",
+        )
+    return best
+
+
+def _sight(image: Array, mirrored: bool, model: Model, face: Similarity | None = None) -> Sighting:
+    card = model.card
+    crop = whole(image) if face is None else face.after(Similarity(card.crop_radii, 0))
+    peaks = look(image, crop, card.search_size, model, face)
+    face, confidence = fit_face(peaks, card.template), peaks.confidence
+    if card.framing != "face":
+        # Such a network never learnt to doubt a wrong view, so its points must also form a face.
+        confidence = confidence * (misses(face, card.template, peaks.points) < 2 * PRIOR_RADII)
+    return Sighting(image, mirrored, peaks, face, float(confidence[card.placed].mean()))
+
+
+def look(
+    image: Array, crop: Similarity, size: int, model: Model, face: Similarity | None = None
+) -> Peaks:
+    """One pass of the network. Of several peaks in a map, the one that suits ``face`` wins."""
+    card, maps = model.card, model.logits(cut(image, crop, size, 0.0))
+    cells = maps.shape[-1]
+    log_prior: Array | float = 0.0
+    if face is not None:
+        in_crop = crop.inverse().after(face)
+        distances = squared_distances(in_crop(card.template), cells)
+        log_prior = -distances / (2 * (PRIOR_RADII * abs(in_crop.factor)) ** 2)
+    peaks = DECODERS[card.decoding](maps, card.target_sigma, log_prior)
+    return Peaks(
+        crop(peaks.points + card.cell_offset / cells),
+        peaks.sigma * abs(crop.factor),
+        peaks.confidence * card.placed,
+        peaks.maps,
+    )
+
+
+def fit_face(peaks: Peaks, template: Array) -> Similarity:
+    """Lay the average face on the peaks, heeding neither faint nor stray ones."""
+    weights = trust = peaks.confidence**2 + 1e-9
+    for _ in range(8):
+        face = fit_similarity(template, peaks.points, weights)
+        face = face if abs(face.factor) > 1 else replace(face, factor=1)
+        weights = trust / (1 + (misses(face, template, peaks.points) / PRIOR_RADII) ** 2)
+    return face
+
+
+def misses(face: Similarity, template: Array, points: Array) -> Array:
+    """How far each point is from its place in the average face, in face radii."""
+    return np.asarray(np.linalg.norm(face(template) - points, axis=1) / abs(face.factor))

@@ -1,0 +1,48 @@
+"""The images of each step. They depend on the seed and the step alone, so that a resumed run,
+or one shared among processes, sees the same ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from cephalo.detection.card import Card
+from cephalo.shapes import Array
+from cephalo.training.augment import decoy, random_view
+from cephalo.training.augment_paper import paper_view
+from cephalo.training.films import Film
+from cephalo.training.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Batches(Dataset[tuple[Tensor, ...]]):
+    films: list[Film]
+    recipe: Recipe
+    card: Card
+    template: Array
+    rank: int = 0
+    processes: int = 1
+
+    def __getitem__(self, step: int) -> tuple[Tensor, ...]:
+        """This process's share of the images, their points, and which landmarks are known."""
+        draws = range(step * self.recipe.batch, (step + 1) * self.recipe.batch)
+        views = [self._view(step, draw) for draw in draws[self.rank :: self.processes]]
+        return tuple(torch.tensor(np.array(part)).float() for part in zip(*views, strict=True))
+
+    def _view(self, step: int, draw: int) -> tuple[Array, Array, Array]:
+        recipe, (size, wide, late) = self.recipe, self.recipe.view(step)
+        epoch, place = divmod(draw, len(self.films))
+        order = np.random.default_rng([recipe.seed, 0, epoch]).permutation(len(self.films))
+        film, rng = self.films[order[place]], np.random.default_rng([recipe.seed, 1, draw])
+        if recipe.paper:
+            patch, points = paper_view(film.pixels, film.points, size, rng)
+            return self.card.normalise(patch), points, film.known
+        patch, points = random_view(
+            film.pixels, film.points, self.template, size, wide, rng, halve=late
+        )
+        if late and wide and draw % 4 == 3:
+            patch, points = decoy(patch, points, rng)
+            return patch[None], points, np.ones_like(film.known)
+        return patch[None], points, film.known

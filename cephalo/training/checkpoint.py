@@ -1,0 +1,125 @@
+"""A training run's state on disk: tensors and plain values, so that loading runs no code."""
+
+import os
+import warnings
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.detection import card
+from cephalo.errors import CephaloError
+from cephalo.training import aariz
+from cephalo.training.network import Network, build_network
+from cephalo.training.recipe import BACKBONES, Recipe, stored_recipe
+
+FORMAT_VERSION = 2
+_CROP_RADII = 3.4
+
+
+@dataclass(eq=False)
+class Checkpoint:
+    """The fields with defaults are those that format 1 lacks."""
+
+    recipe: Recipe
+    step: int
+    films: int
+    template: list[list[float]]
+    network: Network
+    optimiser: dict[str, Any]
+    """Empty in ``best.pt``."""
+    scaler: dict[str, Any] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=lambda: [aariz.CREDIT])
+    folders: list[str] = field(default_factory=list)
+    fingerprint: str = ""
+    """Of the training films and their points."""
+    losses: dict[int, float] = field(default_factory=dict)
+    errors: dict[int, float] = field(default_factory=dict)
+    """The mean error in anatomical mm after each step that was scored."""
+    held_out: bool = True
+    """Whether those errors are of films that are not trained on."""
+    sigma_scale: dict[str, float] = field(default_factory=dict)
+    """That of the model which is fine-tuned."""
+
+    @property
+    def best_step(self) -> int | None:
+        trained = {step: error for step, error in self.errors.items() if step}
+        return min(trained, key=trained.__getitem__, default=None)
+
+    def card(self) -> dict[str, Any]:
+        """All that a model's card knows before it is exported and scored."""
+        recipe, backbone = self.recipe, BACKBONES[self.recipe.backbone]
+        name = (
+            f"{'cephvit' if recipe.paper else 'cephalo-vit'}-{recipe.backbone[0]}16x{recipe.depth}"
+        )
+        start = f"{backbone.source} (Apache-2.0)" if recipe.pretrained else "random"
+        if recipe.paper:
+            scaling = {"mean": list(backbone.mean), "std": list(backbone.std)}
+            feed = {"framing": "pad", "channels": 3, "normalisation": scaling, "decoding": "dark"}
+        else:
+            feed = {"framing": "face", "channels": 1, "normalisation": "standardise"}
+            feed |= {"search_size": recipe.search_size, "crop_radii": _CROP_RADII}
+            feed |= {"decoding": "softmax-dark"}
+        return {
+            "format_version": card.FORMAT_VERSION,
+            "name": name + "-tuned" * bool(recipe.start),
+            "landmarks": list(SYMBOLS),
+            "size": recipe.size,
+            **feed,
+            "target_sigma": recipe.target_sigma,
+            "training": {
+                "data": "; ".join(self.sources),
+                "films": self.films,
+                "start": f"{recipe.start}, from {start}" if recipe.start else start,
+                "steps_done": self.step,
+                "recipe": asdict(recipe),
+            },
+            "template": {
+                symbol: [round(x, 4), round(y, 4)]
+                for symbol, (x, y) in zip(SYMBOLS, self.template, strict=True)
+            },
+            "sigma_scale": self.sigma_scale,
+        }
+
+
+def write_checkpoint(state: Checkpoint, path: Path) -> None:
+    """One rename replaces the earlier file, so a kill at any moment leaves a whole one."""
+    content = vars(state) | {"recipe": asdict(state.recipe), "network": state.network.state_dict()}
+    part = path.with_suffix(".part")
+    try:
+        with part.open("wb") as stream:
+            torch.save({"format_version": FORMAT_VERSION} | content, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        part.replace(path)
+    except (OSError, RuntimeError) as error:
+        raise CephaloError(
+            "cannot-write", f"Cannot write {path}; make room, and the same command goes on."
+        ) from error
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    if not path.is_file():
+        raise CephaloError(
+            "bad-checkpoint", f"There is no checkpoint at {path}; give a run of 'cephalo train'."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        if (version := content.pop("format_version")) > FORMAT_VERSION:
+            raise CephaloError("newer-format", f"{path} has format {version}; update Cephalo.")
+        recipe = stored_recipe(content["recipe"])
+        network = build_network(recipe)
+        network.load_state_dict(content["network"])
+        state = Checkpoint(**content | {"recipe": recipe, "network": network})
+        card.parse_card(state.card())
+    except (CephaloError, MemoryError):
+        raise
+    except Exception as error:  # torch raises a different type for each kind of damage
+        raise CephaloError(
+            "bad-checkpoint",
+            f"{path} is damaged or not a Cephalo checkpoint; give one from 'cephalo train'.",
+        ) from error
+    return state

@@ -1,0 +1,62 @@
+"""One annotated radiograph, to train or to score on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.anatomy import FACE_RADIUS_MM
+from cephalo.detection.card import average_points
+from cephalo.files import DATA
+from cephalo.images import Radiograph
+from cephalo.reading.scans import read_image
+from cephalo.shapes import Array, fit_similarity, present, radius
+
+CASES = "case folders"
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    name: str
+    image: Path
+    points: Array
+    """29 x 2 in the image's pixels, and NaN where a landmark is missing."""
+    source: str
+    device: str
+    pixel_mm: float
+    """As stated, or NaN."""
+    corrected: bool = True
+    """False for a case whose points are all still a model's."""
+
+    def pixels(self) -> Array:
+        image = read_image(self.image)
+        assert isinstance(image, Radiograph)
+        return image.pixels
+
+    @cached_property
+    def _laid(self) -> tuple[bool, Array]:
+        """Whether the average face fits better mirrored, and where it then lies."""
+        shapes = (average_points() * [side, 1] for side in (1, -1))
+        fits = [fit_similarity(shape, self.points)(shape) for shape in shapes]
+        left = np.nansum((fits[1] - self.points) ** 2) < np.nansum((fits[0] - self.points) ** 2)
+        return bool(left), fits[int(left)]
+
+    @property
+    def faces_left(self) -> bool:
+        return self._laid[0]
+
+    @property
+    def completed(self) -> Array:
+        """The points, with the average face's for any that are missing."""
+        return np.where(present(self.points)[:, None], self.points, self._laid[1])
+
+    @property
+    def anatomical_mm(self) -> float:
+        """The pixel size that would make this face as large as the average one."""
+        return FACE_RADIUS_MM / radius(self.completed)
+
+
+def average_face() -> Example:
+    """The one radiograph that is always at hand."""
+    return Example("average", DATA / "average_face.png", average_points(), "", "", np.nan)

@@ -1,0 +1,76 @@
+"""The device of a training process, and its place among those that ``torchrun`` started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed, nn
+
+from cephalo.errors import CephaloError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: torch.dtype = torch.float32
+    """Of the forward pass. Weights, loss and optimiser stay in 32 bits."""
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def loaders(self) -> int:
+        """Processes that augment ahead of a GPU. On a CPU they would only compete with it."""
+        share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return min(8, max(share - 1, 0)) if self.on_gpu else 0
+
+    def __str__(self) -> str:
+        place = torch.cuda.get_device_name(self.device) if self.on_gpu else "the CPU (no GPU found)"
+        return f"{place} in {self.precision}" + f", {self.processes} processes" * (
+            self.processes > 1
+        )
+
+    def autocast(self) -> torch.autocast:
+        mixed = self.precision != torch.float32
+        return torch.autocast(self.device.type, self.precision if mixed else None, enabled=mixed)
+
+    def shared(self, network: nn.Module) -> nn.Module:
+        """The network, with its gradients averaged over the processes."""
+        return nn.parallel.DistributedDataParallel(network) if self.processes > 1 else network
+
+    def mean(self, value: torch.Tensor) -> float:
+        if self.processes > 1:
+            distributed.all_reduce(value)
+        return value.item() / self.processes
+
+
+@contextmanager
+def find_hardware() -> Iterator[Hardware]:
+    rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    device, precision = torch.device("cpu"), torch.float32
+    if torch.cuda.is_available():
+        if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > (count := torch.cuda.device_count()):
+            raise CephaloError(
+                "bad-setting", f"There are more processes than GPUs; give --nproc-per-node {count}."
+            )
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        precision = torch.bfloat16 if native else torch.float16
+    if processes > 1:
+        nccl = device.type == "cuda" and distributed.is_nccl_available()
+        distributed.init_process_group("nccl" if nccl else "gloo")
+    try:
+        yield Hardware(device, precision, rank, processes)
+    except torch.OutOfMemoryError as error:
+        raise CephaloError(
+            "too-large", "The batch does not fit in the GPU's memory; give a smaller --batch."
+        ) from error
+    finally:
+        if processes > 1:
+            distributed.destroy_process_group()

@@ -1,0 +1,52 @@
+"""A model or a checkpoint as the start of fine-tuning. An exported model keeps torch's names."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import numpy_helper
+
+from cephalo.anatomy import SYMBOLS
+from cephalo.detection.model import Model, sha256
+from cephalo.errors import CephaloError
+from cephalo.training.checkpoint import Checkpoint, read_checkpoint
+from cephalo.training.extra import checkpoint_in
+from cephalo.training.graph import HALF
+from cephalo.training.network import build_network
+from cephalo.training.recipe import stored_recipe
+
+
+def reopen(path: Path) -> Checkpoint:
+    """At step 0, with the model's name as its recipe's ``start``."""
+    if file := checkpoint_in(path):
+        old = read_checkpoint(file)
+    else:
+        model = Model(path)
+        old, file = _from_onnx(model), model.path
+    recipe = replace(old.recipe, start=f"{old.card()['name']} {sha256(file.read_bytes())[:12]}")
+    state = Checkpoint(recipe, 0, 0, old.template, old.network, optimiser={})
+    return replace(state, sources=old.sources, sigma_scale=old.sigma_scale)
+
+
+def _from_onnx(model: Model) -> Checkpoint:
+    card, graph = model.card, onnx.load_model_from_string(model.path.read_bytes()).graph
+    stored = {tensor.name.removesuffix(HALF): tensor for tensor in graph.initializer}
+    try:
+        if card.landmarks != SYMBOLS:
+            raise ValueError("another order of landmarks")
+        recipe = stored_recipe(card.training["recipe"])
+        network = build_network(recipe)
+        network.load_state_dict(
+            {key: torch.tensor(numpy_helper.to_array(stored[key])) for key in network.state_dict()}
+        )
+        sources = card.training["data"].split("; ")
+    except (KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise CephaloError(
+            "bad-model",
+            f"{model.path} was not written by this version's 'cephalo export', so it cannot be "
+            "fine-tuned; give its checkpoint.",
+        ) from error
+    scale = dict(zip(SYMBOLS, card.sigma_scale.tolist(), strict=True))
+    template = card.template.tolist()
+    return Checkpoint(recipe, 0, 0, template, network, {}, sources=sources, sigma_scale=scale)
