@@ -14,8 +14,9 @@ from cephalo.detection.heatmaps import Heatmaps
 from cephalo.detection.model import Model
 from cephalo.detection.search import PRIOR_RADII, Sighting, fit_face, look, misses, search
 from cephalo.shapes import Array, Similarity
+from cephalo.threads import all_cores, cores
 
-LEAST_POINT = 0.3
+_LEAST_POINT = 0.3
 _ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
 """The parts of a face that a small field cuts off."""
 _VIEWS = (
@@ -52,7 +53,7 @@ def detect(
         inside = frame.holds(points) & ((at >= -0.5) & (at <= [width - 0.5, height - 0.5])).all(1)
         return np.asarray(inside if in_field is None else inside & in_field(at))
 
-    found = visible(peaks.points) & (peaks.confidence >= LEAST_POINT)
+    found = visible(peaks.points) & (peaks.confidence >= _LEAST_POINT)
     keep = np.where(found & ~_stand_ins(peaks, card.template, visible), 1, np.nan)
     crop = crop.after(Similarity(1, (1 + 1j) * card.cell_offset / peaks.maps.shape[-1]))
     return Detection(
@@ -64,9 +65,9 @@ def detect(
 
 
 def _place(seen: Sighting, model: Model) -> tuple[Peaks, Similarity]:
-    """The views run side by side, so that no core idles while one is cut or decoded."""
+    """With all cores at hand the views run side by side, so that none idles between passes."""
     crop = seen.face.after(Similarity(model.card.crop_radii, 0))
-    with ThreadPoolExecutor(len(_VIEWS)) as pool:
+    with ThreadPoolExecutor(len(_VIEWS) if cores() == all_cores() > 1 else 1) as pool:
         looks = pool.map(
             lambda view: look(seen.image, crop.after(view), model.card.size, model, seen.face),
             _VIEWS,

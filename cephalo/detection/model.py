@@ -11,6 +11,7 @@ from cephalo.detection.card import FORMAT_VERSION, parse_card
 from cephalo.errors import CephaloError
 from cephalo.files import DATA, versioned_json
 from cephalo.shapes import Array
+from cephalo.threads import thread_limit
 from cephalo.training.extra import checkpoint_in, training_extra
 
 
@@ -70,6 +71,7 @@ def _open_onnx(path: Path, promised: str | None) -> tuple[str, Callable[[Array],
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = thread_limit() or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])

@@ -1,18 +1,23 @@
 """One subject's landmark files, merged by label."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from cephalo.anatomy import INDEX, SYMBOLS
 from cephalo.errors import CephaloError
+from cephalo.reading import tables
+from cephalo.reading.damage import opening
+from cephalo.reading.fcsv import read_fcsv
 from cephalo.reading.labels import identify
 from cephalo.reading.landmark_csv import read_csv
-from cephalo.reading.markups import read_markups
+from cephalo.reading.markups import Points, read_markups
 from cephalo.shapes import Array
+
+READERS = {".json": read_markups, ".fcsv": read_fcsv} | dict.fromkeys(tables.SUFFIXES, read_csv)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,29 +28,39 @@ class LandmarkSet:
     """Left minus right, for each landmark given on both sides."""
     in_patient_space: bool
     unknown_labels: tuple[str, ...]
+    in_mm: bool = True
+    """False for pixels."""
 
 
 def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
+    files = [(path.name, _read(path)) for path in paths]
+    merged = merge_points((name, *point) for name, points in files for point in points.placed)
+    if len(units := {points.in_mm for _, points in files}) > 1:
+        raise CephaloError("bad-landmarks", "The files mix pixels and mm; give one kind.")
+    return replace(merged, in_mm=all(units))
+
+
+def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
+    """From (source's name, label, point): a point is LPS, or x anterior and y superior."""
     found: dict[str, dict[str | None, Array]] = defaultdict(dict)
     unknown, dimensions = [], set()
-    for path in paths:
-        for label, point in _read(path):
-            if (match := identify(label)) is None:
-                unknown.append(label)
-                continue
-            symbol, side = match
-            if not (np.abs(point) < 1e9).all():
-                raise CephaloError(
-                    "bad-landmarks", f"{path.name} gives {label} no usable position; correct it."
-                )
-            if found[symbol] and (side is None or found[symbol].keys() & {side, None}):
-                raise CephaloError(
-                    "duplicate-landmark",
-                    f"{symbol} is given twice (again as '{label}' in {path.name}); "
-                    "give one subject, with each landmark once.",
-                )
-            dimensions.add(len(point))
-            found[symbol][side] = point if len(point) == 3 else np.array([0, -point[0], point[1]])
+    for source, label, point in points:
+        if (match := identify(label)) is None:
+            unknown.append(label)
+            continue
+        symbol, side = match
+        if not (np.abs(point) < 1e9).all():
+            raise CephaloError(
+                "bad-landmarks", f"{source} gives {label} no usable position; correct it."
+            )
+        if found[symbol] and (side is None or found[symbol].keys() & {side, None}):
+            raise CephaloError(
+                "duplicate-landmark",
+                f"{symbol} is given twice (again as '{label}' in {source}); "
+                "give one subject, with each landmark once.",
+            )
+        dimensions.add(len(point))
+        found[symbol][side] = point if len(point) == 3 else np.array([0, -point[0], point[1]])
     if len(dimensions) > 1:
         raise CephaloError("bad-landmarks", "The files mix 2D and 3D points; give one kind.")
     positions = np.full((len(SYMBOLS), 3), np.nan)
@@ -55,17 +70,13 @@ def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
     return LandmarkSet(positions, np.reshape(spans, (-1, 3)), dimensions == {3}, tuple(unknown))
 
 
-def _read(path: Path) -> list[tuple[str, Array]]:
-    readers = {".json": read_markups, ".csv": read_csv, ".tsv": read_csv, ".txt": read_csv}
-    try:
+def _read(path: Path) -> Points:
+    with opening(path):
         path.stat()
-        if path.suffix.lower() not in readers:
+        if path.suffix.lower() not in READERS:
             raise CephaloError(
                 "unsupported",
-                f"{path.name} is not a .mrk.json or .csv landmark file; save it as one of these.",
+                f"{path.name} is not a .mrk.json, .fcsv, .csv or .xlsx landmark file; "
+                "save it as one of these.",
             )
-        return readers[path.suffix.lower()](path)
-    except OSError as error:
-        raise CephaloError(
-            "unreadable", f"Cannot open {path} ({error.strerror}); check the path."
-        ) from error
+        return READERS[path.suffix.lower()](path)

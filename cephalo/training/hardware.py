@@ -9,6 +9,7 @@ import torch
 from torch import distributed, nn
 
 from cephalo.errors import CephaloError
+from cephalo.threads import all_cores
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Hardware:
     @property
     def loaders(self) -> int:
         """Processes that augment ahead of a GPU. On a CPU they would only compete with it."""
-        share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        share = all_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return min(8, max(share - 1, 0)) if self.on_gpu else 0
 
     def __str__(self) -> str:
