@@ -4,19 +4,23 @@ import csv
 
 import numpy as np
 import pytest
-from helpers import codes, write_volume
+from helpers import codes, read_json, write_volume
 
 import cephalo
+from cephalo.files import DATA
 from cephalo.images import Volume
 from cephalo.reading.scans import read_image
 from cephalo.training.evaluate import evaluate
 
 
-@pytest.mark.parametrize(
-    ("name", "warning"),
-    [("adult.nii.gz", None), ("open_mouth.nrrd", "mouth-open"), ("neck_dicom", "teeth-absent")],
-)
-def test_midline_points_of_a_real_head(data, name, warning, tmp_path):
+def test_midline_points_of_the_real_heads(data, tmp_path):
+    heads = {"adult.nii.gz": None, "open_mouth.nrrd": "mouth-open", "neck_dicom": "teeth-absent"}
+    errors = np.concatenate([check_head(data, *head, tmp_path / head[0]) for head in heads.items()])
+    print(f"All {len(errors)} points: {errors.mean():.2f} mm")
+    assert len(errors) == 23 and errors.mean() <= 1.8
+
+
+def check_head(data, name, warning, tmp_path):
     result = cephalo.analyze(data / "heads" / name, tmp_path)
     geometry = result["space"]["geometry"]
     with (data / "heads" / "midline_points.csv").open() as stream:
@@ -37,6 +41,7 @@ def test_midline_points_of_a_real_head(data, name, warning, tmp_path):
     assert ("teeth-absent" in codes(result)) == (name == "neck_dicom")
     teeth = ("UIT", "UIA", "LIT", "LIA", "UPM", "LPM", "UMT", "LMT")
     assert {result["landmarks"][s]["source"] == "missing" for s in teeth} == {name == "neck_dicom"}
+    return in_plane
 
 
 @pytest.mark.parametrize(
@@ -59,5 +64,7 @@ def test_a_real_head_in_a_small_field_gets_no_class(data, kept, missing, tmp_pat
 def test_the_validation_films(data, model):
     scores = evaluate(data / "aariz", model)
     assert (scores["films"], scores["missing_points"]) == (82, 0)
-    assert scores["mean_error_mm"] <= 1.35 and scores["within_mm"]["2"] >= 0.807
-    assert scores["angle_error_deg"]["ANB"] <= 1.0
+    assert scores["mean_error_mm"] <= 1.2 and scores["within_mm"]["2"] >= 0.85
+    assert scores["angle_error_deg"]["ANB"] <= 0.8 and 0.92 <= scores["inside_95_circle"] <= 0.98
+    card = read_json(DATA / "model" / "model.json")["scores"]
+    assert card["mean_error_mm"] == pytest.approx(scores["mean_error_mm"], abs=0.005)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from scipy import ndimage
 
 from cephalo.errors import CephaloError
@@ -35,7 +35,7 @@ def write_curve(state: Checkpoint, run: Path) -> None:
 
 def _draw(state: Checkpoint) -> Figure:
     figure = Figure((8, 6))
-    figure.subplots_adjust(left=0.12, right=0.97, top=0.93, bottom=0.09, hspace=0.08)
+    figure.subplots_adjust(left=0.14, right=0.97, top=0.93, bottom=0.09, hspace=0.08)
     above, below = figure.subplots(2, sharex=True)
     steps, losses = list(state.losses), np.array(list(state.losses.values()))
     above.plot(steps, losses, color="lightsteelblue", linewidth=0.8)
@@ -53,5 +53,8 @@ def _draw(state: Checkpoint) -> Figure:
     for axes, values in ((above, losses), (below, list(state.errors.values()))):
         if max(values, default=0) > 10 * min(values, default=0) > 0:
             axes.set_yscale("log")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter(NullFormatter())
         axes.grid(alpha=0.3, which="both")
     return figure
