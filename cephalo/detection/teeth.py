@@ -11,12 +11,13 @@ from cephalo.pose.levels import Levels
 from cephalo.shapes import Array, present
 
 _GROUPS = (
-    (("UIT", "UIA"), 12.0),
-    (("LIT", "LIA"), 12.0),
-    (("UPM", "UMT", "LPM", "LMT"), 40.0),
+    (("UIT", "UIA"), 12.0, 0.25),
+    (("LIT", "LIA"), 12.0, 0.25),
+    (("UPM", "UMT", "LPM", "LMT"), 40.0, 0.1),
 )
-"""Landmarks that stand or fall together, and how far from the midline their teeth are, in mm."""
-_LEAST_SHARE = 0.1
+"""Landmarks that stand or fall together, how far from the midline their teeth are in mm, and the
+share of rays that must meet something hard. A real incisor's crown stops about 0.9 of them, and the
+edge of a toothless ridge up to 0.15."""
 
 
 def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) -> Array:
@@ -26,7 +27,7 @@ def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) 
     across = unit(np.cross(left, np.eye(3)[np.abs(left).argmin()]))
     patch = np.array(list(itertools.product(np.linspace(-2, 2, 7), repeat=2)))
     patch = patch @ np.array([across, np.cross(left, across)])
-    for symbols, half_width in _GROUPS:
+    for symbols, half_width, least_share in _GROUPS:
         points = positions[rows(symbols)]
         if not present(points).all():
             continue
@@ -35,6 +36,6 @@ def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) 
         rays = (points[:, None] + patch).reshape(-1, 1, 3)
         samples = rays + np.outer(np.arange(-half_width, half_width), left)
         i, j, k = np.round(volume.to_index(samples)).astype(int).clip(0, volume.size - 1).T
-        if (volume.voxels[k, j, i] > dense).any(axis=0).mean() < _LEAST_SHARE:
+        if (volume.voxels[k, j, i] > dense).any(axis=0).mean() < least_share:
             absent[rows(symbols)] = True
     return absent
