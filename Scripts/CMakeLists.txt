@@ -2,5 +2,6 @@ slicerMacroBuildScriptedModule(
   NAME CephaloScripts
   SCRIPTS
     batch.py
+    train.py
   WITH_SUBDIR
   )

@@ -54,11 +54,14 @@ slicerMacroBuildScriptedModule(
     comparison/scans.py
     comparison/superimpose.py
     detection/__init__.py
+    detection/card.py
     detection/crops.py
     detection/dark.py
     detection/detector.py
+    detection/frame.py
     detection/heatmaps.py
     detection/model.py
+    detection/search.py
     detection/teeth.py
     drr/__init__.py
     drr/attenuation.py
@@ -130,13 +133,34 @@ slicerMacroBuildScriptedModule(
     training/__init__.py
     training/aariz.py
     training/augment.py
+    training/augment_paper.py
+    training/batches.py
+    training/calibrate.py
+    training/checkpoint.py
+    training/curve.py
+    training/direct.py
     training/evaluate.py
+    training/examples.py
     training/export.py
+    training/extra.py
+    training/films.py
     training/fit_classifier.py
+    training/glance.py
+    training/graph.py
+    training/hardware.py
+    training/learner.py
     training/loop.py
     training/network.py
+    training/objective.py
     training/pretrained.py
+    training/progress.py
     training/recipe.py
+    training/reopen.py
+    training/results.py
+    training/scores.py
+    training/sheet.py
+    training/sources.py
+    training/start.py
   RESOURCES
     data/average_face.json
     data/average_face.png
