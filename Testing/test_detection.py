@@ -83,6 +83,15 @@ def test_a_film_gives_the_same_points_however_it_is_saved(face, model, tmp_path)
     np.testing.assert_allclose(found.sigma, plain.sigma, atol=0.01)
 
 
+@pytest.mark.parametrize("kind", ["inverted", "bordered"])
+def test_a_12_bit_film_with_a_16_bit_label_gives_the_same_points(kind, face, model):
+    pixels, margin = face[0], 120 * (kind == "bordered")
+    film = np.pad(16 * (pixels if margin else 255 - pixels), margin, constant_values=65535)
+    film[10:25, 10:90] = 0 if margin else 65535
+    moved = detect(film, model).points - margin - detect(pixels, model).points
+    assert np.linalg.norm(moved, axis=1).mean() * 0.5 < 0.4
+
+
 def test_an_uneven_border_moves_the_points_little(face, model):
     pixels = face[0]
     plain = detect(pixels, model).points

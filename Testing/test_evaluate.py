@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -92,6 +93,7 @@ def test_a_flattering_reference_is_named(film_case, tmp_path, monkeypatch, model
     answer(monkeypatch, 0, 0, 0)
     scores = evaluate([film_case, corrected_case(film_case, tmp_path / "case")], model)
     assert [warning["code"] for warning in scores["warnings"]] == ["uncorrected-reference"]
+    assert scores["warnings"][0]["message"].startswith("56 of 57")
     assert scores["landmark_error_mm"]["S"] == pytest.approx(3, abs=0.5)
     scores = evaluate(write_film(tmp_path / "aariz", "train", "a.png"), model, "train")
     assert [warning["code"] for warning in scores["warnings"]] == ["trained-on"]
@@ -106,3 +108,17 @@ def test_calibration_finds_each_landmarks_factor():
     np.testing.assert_allclose(scale, truth, rtol=0.15)
     assert inside == pytest.approx(0.95, abs=0.005)
     assert calibrate(results.Results([face] * 5, points[:5], sigma[:5])) is None
+
+
+def test_points_that_a_model_drops_are_counted(tmp_path, monkeypatch, model):
+    answer(monkeypatch, np.where(np.arange(29)[:, None] == INDEX["Co"], np.nan, 0))
+    (warning,) = evaluate(write_film(tmp_path, "valid", "a.png"), model)["warnings"]
+    assert warning["code"] == "points-missing" and "1 of 29" in warning["message"]
+
+
+def test_sigma_is_not_calibrated_on_a_models_own_points(monkeypatch, model):
+    from cephalo.training.export import _scored
+
+    answer(monkeypatch, *np.random.default_rng(0).normal(size=(20, 29, 2)))
+    assert "sigma_scale" in _scored(model, [average_face()] * 10)
+    assert "sigma_scale" not in _scored(model, [replace(average_face(), automatic=28)] * 10)

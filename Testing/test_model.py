@@ -87,3 +87,12 @@ def test_weights_that_do_not_match_their_card_are_refused(tmp_path):
     (tmp_path / "model.onnx").write_bytes(b"cut short")
     assert refusal(Model, tmp_path).code == "bad-model"
     assert refusal(Model, tmp_path / "nowhere").code == "unreadable"
+
+
+def test_weights_in_another_file_are_refused(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    folder = with_card(tmp_path, sha256=None)
+    graph = onnx.load(folder / "model.onnx")
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(9), "spare"))
+    onnx.save(graph, folder / "model.onnx", save_as_external_data=True, size_threshold=0)
+    assert "external_data=False" in refusal(Model, folder).message

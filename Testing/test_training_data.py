@@ -60,7 +60,7 @@ def test_a_case_folder_gives_its_corrected_points(film_case, tmp_path):
     assert example.points[INDEX["N"]] == pytest.approx(placed["N"]["pixel"], abs=0.01)
     assert example.points[INDEX["S"]] + [0, 12] == pytest.approx(placed["S"]["pixel"], abs=0.01)
     assert np.isnan(example.points[INDEX["Po"]]).all()
-    assert example.corrected and example.pixel_mm == 0.5
+    assert example.automatic == 27 and example.pixel_mm == 0.5
 
 
 def test_loose_cases_are_split_by_name_and_sorted_ones_by_folder(film_case, tmp_path):
@@ -74,6 +74,8 @@ def test_loose_cases_are_split_by_name_and_sorted_ones_by_folder(film_case, tmp_
     shutil.copytree(film_case, tmp_path / "sorted/train/x")
     shutil.copytree(film_case, tmp_path / "sorted/valid/y")
     assert [names([tmp_path / "sorted"], split) for split in ("train", None)] == ["x", "y"]
+    assert names([tmp_path], "valid") == "y" + held
+    assert "x" in names([tmp_path], "train") and names([tmp_path / "sorted/valid"], "train") == ""
 
 
 def test_a_left_facing_inverted_film_is_set_right_for_training():

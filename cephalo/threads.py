@@ -17,9 +17,13 @@ def thread_limit() -> int | None:
     return int(limit) or None if limit.isdecimal() else None
 
 
-def cores() -> int:
+def all_cores() -> int:
     found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(thread_limit() or found or 1, found or 1)
+    return found or 1
+
+
+def cores() -> int:
+    return min(thread_limit() or all_cores(), all_cores())
 
 
 def limited_to(threads: int) -> dict[str, str]:

@@ -45,6 +45,7 @@ class Frame:
 
 def framed(pixels: Array, framing: str, size: int) -> tuple[Array, Frame]:
     """A model that crops the face gets no border; the others get the image as it is."""
+    pixels = _without_extremes(pixels)
     top, bottom, left, right = _content(pixels) if framing == "face" else _all(pixels)
     image = np.asarray(pixels[top:bottom, left:right], dtype=np.float32)
     if framing == "stretch":
@@ -56,6 +57,18 @@ def to_unit(image: Array) -> Array:
     """Grey values from 0, below which a few dead pixels may lie, to 1."""
     low = np.float32(np.percentile(image[::4, ::4], 0.1))
     return np.asarray((image - low) / np.float32(float(image.max()) - float(low) or 1))
+
+
+def _without_extremes(pixels: Array) -> Array:
+    """A label or border burnt in at the top of 16 bits would leave a 12-bit film no contrast."""
+    sample = pixels[::4, ::4]
+    inner = sample[(sample > pixels.min()) & (sample < pixels.max())]
+    if inner.size < 0.05 * sample.size:
+        return pixels
+    low, high = np.percentile(inner, [1, 99]).tolist()
+    least = low if pixels.min() < 2 * low - high else None
+    most = high if pixels.max() > 2 * high - low else None
+    return pixels if least is most is None else pixels.astype(np.float32).clip(least, most)
 
 
 def _all(pixels: Array) -> tuple[int, int, int, int]:

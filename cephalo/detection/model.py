@@ -14,6 +14,9 @@ from cephalo.shapes import Array
 from cephalo.threads import thread_limit
 from cephalo.training.extra import checkpoint_in, training_extra
 
+_EXTERNAL_DATA = b"\x0a\x08location\x12"
+"""How ONNX stores the key that names such a file."""
+
 
 class Model:
     """``path`` is a model's folder or either of its files, or a training run or its checkpoint."""
@@ -67,6 +70,11 @@ def _open_onnx(path: Path, promised: str | None) -> tuple[str, Callable[[Array],
             "bad-model",
             f"{path} is absent, damaged or not the file that its card describes; "
             "install or export the model again.",
+        )
+    if _EXTERNAL_DATA in weights:  # They would be sought in the current folder, and unchecked.
+        raise CephaloError(
+            "bad-model",
+            f"{path} keeps its weights in another file; export it with external_data=False.",
         )
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()

@@ -105,7 +105,7 @@ def _read_points(path: Path, partial: bool) -> Array:
         }
         values = [given.get(s) or {"x": None, "y": None} for s in SYMBOLS]
         points = np.array([(value["x"], value["y"]) for value in values], dtype=float)
-        points[~present(points)] = np.nan
+        points[~present(points) | (points <= 0).all(axis=1)] = np.nan  # Or a placeholder.
         if not partial and not present(points).all():
             raise KeyError(SYMBOLS[int(present(points).argmin())])
         return points

@@ -13,6 +13,7 @@ from cephalo.anatomy import SYMBOLS, rows
 from cephalo.detection.model import Model
 from cephalo.errors import CephaloError, Notice
 from cephalo.files import staged, write_json
+from cephalo.shapes import present
 from cephalo.training.examples import CASES, Example
 from cephalo.training.results import Results, run_model
 from cephalo.training.scores import scores
@@ -71,17 +72,25 @@ def doubts(results: Results) -> Iterator[Notice]:
                 f"{len(odd)} of {len(own)} radiographs of {device}, and about 70 mm in life; "
                 "go by anatomical mm, not by csv_mm.",
             )
-    if untouched := sum(not example.corrected for example in examples):
+    known = present(results.reference)
+    if automatic := sum(example.automatic for example in examples):
         yield Notice(
             "uncorrected-reference",
-            f"{untouched} of {len(examples)} cases have no corrected point, so their reference "
-            "is a model's own answer and flatters it; correct them first.",
+            f"{automatic} of {known.sum()} reference points are still a model's own answer, which "
+            "flatters that model and no other; compare models on points that a person placed.",
         )
     if refused := int(np.isnan(results.sigma).all(axis=1).sum()):
         yield Notice(
             "films-refused",
             f"The model found no face in {refused} of {len(examples)} radiographs, which the "
             "means leave out; go by the success rates.",
+        )
+    placed = present(results.points)
+    if dropped := int((known & ~placed)[placed.any(axis=1)].sum()):
+        yield Notice(
+            "points-missing",
+            f"The model gave no place for {dropped} of {known.sum()} points, which the means "
+            "leave out; go by the success rates.",
         )
 
 

@@ -26,8 +26,8 @@ class Example:
     device: str
     pixel_mm: float
     """As stated, or NaN."""
-    corrected: bool = True
-    """False for a case whose points are all still a model's."""
+    automatic: int = 0
+    """How many of the points are still where a model put them."""
 
     def pixels(self) -> Array:
         image = read_image(self.image)

@@ -78,7 +78,12 @@ def _write_weights(state: Checkpoint, folder: Path) -> dict[str, Any]:
 
 def _scored(model: Model, examples: list[Example]) -> dict[str, Any]:
     results, card = run_model(model, examples), {}
-    if fitted := calibrate(results):
+    notices = list(doubts(results))
+    for notice in notices:
+        _log.warning("Warning [%s]: %s", notice.code, notice.message)
+    if any(example.automatic for example in examples):  # A model is very close to its own answer.
+        _log.warning("Sigma was not calibrated for this model: that takes a person's points.")
+    elif fitted := calibrate(results):
         scale = (model.card.sigma_scale * fitted[0]).round(3)
         results = results.scaled(scale / model.card.sigma_scale)
         card = {
@@ -90,4 +95,4 @@ def _scored(model: Model, examples: list[Example]) -> dict[str, Any]:
         }
     else:
         _log.warning("Sigma was not calibrated for this model: that takes %d faces.", FEWEST_FILMS)
-    return card | {"scores": scores(results) | {"warnings": list(map(asdict, doubts(results)))}}
+    return card | {"scores": scores(results) | {"warnings": list(map(asdict, notices))}}

@@ -36,13 +36,15 @@ def read_examples(folders: Sequence[Path], split: str | None) -> list[Example]:
                 f"{folder} holds neither Aariz's 'train' and 'valid' nor a case folder with a "
                 "radiograph; give the folder that does.",
             )
-        elif all(name.partition("/")[0] in _SPLITS for name in cases.values()):
-            found += [_case(*case) for case in cases.items() if case[1].partition("/")[0] in splits]
         else:
-            loose |= cases
-    held = {
-        path for path, name in loose.items() if zlib.crc32(name.encode(errors="replace")) % 5 == 0
-    }
+            for path, name in cases.items():
+                # Whichever folder is given, a case keeps its split.
+                above = (folder.resolve().name, *name.split("/")[:-1])
+                if (own := next((n for n in reversed(above) if n in _SPLITS), None)) is None:
+                    loose[path] = name
+                elif own in splits:
+                    found.append(_case(path, name))
+    held = {path for path in loose if zlib.crc32(path.name.encode(errors="replace")) % 5 == 0}
     for path, name in loose.items():
         if split in (None, "all", "valid" if path in held and len(held) < len(loose) else "train"):
             found.append(_case(path, name))
@@ -95,5 +97,5 @@ def _case(folder: Path, name: str) -> Example:
         source=CASES,
         device="DRR" if landmarks.in_patient_space else "film",
         pixel_mm=geometry.spacing if landmarks.in_mm else np.nan,
-        corrected=bool(landmarks.edited.any()),
+        automatic=int((present(landmarks.positions) & ~landmarks.edited).sum()),
     )

@@ -92,8 +92,8 @@ def _describe(examples: list[Example], held: list[Example]) -> None:
     _log.info("Reading %d radiographs to train on and %d to score on.", len(examples), len(held))
     if not held:
         _log.warning("None is held out, so the errors below are on films that are trained on.")
-    if untouched := sum(not example.corrected for example in examples):
-        _log.warning("%d of the cases have no corrected point; they are taken as right.", untouched)
+    if automatic := sum(example.automatic for example in examples):
+        _log.warning("%d points are still a model's own; they are taken as right.", automatic)
 
 
 def _other_run(run: Path, content: str) -> CephaloError:
