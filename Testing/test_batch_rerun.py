@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cohorts import read_rows, run
-from helpers import contents, face_csv, read_json, refusal
+from helpers import contents, edit_point, face_csv, read_json, refusal
 from PIL import Image
 
 import cephalo
@@ -126,6 +126,14 @@ def test_a_tracing_by_hand_in_place_of_the_case_is_kept(rerun):
     assert (analysed, row["corrected"], float(row["ANB"])) == (0, "yes", anb)
     change_input()
     assert [rerun()[0], rerun("--overwrite")[0]] == [0, 1]
+
+
+def test_a_doubtful_wits_is_marked_beside_its_number(rerun):
+    assert rerun()[1]["Wits_note"] == ""
+    edit_point(Path("out/a"), "UPM", [0, 0, -5])
+    row = rerun()[1]
+    assert row["Wits"] and row["Wits_note"].startswith("doubtful")
+    assert list(row).index("Wits_note") == list(row).index("Wits") + 1
 
 
 def test_refresh_shows_a_case_that_was_updated_alone(rerun):

@@ -30,6 +30,8 @@ class Row:
     probabilities: dict[str, float] = field(default_factory=dict)
     measurements: dict[str, float | None] = field(default_factory=dict)
     corrected: bool = False
+    wits_note: str | None = None
+    """Why Wits is doubtful or withheld, which is no warning of the whole case."""
 
     @property
     def has_result(self) -> bool:
@@ -76,4 +78,5 @@ def read_row(subject: str, folder: Path, settings: str, failure: Notice | None) 
         classification.get("probabilities", {}),
         {name: entry["value"] for name, entry in result["measurements"].items()},
         found.corrected,
+        result["measurements"].get("Wits", {}).get("note"),
     )

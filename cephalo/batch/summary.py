@@ -3,18 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
-from cephalo.anatomy import SYMBOLS
 from cephalo.batch import records
 from cephalo.batch.contact_sheet import contact_sheet
 from cephalo.batch.rows import Row, read_row
 from cephalo.errors import CephaloError, Notice
-from cephalo.measurements import measure
+from cephalo.measurements.formulas import shipped_definitions
 from cephalo.text_files import table_text, write_text
 
 TABLE = "summary.csv"
 PAGE = "summary.html"
+_WITS_NOTE = "Wits_note"
 
 
 def review_order(output: Path) -> list[Path]:
@@ -57,8 +55,9 @@ def write_summary(output: Path, unrecorded: Mapping[str, Notice]) -> list[Row]:
 
 
 def _table(rows: list[Row]) -> str:
-    known = measure(np.full((len(SYMBOLS), 2), np.nan))
+    known = shipped_definitions()
     measured = list(dict.fromkeys([*known, *(name for row in rows for name in row.measurements)]))
+    measured.insert(measured.index("Wits") + 1, _WITS_NOTE)
     classes = list({name: None for row in rows for name in row.probabilities})
     header = ["subject", "status", "class", "message", "flags", "corrected", "folder"]
     lines = (
@@ -68,7 +67,10 @@ def _table(rows: list[Row]) -> str:
             " ".join(notice.code for notice in row.notices),
             "yes" if row.corrected else "no",
             row.folder,
-            *(row.measurements.get(name) for name in measured),
+            *(
+                row.wits_note if key == _WITS_NOTE else row.measurements.get(key)
+                for key in measured
+            ),
             *(round(row.probabilities[c], 4) if c in row.probabilities else None for c in classes),
             row.label_source,
         ]
