@@ -115,3 +115,12 @@ def test_a_case_and_a_scan_note_of_format_1(tmp_path, monkeypatch):
     monkeypatch.setattr(whereabouts, "_note_of", lambda case: STORED / "scan-note-1.json")
     noted = next(whereabouts.candidates(read_case(STORED / "case-1"), None))
     assert noted == (Path("scans/head.nrrd"), 3)
+
+
+def test_a_doubtful_wits_gives_no_class_and_no_deviation(case):
+    edit_point(case, "B", [0, -5, 0])
+    edit_point(case, "UPM", [0, 0, -5])
+    first = pages(cephalo.report(case, sex="female"))[0]
+    assert "Wits is doubtful" in first and "Wits says" not in first
+    (row,) = (row for row in table(case) if row["measurement"] == "Wits")
+    assert float(row["value"]) < -10 and row["z"] == ""

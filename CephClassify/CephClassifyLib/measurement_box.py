@@ -38,9 +38,8 @@ class MeasurementBox:
         for row in rows_of(analysis, norms, measured, self.sex):
             one = row.measured
             value = _("not available") if one.value is None else amount(one.value, one.unit)
-            deviation = "" if one.note else row.deviation_text
             lines.append(
-                (row.name, value, margin(one.sd), deviation, row.norm_text, one.note or "")
+                (row.name, value, margin(one.sd), row.deviation_text, row.norm_text, one.note or "")
             )
         tables.fill(ui.measurementTable, lines)
         ui.sourceLabel.text = analysis.source if analysis is analyses[0] else analysis.credit

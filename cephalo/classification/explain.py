@@ -61,8 +61,9 @@ def normal_limits(key: str) -> tuple[float, float]:
 
 
 def _indicators(measured: dict[str, Measurement]) -> dict[str, str | None]:
-    """None for a measure that is not available, or whose 95% interval spans all three classes."""
-    telling = [key for key in _RISING if len(_classes(key, measured[key], Z_95)) in (1, 2)]
+    """None for one that is absent or doubtful, or whose 95% interval spans all three classes."""
+    sound = (key for key in _RISING if not measured[key].note)
+    telling = [key for key in sound if len(_classes(key, measured[key], Z_95)) < 3]
     return {key: _classes(key, measured[key], 0)[0] if key in telling else None for key in _RISING}
 
 

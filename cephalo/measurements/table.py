@@ -25,8 +25,12 @@ class Row:
 
     @property
     def deviation(self) -> float | None:
+        return None if self.norm is None else self.deviation_from(self.norm)
+
+    def deviation_from(self, norm: Norm) -> float | None:
+        """None also for a doubtful value."""
         value = self.measured.value
-        return None if self.norm is None or value is None else self.norm.deviation(value)
+        return None if value is None or self.measured.note else norm.deviation(value)
 
     @property
     def norm_text(self) -> str:

@@ -66,7 +66,7 @@ def _rows(
             own += [rounded(one.sd and Z_95 * one.sd), one.note]
             lines += [own + [None] * 8] * (not row.norms)
             for whose, norm in row.norms.items():
-                z = norm.deviation(one.value) if norm.sd and one.value is not None else None
+                z = row.deviation_from(norm) if norm.sd else None
                 numbers = map(rounded, (norm.mean, norm.sd, *(norm.range or (None, None)), z))
                 whose = whose or (None if None in analysis.norms[row.key] else sex)
                 lines.append([*own, whose, *numbers, analysis.scale, analysis.source])

@@ -37,10 +37,7 @@ def measurement_table(groups: list[tuple[str, str, list[Row]]], height: float) -
             one = row.measured
             value, bar = amount(one.value, one.unit), figures.deviation_bar(row)
             cells.append([text(row.name, 7, leading=8.4), value, margin(one.sd), row.norm_text])
-            cells[-1] += [
-                text(one.note, 6) if one.note else bar,
-                "" if one.note else row.deviation_text,
-            ]
+            cells[-1] += [text(one.note, 6) if one.note else bar, row.deviation_text]
             style += [("SPAN", (4, len(cells) - 1), (5, len(cells) - 1))] * bool(one.note)
     return Table(cells, _COLUMNS, style=style)
 

@@ -10,6 +10,8 @@ from cephalo.shapes import present
 
 def warnings(case: Case) -> list[str]:
     found = [notice.message for notice in case.input_notices + case.assessment.notices]
+    if (wits := case.assessment.measurements["Wits"]).note and wits.value is not None:
+        found.append(f"Wits is {wits.note}.")
     if not case.landmarks.in_mm:
         found.append("The image has no pixel size, so lengths and the scale bar are withheld.")
     return [SYNTHETIC] * bool(case.provenance.get("input", {}).get("synthetic")) + found
