@@ -124,3 +124,13 @@ def test_a_doubtful_wits_gives_no_class_and_no_deviation(case):
     assert "Wits is doubtful" in first and "Wits says" not in first
     (row,) = (row for row in table(case) if row["measurement"] == "Wits")
     assert float(row["value"]) < -10 and row["z"] == ""
+
+
+def test_a_clinics_own_dicom_is_not_taken_for_an_export(case, tmp_path):
+    theirs = write_dicom(case / "radiograph.dcm", np.eye(4), SeriesDescription="Cephalometric")
+    before = theirs.read_bytes()
+    assert refusal(cephalo.report, case).code == "would-overwrite"
+    (tmp_path / "face.csv").write_text(face_csv())
+    cephalo.classify(tmp_path / "face.csv", tmp_path / "points")
+    cephalo.report(tmp_path / "points", case, overwrite=True)  # It has no radiograph to write.
+    assert theirs.read_bytes() == before

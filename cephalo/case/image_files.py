@@ -11,6 +11,7 @@ from PIL import Image
 from cephalo.geometry import Geometry
 from cephalo.shapes import Array
 
+DESCRIPTION = "Lateral cephalogram, research use"
 _REQUIRED_BUT_UNKNOWN = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime
     ReferringPhysicianName StudyID AccessionNumber SeriesNumber InstanceNumber PatientOrientation"""
 
@@ -49,7 +50,7 @@ def write_dicom(path: Path, pixels: Array, spacing: float | None) -> None:
     for keyword in _REQUIRED_BUT_UNKNOWN.split():
         setattr(image, keyword, None)
     image.Modality, image.ConversionType, image.ImageType = "DX", "WSD", ["DERIVED", "SECONDARY"]
-    image.Manufacturer, image.SeriesDescription = "Cephalo", "Lateral cephalogram, research use"
+    image.Manufacturer, image.SeriesDescription = "Cephalo", DESCRIPTION
     if spacing is not None:
         size = [f"{spacing:.8g}"] * 2
         image.PixelSpacing = image.ImagerPixelSpacing = image.NominalScannedPixelSpacing = size

@@ -16,3 +16,12 @@ def check_own(folder: Path, marks: dict[str, str]) -> None:
                     f"{folder} holds a {name} that this command did not write; choose another "
                     "folder, or replace it with --overwrite.",
                 )
+
+
+def own_files(folder: Path, marks: dict[str, str]) -> list[str]:
+    """Those of the named files that are there and hold their mark."""
+    found = []
+    for name, mark in marks.items():
+        with suppress(OSError):
+            found += [name] * (mark.encode() in (folder / name).read_bytes())
+    return found

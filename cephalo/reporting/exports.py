@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL.PngImagePlugin import PngInfo
 
-from cephalo.case.image_files import to_picture, write_dicom
+from cephalo.case.image_files import DESCRIPTION, to_picture, write_dicom
 from cephalo.case.model import Case
-from cephalo.case.own_files import check_own
+from cephalo.case.own_files import check_own, own_files
 from cephalo.case.result import rounded
 from cephalo.errors import CephaloError
 from cephalo.files import staged
@@ -22,7 +22,7 @@ _HEADER = (
     "analysis,measurement,name,value,unit,sd,uncertainty,note,"
     "norm_sex,norm_mean,norm_sd,norm_low,norm_high,z,norm_scale,norm_source"
 )
-_MARKS = {PDF: "/Creator (Cephalo", TABLE: _HEADER, PNG: "Software\0Cephalo", DICOM: "Cephalo"}
+_MARKS = {PDF: "/Creator (Cephalo", TABLE: _HEADER, PNG: "Software\0Cephalo", DICOM: DESCRIPTION}
 """What tells each of our files from someone else's of the same name."""
 
 
@@ -41,7 +41,7 @@ def write_report(
     measured = measure(case.sagittal, found.to_scale, found.sigma, norms.definitions)
     if not overwrite:
         check_own(folder, _MARKS)
-    with staged(folder, remove=_MARKS) as scratch:
+    with staged(folder, remove=own_files(folder, _MARKS)) as scratch:
         write_pdf(scratch / PDF, case, measured, norms, name, sex)
         (scratch / TABLE).write_bytes(table_text(_rows(measured, norms, sex)).encode("utf-8-sig"))
         if case.picture is not None:
