@@ -134,3 +134,22 @@ def test_a_clinics_own_dicom_is_not_taken_for_an_export(case, tmp_path):
     cephalo.classify(tmp_path / "face.csv", tmp_path / "points")
     cephalo.report(tmp_path / "points", case, overwrite=True)  # It has no radiograph to write.
     assert theirs.read_bytes() == before
+
+
+def test_a_report_is_set_aside_when_its_case_changes_and_only_then(case, film):
+    cephalo.report(case)
+    cephalo.analyze(film, case, spacing=0.5)
+    edit_point(case, "B", [0, -1.23456, 0])
+    cephalo.report(case)
+    cephalo.classify(case, case)
+    assert not [*case.glob("outdated*")]
+    for number in (1, 2):
+        cephalo.report(case, overwrite=True)
+        (case / "measurements.csv").write_text("mine")
+        old = contents(case)
+        edit_point(case, "B", [0, -1, 0])
+        cephalo.classify(case, case)
+        new = contents(case)
+        for name in ("report.pdf", "radiograph.png", "radiograph.dcm"):
+            assert name not in new and new[f"outdated-{number}-{name}"] == old[name]
+        assert new["measurements.csv"] == b"mine"

@@ -27,6 +27,7 @@ slicerMacroBuildScriptedModule(
     case/model.py
     case/overlay.py
     case/own_files.py
+    case/report_files.py
     case/result.py
     case/summary.py
     case/whereabouts.py

@@ -8,10 +8,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.case.folder import OVERLAY
+from cephalo.case.report_files import PDF
 from cephalo.comparison.changes import METHODS
 from cephalo.comparison.run import RECORD
 from cephalo.measurements.table import amount
-from cephalo.reporting.exports import PDF
 from CephClassifyLib import outputs
 from CephClassifyLib.measurement_box import MeasurementBox
 from CephCommon import points, records, state, tables

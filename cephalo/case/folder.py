@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cephalo.case import report_files
 from cephalo.case import result as schema
 from cephalo.case.image_files import write_placed
 from cephalo.case.markups import to_markups
@@ -27,10 +28,15 @@ REFUSED = "refused.json"
 
 
 def write_case(case: Case, folder: Path, keep_inputs: bool = False) -> dict[str, Any]:
-    """Replace the folder's case. ``keep_inputs`` leaves its markups and radiograph as they are."""
+    """Replace the folder's case. ``keep_inputs`` leaves its markups and radiograph as they are.
+
+    A report of other points, or of another image, is renamed as outdated.
+    """
     result = schema.to_result(case)
+    outdated = report_files.outdated(folder, result)
     stale = [REFUSED] if keep_inputs else [REFUSED, RADIOGRAPH]
-    with staged(folder, remove=stale, last=RESULT) as scratch:
+    with staged(folder, remove=stale + outdated, last=RESULT) as scratch:
+        report_files.copy_aside(outdated, folder, scratch)
         if not keep_inputs:
             write_json(scratch / MARKUPS, to_markups(case.landmarks.positions))
             if case.picture is not None:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from PIL.PngImagePlugin import PngInfo
 
-from cephalo.case.image_files import DESCRIPTION, to_picture, write_dicom
+from cephalo.case.image_files import to_picture, write_dicom
 from cephalo.case.model import Case
 from cephalo.case.own_files import check_own, own_files
+from cephalo.case.report_files import DICOM, MARKS, PDF, PNG, TABLE
 from cephalo.case.result import rounded
 from cephalo.errors import CephaloError
 from cephalo.files import staged
@@ -17,13 +18,10 @@ from cephalo.measurements.table import rows_of
 from cephalo.measurements.uncertainty import Z_95
 from cephalo.text_files import table_text
 
-PDF, TABLE, PNG, DICOM = "report.pdf", "measurements.csv", "radiograph.png", "radiograph.dcm"
 _HEADER = (
     "analysis,measurement,name,value,unit,sd,uncertainty,note,"
     "norm_sex,norm_mean,norm_sd,norm_low,norm_high,z,norm_scale,norm_source"
 )
-_MARKS = {PDF: "/Creator (Cephalo", TABLE: _HEADER, PNG: "Software\0Cephalo", DICOM: DESCRIPTION}
-"""What tells each of our files from someone else's of the same name."""
 
 
 def write_report(
@@ -40,8 +38,8 @@ def write_report(
     norms, found = load_norms(norm_file), case.assessment
     measured = measure(case.sagittal, found.to_scale, found.sigma, norms.definitions)
     if not overwrite:
-        check_own(folder, _MARKS)
-    with staged(folder, remove=own_files(folder, _MARKS)) as scratch:
+        check_own(folder, MARKS)
+    with staged(folder, remove=own_files(folder, MARKS)) as scratch:
         write_pdf(scratch / PDF, case, measured, norms, name, sex)
         (scratch / TABLE).write_bytes(table_text(_rows(measured, norms, sex)).encode("utf-8-sig"))
         if case.picture is not None:

@@ -11,6 +11,8 @@ from reportlab.platypus import Frame, KeepInFrame, Spacer, Table
 
 from cephalo import __version__
 from cephalo.case.model import Case
+from cephalo.case.report_files import stamp
+from cephalo.case.result import to_result
 from cephalo.case.summary import DISCLAIMER
 from cephalo.classification.explain import reasons
 from cephalo.measurements import Measurement
@@ -54,6 +56,7 @@ def write_pdf(
     )
     canvas = Canvas(str(path), A4, initialFontName=fonts.REGULAR)
     canvas.setCreator(f"Cephalo {__version__}")
+    canvas.setKeywords(stamp(to_result(case)))
     canvas.setAuthor("")
     canvas.setSubject(DISCLAIMER)
     canvas.setTitle(f"Cephalometric report {name}".strip())
