@@ -153,3 +153,12 @@ def test_a_report_is_set_aside_when_its_case_changes_and_only_then(case, film):
         for name in ("report.pdf", "radiograph.png", "radiograph.dcm"):
             assert name not in new and new[f"outdated-{number}-{name}"] == old[name]
         assert new["measurements.csv"] == b"mine"
+
+
+def test_a_folders_name_is_printed_only_if_it_was_typed(case, monkeypatch, capsys):
+    main(["report", str(case)])
+    assert f'headed "{case.name}"' in capsys.readouterr().out
+    monkeypatch.chdir(case)
+    main(["report", "."])
+    assert "headed" not in capsys.readouterr().out
+    assert "Müller" not in str([pages("report.pdf"), PdfReader("report.pdf").metadata])

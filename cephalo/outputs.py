@@ -1,6 +1,5 @@
 """The public functions that start from case folders."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,15 +35,15 @@ def report(
 ) -> Path:
     """Write ``report.pdf`` and its exports into ``output``, by default the case folder.
 
-    ``name`` heads the pages; by default it is the folder's, unless a batch chose that.
+    ``name`` heads the pages; by default it is the folder's as ``case`` spells it, and none if a
+    batch chose that.
     ``sex`` is female or male. Returns the PDF's path, or raises CephaloError.
     """
     from cephalo.reporting.exports import write_report
 
     sex, place = checked_sex(sex), _case_folder(case)
     now = corrected_case(place, optional_path(classifier))
-    if name is None:
-        name = "" if (place / RECORD).exists() else Path(os.path.abspath(place)).name
+    name = typed_name(place) if name is None else name
     refused = _refusals(place)
     shown = replace(now, input_notices=refused + now.input_notices)
     written = write_report(shown, Path(output or place), name, sex, optional_path(norms), overwrite)
@@ -80,6 +79,12 @@ def compare(
         visits.append(Visit(stored, place, optional_path(scan)))
     with within_memory():
         return run_comparison(visits, Path(output), sella_nasion, optional_path(model), overwrite)
+
+
+def typed_name(case: PathLike) -> str:
+    """A folder's name may be a patient's, so it counts only where the caller spelt and chose it."""
+    place = _case_folder(case)
+    return "" if (place / RECORD).exists() or place.name == ".." else place.name
 
 
 def _case_folder(path: PathLike) -> Path:

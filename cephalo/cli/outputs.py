@@ -47,9 +47,13 @@ def _sex(text: str) -> str:
 
 
 def _report(o: Namespace) -> None:
+    from cephalo.outputs import typed_name
+
     names = ("name", "sex", "norms", "classifier", "overwrite")
     written = cephalo.report(o.case, o.output, **{name: getattr(o, name) for name in names})
     print(f"Wrote {written}; measurements.csv and any radiograph, as PNG and DICOM, lie beside it.")
+    if o.name is None and (name := typed_name(o.case)):
+        print(f'Its pages are headed "{name}"; --name gives another heading, and --name "" none.')
 
 
 def _compare(o: Namespace) -> None:
