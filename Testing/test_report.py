@@ -77,14 +77,15 @@ def test_no_identity_is_printed_and_no_scale_is_invented(film, tmp_path):
 
 def test_a_crowded_report_of_given_points_with_own_norms(tmp_path):
     lines = [line for line in face_csv().splitlines() if not line.startswith(("S,", "Pn,"))]
-    extra = [f"<label {n}> & more,1,2" for n in range(150)]
-    (tmp_path / "face.csv").write_text("\n".join(lines + extra))
+    (tmp_path / "face.csv").write_text("\n".join([*lines, "Doe_Jane-1,1,2"]))
     cephalo.classify(tmp_path / "face.csv", tmp_path / "case")
-    written = cephalo.report(tmp_path / "case", tmp_path / "out", norms=STORED / "norms-1.json")
+    name, norms = " ".join(f"<label_{n}> & more" for n in range(150)), STORED / "norms-1.json"
+    written = cephalo.report(tmp_path / "case", tmp_path / "out", name=name, norms=norms)
     assert sorted(contents(tmp_path / "out")) == ["measurements.csv", "report.pdf"]
     assert [row["norm_sex"] for row in table(tmp_path / "out")] == ["", "female", "male", "", ""]
     first, second = pages(written)
-    assert "Class withheld" in first and "Missing: Pn, S." in first and "<label 149>" in first
+    assert "Class withheld" in first and "Missing: Pn, S." in first and "<label_149>" in first
+    assert "unknown labels" in first and "Doe" not in first
     assert "Between the lips 16.3 mm" in second and "SNA not available" in second
 
 

@@ -7,9 +7,13 @@ from cephalo.case.summary import SYNTHETIC
 from cephalo.measurements.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.shapes import present
 
+_UNKNOWN = "Points with unknown labels were not used; rename any that is one of the 29."
+"""Without the labels: Slicer makes them from a list's name, which may be the patient's."""
+
 
 def warnings(case: Case) -> list[str]:
-    found = [notice.message for notice in case.input_notices + case.assessment.notices]
+    notices = case.input_notices + case.assessment.notices
+    found = [_UNKNOWN if n.code == "unknown-labels" else n.message for n in notices]
     if (wits := case.assessment.measurements["Wits"]).note and wits.value is not None:
         found.append(f"Wits is {wits.note}.")
     if not case.landmarks.in_mm:
