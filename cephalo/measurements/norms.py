@@ -51,7 +51,7 @@ class Analysis:
             return "Scale unknown"
         if not self.enlargement_percent:
             return "True size"
-        return f"Lengths corrected for {self.enlargement_percent:g}% enlargement"
+        return f"Norms reduced to true size from {self.enlargement_percent:g}% enlargement"
 
 
 @dataclass(frozen=True)

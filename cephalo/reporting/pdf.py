@@ -50,7 +50,7 @@ def write_pdf(
         ],
         [
             measurement_table(groups, 9.3),
-            Spacer(0, 4),
+            text(remarks.enlargement(case), 6, bold=True, spaceBefore=4),
             text(f"{_LEGEND} {by_sex} {norms.about}", 6, textColor=GREY),
         ],
     )

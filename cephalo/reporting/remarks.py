@@ -49,11 +49,18 @@ def making(case: Case) -> list[str]:
     return lines
 
 
+def enlargement(case: Case) -> str:
+    """Nothing for a DRR or 3D points, which are at true size, or where lengths are withheld."""
+    if case.landmarks.in_patient_space or not case.assessment.to_scale:
+        return ""
+    return "A film's own enlargement is not corrected, so its lengths may read long against norms."
+
+
 def image(case: Case) -> str:
     if case.picture is None:
         return "The given landmarks in the sagittal plane. There is no radiograph."
     if (drr := case.provenance.get("drr")) is None:
-        return "A film: lengths follow its pixel size, and its own enlargement is not corrected."
+        return enlargement(case) or "A film with no true scale."
     part = drr.get("view", {}).get("part", "whole")
     where = " in its plane" if case.picture.geometry.source_distance else ""
     return f"Projected from a scan ({drr['preset']} preset, {part}); lengths are true{where}."
