@@ -26,11 +26,12 @@ def before(tmp_path_factory):
 
 
 def test_a_forward_mandible_in_another_pose(before, tmp_path, capsys):
-    points = face_points(Pn=None)
+    points = face_points(Pn=None, LIA=None)
     points[rows(MANDIBLE), 0] += 10
     after = case_of(Similarity(np.exp(0.3j), 40 - 9j)(points), tmp_path / "after")
     assert main(["compare", str(before), str(after), "-o", str(tmp_path / "out")]) == 0
-    assert "sella-nasion" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "sella-nasion" in printed and "IMPA not available (later: missing LIA)" in printed
     with (tmp_path / "out" / "changes.csv").open(encoding="utf-8") as stream:
         found = {row["measurement"]: row for row in csv.DictReader(stream)}
     assert list(found["ANB"])[:4] == ["measurement", "before", "after", "change"]

@@ -52,7 +52,7 @@ def summary(found: dict[str, Any]) -> list[str]:
         line = f"{key} {amount(one['change'], one['unit'], '+')}"
         if one["change"] is not None:
             line += f" ± {one['uncertainty']:.1f}: {one['verdict']}"
-        lines.append(line)
+        lines.append(line + f" ({one['note']})" * bool(one["note"]))
     return [
         *lines,
         *(f"Review [{w['code']}]: {w['message']}" for w in found["warnings"]),
