@@ -119,6 +119,7 @@ def test_a_users_norms_and_definitions():
         ("length(Ls - Li)", "length(Ls - Gl)", "Gl"),
         ("length(Ls - Li)", "length(Ls)", "Lip-gap"),
         ("length(Ls - Li)", "Ls - Li", "Lip-gap"),
+        ("length(Ls - Li)", "length(SN) * FH / SN", "no number"),
         ("length(Ls - Li)", "ang(FH, SN)", "mm"),
         ("length(Ls - Li)", "ang(FH)", "Lip-gap"),
         ("length(Ls - Li)", "print(1)", "print"),

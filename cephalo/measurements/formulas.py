@@ -119,5 +119,7 @@ def _check(formula: Formula, unit: str) -> None:
     faces = np.column_stack([face, 2 * np.exp(1j) * face + 3 + 5j])
     with np.errstate(all="ignore"):
         values = formula(dict(zip(SYMBOLS, faces, strict=True)))
+    if np.iscomplexobj(values):
+        raise ValueError("it gives a point or a line, and no number")
     if np.shape(values) != (2,) or not np.isclose(values[0] * 2 ** _UNITS[unit], values[1]):
         raise ValueError(f"it gives no value in {unit} that is the same in every pose")
