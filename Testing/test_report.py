@@ -139,9 +139,9 @@ def test_a_clinics_own_dicom_is_not_taken_for_an_export(case, tmp_path):
     assert theirs.read_bytes() == before
 
 
-def test_a_report_is_set_aside_when_its_case_changes_and_only_then(case, film):
+def test_a_report_is_set_aside_when_its_case_changes_and_only_then(case, monkeypatch):
+    monkeypatch.setattr("cephalo.case.folder.draw_overlay", lambda *given: Image.new("L", (1, 1)))
     cephalo.report(case)
-    cephalo.analyze(film, case, spacing=0.5)
     edit_point(case, "B", [0, -1.23456, 0])
     cephalo.report(case)
     cephalo.classify(case, case)

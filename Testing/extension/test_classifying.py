@@ -115,6 +115,10 @@ def test_a_report_and_a_comparison_from_the_panel(app, landmarks, classify, open
     found = classify.logic.compare(tmp_path / "again", opened, later).wait()
     assert found == read_json(changes / "compare.json")
     assert classify.logic.writeReport(report, later, sex="male").wait() == report / "report.pdf"
+    classify.logic.saveCase(report, later)
+    assert (report / "report.pdf").exists()
     nudge(later, "B")
     assert not ui.changesFrame.visible
+    classify.logic.saveCase(report, later)
+    assert (report / "outdated-1-report.pdf").exists() and not (report / "report.pdf").exists()
     app.dialogs.clear()
