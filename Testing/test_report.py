@@ -60,6 +60,7 @@ def test_the_report_follows_a_correction_and_its_files_agree(case):
         assert words in first
     assert new["provenance"]["model"]["sha256"][:12] in first and cephalo.__version__ in first
     assert "124.4 ± 6.3" in second and "secondary sources" in second
+    assert all("film's own enlargement is not corrected" in page for page in (first, second))
     assert all("not a medical device" in page for page in (first, second))
 
 
@@ -73,18 +74,20 @@ def test_no_identity_is_printed_and_no_scale_is_invented(film, tmp_path):
     assert "Doe" not in str(tags) + str(table(case)) and "PixelSpacing" not in tags
     text = " ".join(pages(case / "report.pdf"))
     assert "Doe" not in text and "20 mm" not in text and "no pixel size" in text
+    assert "own enlargement" not in text
 
 
 def test_a_crowded_report_of_given_points_with_own_norms(tmp_path):
     lines = [line for line in face_csv().splitlines() if not line.startswith(("S,", "Pn,"))]
-    extra = [f"<label {n}> & more,1,2" for n in range(150)]
-    (tmp_path / "face.csv").write_text("\n".join(lines + extra))
+    (tmp_path / "face.csv").write_text("\n".join([*lines, "Doe_Jane-1,1,2"]))
     cephalo.classify(tmp_path / "face.csv", tmp_path / "case")
-    written = cephalo.report(tmp_path / "case", tmp_path / "out", norms=STORED / "norms-1.json")
+    name, norms = " ".join(f"<label_{n}> & more" for n in range(150)), STORED / "norms-1.json"
+    written = cephalo.report(tmp_path / "case", tmp_path / "out", name=name, norms=norms)
     assert sorted(contents(tmp_path / "out")) == ["measurements.csv", "report.pdf"]
     assert [row["norm_sex"] for row in table(tmp_path / "out")] == ["", "female", "male", "", ""]
     first, second = pages(written)
-    assert "Class withheld" in first and "Missing: Pn, S." in first and "<label 149>" in first
+    assert "Class withheld" in first and "Missing: Pn, S." in first and "<label_149>" in first
+    assert "unknown labels" in first and "Doe" not in first
     assert "Between the lips 16.3 mm" in second and "SNA not available" in second
 
 
@@ -115,3 +118,50 @@ def test_a_case_and_a_scan_note_of_format_1(tmp_path, monkeypatch):
     monkeypatch.setattr(whereabouts, "_note_of", lambda case: STORED / "scan-note-1.json")
     noted = next(whereabouts.candidates(read_case(STORED / "case-1"), None))
     assert noted == (Path("scans/head.nrrd"), 3)
+
+
+def test_a_doubtful_wits_gives_no_class_and_no_deviation(case):
+    edit_point(case, "B", [0, -5, 0])
+    edit_point(case, "UPM", [0, 0, -5])
+    first = pages(cephalo.report(case, sex="female"))[0]
+    assert "Wits is doubtful" in first and "Wits says" not in first
+    (row,) = (row for row in table(case) if row["measurement"] == "Wits")
+    assert float(row["value"]) < -10 and row["z"] == ""
+
+
+def test_a_clinics_own_dicom_is_not_taken_for_an_export(case, tmp_path):
+    theirs = write_dicom(case / "radiograph.dcm", np.eye(4), SeriesDescription="Cephalometric")
+    before = theirs.read_bytes()
+    assert refusal(cephalo.report, case).code == "would-overwrite"
+    (tmp_path / "face.csv").write_text(face_csv())
+    cephalo.classify(tmp_path / "face.csv", tmp_path / "points")
+    cephalo.report(tmp_path / "points", case, overwrite=True)  # It has no radiograph to write.
+    assert theirs.read_bytes() == before
+
+
+def test_a_report_is_set_aside_when_its_case_changes_and_only_then(case, monkeypatch):
+    monkeypatch.setattr("cephalo.case.folder.draw_overlay", lambda *given: Image.new("L", (1, 1)))
+    cephalo.report(case)
+    edit_point(case, "B", [0, -1.23456, 0])
+    cephalo.report(case)
+    cephalo.classify(case, case)
+    assert not [*case.glob("outdated*")]
+    for number in (1, 2):
+        cephalo.report(case, overwrite=True)
+        (case / "measurements.csv").write_text("mine")
+        old = contents(case)
+        edit_point(case, "B", [0, -1, 0])
+        cephalo.classify(case, case)
+        new = contents(case)
+        for name in ("report.pdf", "radiograph.png", "radiograph.dcm"):
+            assert name not in new and new[f"outdated-{number}-{name}"] == old[name]
+        assert new["measurements.csv"] == b"mine"
+
+
+def test_a_folders_name_is_printed_only_if_it_was_typed(case, monkeypatch, capsys):
+    main(["report", str(case)])
+    assert f'headed "{case.name}"' in capsys.readouterr().out
+    monkeypatch.chdir(case)
+    main(["report", "."])
+    assert "headed" not in capsys.readouterr().out
+    assert "Müller" not in str([pages("report.pdf"), PdfReader("report.pdf").metadata])

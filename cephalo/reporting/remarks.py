@@ -7,9 +7,15 @@ from cephalo.case.summary import SYNTHETIC
 from cephalo.measurements.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.shapes import present
 
+_UNKNOWN = "Points with unknown labels were not used; rename any that is one of the 29."
+"""Without the labels: Slicer makes them from a list's name, which may be the patient's."""
+
 
 def warnings(case: Case) -> list[str]:
-    found = [notice.message for notice in case.input_notices + case.assessment.notices]
+    notices = case.input_notices + case.assessment.notices
+    found = [_UNKNOWN if n.code == "unknown-labels" else n.message for n in notices]
+    if (wits := case.assessment.measurements["Wits"]).note and wits.value is not None:
+        found.append(f"Wits is {wits.note}.")
     if not case.landmarks.in_mm:
         found.append("The image has no pixel size, so lengths and the scale bar are withheld.")
     return [SYNTHETIC] * bool(case.provenance.get("input", {}).get("synthetic")) + found
@@ -43,11 +49,18 @@ def making(case: Case) -> list[str]:
     return lines
 
 
+def enlargement(case: Case) -> str:
+    """Nothing for a DRR or 3D points, which are at true size, or where lengths are withheld."""
+    if case.landmarks.in_patient_space or not case.assessment.to_scale:
+        return ""
+    return "A film's own enlargement is not corrected, so its lengths may read long against norms."
+
+
 def image(case: Case) -> str:
     if case.picture is None:
         return "The given landmarks in the sagittal plane. There is no radiograph."
     if (drr := case.provenance.get("drr")) is None:
-        return "A film: lengths follow its pixel size, and its own enlargement is not corrected."
+        return enlargement(case) or "A film with no true scale."
     part = drr.get("view", {}).get("part", "whole")
     where = " in its plane" if case.picture.geometry.source_distance else ""
     return f"Projected from a scan ({drr['preset']} preset, {part}); lengths are true{where}."
