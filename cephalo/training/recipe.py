@@ -32,11 +32,9 @@ BACKBONES = {
 class Recipe:
     preset: str = "default"
     """Chooses the decoder, the loss, the optimiser and the augmentation."""
-    steps: int = 4800
+    steps: int = 3400
     epochs: int = 0
     """If set, it decides ``steps`` once the films are counted."""
-    second_share: float = 1400 / 4800
-    """The share of steps, at the end, in which the rate rises and falls once more."""
     batch: int = 4
     backbone: str = "small"
     depth: int = 8
@@ -44,7 +42,7 @@ class Recipe:
     search_size: int = 256
     size: int = 384
     small_share: float = 0.5
-    """The share of the first cycle, at its start, that runs at ``search_size`` for speed."""
+    """The share of steps, at the start, that run at ``search_size`` for speed."""
     backbone_rate: float = 1.5e-4
     block_decay: float = 0.85
     decoder_rate: float = 2e-3
@@ -65,26 +63,18 @@ class Recipe:
     def paper(self) -> bool:
         return self.preset == "paper"
 
-    @property
-    def _first_cycle(self) -> int:
-        return self.steps - round(self.second_share * self.steps)
-
     def view(self, step: int) -> tuple[int, bool, bool]:
         """A step's image size, whether its crops are wide, and whether it is past the start."""
         if self.paper:
             return self.size, False, True
-        wide, late = step % 5 == 4, step >= self.small_share * self._first_cycle
+        wide, late = step % 5 == 4, step >= self.small_share * self.steps
         return self.size if late and not wide else self.search_size, wide, late
 
     def rate_factor(self, step: int) -> float:
-        """Each cycle is a short warm-up, a level stretch and a linear decay to zero."""
-        first = self._first_cycle
+        """A short warm-up, then level, then a linear decay over the second half."""
         if self.paper:
             return 1.0
-        if step < first:
-            return min((step + 1) / (0.02 * first), 1.0, 2 * (1 - step / first))
-        warm_up, decay = (self.steps * share for share in (50 / 4800, 1000 / 4800))
-        return 0.6 * min((step - first + 1) / warm_up, 1.0, (self.steps - step) / decay)
+        return min((step + 1) / (0.02 * self.steps), 1.0, 2 * (1 - step / self.steps))
 
     def with_options(self, options: dict[str, Any]) -> "Recipe":
         """``options`` are fields, and ``rate``: the backbone's, which the decoder's follows."""
@@ -110,12 +100,11 @@ class Recipe:
         return replace(self, steps=steps or self.steps)
 
     def fine_tuning(self) -> "Recipe":
-        """One short cycle at full size, gentle enough to keep what the model knows."""
+        """A short run at full size, gentle enough to keep what the model knows."""
         usual, kept = PRESETS[self.preset], (*ARCHITECTURE, "search_size", "pretrained", "start")
         return replace(
             usual.with_options({"rate": 0.3 * usual.backbone_rate, "steps": 300}),
             **{name: getattr(self, name) for name in kept},
-            second_share=0.0,
             small_share=0.0,
         )
 
@@ -127,7 +116,6 @@ PRESETS = {
         preset="paper",
         steps=0,
         epochs=100,
-        second_share=0.0,
         batch=16,
         backbone="base",
         depth=12,
@@ -144,5 +132,5 @@ PRESETS = {
 
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
-    """From a checkpoint or a card. Those of format 1 knew one cycle only."""
-    return replace(Recipe(second_share=0.0), **fields)
+    """From a checkpoint or a card. Some of format 2 name a second cycle, which is not run."""
+    return Recipe(**{name: value for name, value in fields.items() if name != "second_share"})
