@@ -68,7 +68,7 @@ def _without_extremes(pixels: Array) -> Array:
     low, high = np.percentile(inner, [1, 99]).tolist()
     least = low if pixels.min() < 2 * low - high else None
     most = high if pixels.max() > 2 * high - low else None
-    return pixels if least is most is None else pixels.astype(np.float32).clip(least, most)
+    return pixels if least is most is None else np.clip(pixels.astype(np.float32), least, most)
 
 
 def _all(pixels: Array) -> tuple[int, int, int, int]:
