@@ -127,3 +127,9 @@ def test_heatmaps_are_bright_at_the_landmarks_and_dark_elsewhere(face, model, mi
     assert heat[y, x].min() > 0.1
     bright = np.argwhere(heat > 0.1)[:, None, ::-1]
     assert np.linalg.norm(bright - found.points, axis=2).min(axis=1).max() < 12  # 6 mm
+
+
+def test_a_skewed_peak_moves_smoothly_from_one_highest_cell_to_the_next():
+    centres = np.column_stack([np.linspace(0, 1.5 / 48, 150), np.zeros(150)])
+    skewed = np.logaddexp(gaussian_logits(centres, 1), gaussian_logits(centres + 0.04, 2) - 1)
+    assert np.abs(np.diff(decode(skewed, 1.0).points * 48, axis=0)).max() < 0.015

@@ -10,6 +10,8 @@ from cephalo.shapes import Array
 
 _WINDOW = 4.0
 """In target sigmas: how far a peak's own mass reaches."""
+_NEWTON_STEPS = 4
+"""After only one, the point would jump when a neighbouring cell became the highest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +56,26 @@ def decode_heatmaps(raw: Array, target_sigma: float, log_prior: Array | float = 
 
 
 def _summits(maps: Array, target_sigma: float, log_prior: Array | float) -> Array:
-    """DARK smooths each map and takes one Newton step on its logarithm from the highest cell.
+    """DARK smooths each map and takes Newton steps on its logarithm from the highest cell.
 
-    That is exact for a Gaussian. The prior chooses among peaks and does not move them.
+    The first is exact for a Gaussian. The prior chooses among peaks and does not move them.
     """
     count, cells, _ = maps.shape
     smooth = ndimage.gaussian_filter(maps, (0, target_sigma, target_sigma), mode="nearest")
     log = np.log(smooth + 1e-30)
     tops = smooth == ndimage.maximum_filter(smooth, (1, 3, 3))
     best = np.where(tops, log + log_prior, -np.inf).reshape(count, -1).argmax(axis=1)
-    y, x = np.clip(np.divmod(best, cells), 1, cells - 2)
+    points = start = np.clip(np.divmod(best, cells), 1, cells - 2).T[:, ::-1].astype(float)
+    for _ in range(_NEWTON_STEPS):
+        points = points.clip(1, cells - 2)
+        points = (points + _newton_step(log, points)).clip(start - 1, start + 1)
+    return np.asarray((points + 0.5) / cells - 0.5)
 
+
+def _newton_step(log: Array, points: Array) -> Array:
     def at(dx: int, dy: int) -> Array:
-        return np.asarray(log[np.arange(count), y + dy, x + dx])
+        places = [np.arange(len(log)), points[:, 1] + dy, points[:, 0] + dx]
+        return np.asarray(ndimage.map_coordinates(log, places, order=1, mode="nearest"))
 
     gx, gy = (at(1, 0) - at(-1, 0)) / 2, (at(0, 1) - at(0, -1)) / 2
     xx, yy = at(1, 0) - 2 * at(0, 0) + at(-1, 0), at(0, 1) - 2 * at(0, 0) + at(0, -1)
@@ -74,7 +83,7 @@ def _summits(maps: Array, target_sigma: float, log_prior: Array | float) -> Arra
     determinant = xx * yy - xy**2
     determinant[(determinant < 1e-12) | (xx >= 0)] = np.inf  # No maximum here: take no step.
     step = np.stack([xy * gy - yy * gx, xy * gx - xx * gy], axis=1) / determinant[:, None]
-    return np.asarray((np.stack([x, y], axis=1) + step.clip(-1, 1) + 0.5) / cells - 0.5)
+    return np.asarray(step)
 
 
 def squared_distances(points: Array, cells: int) -> Array:
