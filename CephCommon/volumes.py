@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 from cephalo.errors import CephaloError
 from cephalo.geometry import affine
 from cephalo.images import Volume
+from cephalo.reading import pictures
 from cephalo.shapes import Array
 from CephCommon import records
 from CephCommon.records import Node
@@ -16,7 +17,6 @@ KIND = "vtkMRMLScalarVolumeNode"
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 """From RAS to LPS, and back."""
 _DPI = (72, 96, 100, 120, 144, 150, 180, 192, 220, 240, 300, 400, 600)
-_PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
 
 def is_flat(node: Node) -> bool:
@@ -79,7 +79,9 @@ def stated_spacing(node: Node) -> float | None:
     name = (storage and storage.GetFileName()) or ""
     spacing = float(np.linalg.norm(pixel_to_world(node)[:3, 0]))
     # A saved scene turns a picture into NRRD, after which only the number tells.
-    from_dpi = name.lower().endswith(_PICTURES) or np.isclose(25.4 / spacing, _DPI, 5e-4).any()
+    from_dpi = (
+        name.lower().endswith(pictures.SUFFIXES) or np.isclose(25.4 / spacing, _DPI, 5e-4).any()
+    )
     return None if from_dpi or abs(spacing - 1) < 1e-6 else spacing
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from cephalo.errors import CephaloError
+from cephalo.errors import CephaloError, listing
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.damage import truncated
 from cephalo.reading.dicom_file import DicomFile, open_dicom
@@ -49,10 +49,10 @@ def read_folder(folder: Path, series: int | None) -> Volume | Radiograph:
     chosen = [files for files in named if _slices(files) >= _FEWEST_SLICES] or named
     if len(chosen) != 1:
         listed = [f"{f[0].series_number} ({_slices(f)} images)" for f in chosen or found]
-        listing = ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if listed[8:] else "")
         raise CephaloError(
             "which-series",
-            f"{folder} holds series {listing}; choose one with --series, or give its own folder.",
+            f"{folder} holds series {listing(listed, 8)}; choose one with --series, "
+            "or give its own folder.",
         )
     files = chosen[0]
     names = {_name_pattern(file.path) for file in files}

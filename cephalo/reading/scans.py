@@ -7,18 +7,13 @@ import numpy as np
 from cephalo.errors import CephaloError, listing
 from cephalo.images import Radiograph, Volume
 from cephalo.reading import archives, dicom, itk_files, pictures
-from cephalo.reading.damage import quiet_libraries
+from cephalo.reading.damage import opening, quiet_libraries
 
 
 def read_image(path: Path, series: int | None = None) -> Volume | Radiograph:
     """Read a scan or a radiograph, or refuse it by name."""
-    try:
-        with quiet_libraries():
-            image = _read(path, series)
-    except OSError as error:
-        raise CephaloError(
-            "unreadable", f"Cannot open {path} ({error.strerror}); check the path."
-        ) from error
+    with opening(path), quiet_libraries():
+        image = _read(path, series)
     values = image.voxels if isinstance(image, Volume) else image.pixels
     if not (np.isfinite(values.min()) and np.isfinite(values.max())):
         # Resampling tools leave NaN outside the field of view.
