@@ -22,7 +22,7 @@ from cephalo.reading.scans import read_image
 
 @pytest.fixture(scope="module")
 def case(film, model, classifier):
-    return api.case_from_image(read_image(film), 0.5, "default", model, classifier)
+    return api.case_from_image(read_image(film), 0.5, View(), model, classifier)
 
 
 @pytest.fixture

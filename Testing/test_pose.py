@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from cephalo.images import Volume
-from cephalo.pose.head import find_pose
+from cephalo.pose.head import find_head
 from cephalo.pose.levels import estimate_levels
 
 
@@ -41,7 +41,7 @@ def test_the_midsagittal_plane_of_a_turned_head_beside_a_couch(head, angles):
     turn = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
     origin = head.volume.to_patient(np.array([0, -60, 0]))
     volume = Volume(voxels, turn @ origin, turn @ head.volume.axes * [1, 3, 3])
-    pose = find_pose(volume, estimate_levels(volume))
+    pose = find_head(volume).pose
     left = np.cross(pose.anterior, pose.inferior)
     offsets = head.landmarks @ turn.T - pose.centre
     assert left[0] > 0 and np.abs(offsets @ left).max() < 1.0

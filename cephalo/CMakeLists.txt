@@ -36,6 +36,7 @@ slicerMacroBuildScriptedModule(
     classification/classifier.py
     classification/explain.py
     classification/fitting.py
+    classification/flags.py
     classification/normalise.py
     classification/rule.py
     classification/survival.py
@@ -61,6 +62,7 @@ slicerMacroBuildScriptedModule(
     detection/detector.py
     detection/frame.py
     detection/heatmaps.py
+    detection/in_scan.py
     detection/model.py
     detection/search.py
     detection/teeth.py
@@ -84,9 +86,14 @@ slicerMacroBuildScriptedModule(
     pages.py
     pipeline.py
     pose/__init__.py
+    pose/asymmetry.py
+    pose/coarse.py
+    pose/field.py
     pose/head.py
     pose/levels.py
+    pose/padding.py
     pose/symmetry.py
+    projection.py
     reading/__init__.py
     reading/archives.py
     reading/class_names.py

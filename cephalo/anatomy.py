@@ -39,8 +39,9 @@ INDEX = {symbol: index for index, symbol in enumerate(SYMBOLS)}
 COMMON = ("A", "ANS", "Ar", "B", "Go", "Me", "N", "Or", "PNS", "Po", "Pog", "S")
 """The 12 landmarks that the published method aligns and classifies."""
 
-BILATERAL = ("Or", "Po", "Ar", "Co", "Go", "R", "LPM", "LMT", "UPM", "UMT")
-"""The landmarks that a head has on both sides."""
+BILATERAL = {"Or": 26, "Po": 44, "Ar": 40, "Co": 40, "Go": 38, "R": 38}
+BILATERAL |= dict.fromkeys(("LPM", "LMT", "UPM", "UMT"), 16)
+"""The landmarks that a head has on both sides, and about the least mm from the midline."""
 
 MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
 """The landmarks that move with the body of the lower jaw."""

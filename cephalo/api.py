@@ -13,7 +13,8 @@ from cephalo.case import folder, whereabouts
 from cephalo.case.as_input import case_named_by, read_subject
 from cephalo.case.model import Case
 from cephalo.classification.classifier import Classifier, load_classifier
-from cephalo.detection.model import Model
+from cephalo.detection.model import Model, load_model, shipped_model
+from cephalo.drr.view import View
 from cephalo.errors import CephaloError, within_memory
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.scans import read_image
@@ -31,23 +32,38 @@ def analyze(
     classifier: PathLike | None = None,
     series: int | None = None,
     overwrite: bool = False,
+    pose: str | None = None,
+    pitch: float = 0.0,
+    roll: float = 0.0,
+    yaw: float = 0.0,
+    shift: float = 0.0,
 ) -> dict[str, Any]:
     """Analyse a volume, a DICOM folder or a lateral radiograph.
 
     ``spacing`` is a radiograph's pixel size in mm, and ``series`` a DICOM series number.
+    ``pose`` is "automatic" or "scanned", in place of the preset's; ``pitch``, ``roll`` and ``yaw``
+    (degrees) and ``shift`` (mm) adjust it.
     Raises CephaloError for a refused input, after recording the refusal in ``output``.
     """
     if spacing is not None and not 0 < spacing < math.inf:
         raise ValueError(f"spacing must be a positive number of mm, not {spacing}")
+    view = View.posed(preset, pose, pitch, roll, yaw, shift)
 
     def make() -> Case:
-        fitted, network = load_classifier(optional_path(classifier)), Model(optional_path(model))
+        fitted, network = (
+            load_classifier(optional_path(classifier)),
+            load_model(optional_path(model)),
+        )
         read = read_image(Path(image), series)
         if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
                 "unsupported", "A scan has its own voxel size; --spacing is for radiographs only."
             )
-        return case_from_image(read, spacing, preset, network, fitted)
+        if isinstance(read, Radiograph) and view != View.of(preset):
+            raise CephaloError(
+                "unsupported", "A radiograph has no pose to set; leave out the pose options."
+            )
+        return case_from_image(read, spacing, view, network, fitted)
 
     source = {"kind": "image"}
     return make_and_write(make, [Path(image)], Path(output), source, overwrite, series=series)
@@ -86,7 +102,7 @@ def demo(
 
     def make() -> Case:
         volume = build_head(skeletal_class).volume
-        return pipeline.case_from_scan(volume, "default", Model(), load_classifier())
+        return pipeline.case_from_scan(volume, View(), shipped_model(), load_classifier())
 
     source = {"kind": "image", "synthetic": True, "built_as": skeletal_class}
     return make_and_write(make, [], Path(output), source, overwrite)
@@ -103,11 +119,11 @@ def corrected_case(case: Path, classifier: Path | None) -> Case:
 
 
 def case_from_image(
-    image: Volume | Radiograph, spacing: float | None, preset: str, model: Model, fitted: Classifier
+    image: Volume | Radiograph, spacing: float | None, view: View, model: Model, fitted: Classifier
 ) -> Case:
-    """``spacing`` counts for a radiograph only, and ``preset`` for a scan."""
+    """``spacing`` counts for a radiograph only, and ``view`` for a scan."""
     if isinstance(image, Volume):
-        case = pipeline.case_from_scan(image, preset, model, fitted)
+        case = pipeline.case_from_scan(image, view, model, fitted)
         series = {} if image.series is None else {"series": image.series}
         return replace(case, provenance=case.provenance | series)
     return pipeline.case_from_film(replace(image, spacing=spacing or image.spacing), model, fitted)

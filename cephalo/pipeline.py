@@ -12,37 +12,25 @@ from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import to_sagittal
 from cephalo.detection.detector import Detection, detect
 from cephalo.detection.heatmaps import Heatmaps
+from cephalo.detection.in_scan import detect_in_scan
 from cephalo.detection.model import Model
-from cephalo.detection.teeth import absent_teeth
 from cephalo.drr.view import View
 from cephalo.errors import Notice
-from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
+from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.images import Radiograph, Volume
-from cephalo.pose.head import find_pose
+from cephalo.pose.asymmetry import asymmetry_of_points
 from cephalo.pose.levels import Levels, estimate_levels
 from cephalo.reading.landmark_files import LandmarkSet
-from cephalo.shapes import Array
 
 _BACKWARDS = Notice(
     "faces-backwards",
     "The face points to the back of the scan's own patient space, so its orientation is "
     "mislabelled; angles hold, but check the export.",
 )
-_MOST_OBLIQUE = 10
-_OBLIQUE = Notice(
-    "oblique-view",
-    f"The view is over {_MOST_OBLIQUE} degrees from the head's plane of symmetry, which distorts "
-    "the measurements; use the automatic pose, unless that is wrong.",
-)
-_TOOTHLESS = Notice(
-    "teeth-absent",
-    "The scan shows no teeth where some belong, so their landmarks are missing; check A and B, "
-    "which recede without teeth.",
-)
 
 
-def case_from_scan(volume: Volume, preset: str, model: Model, classifier: Classifier) -> Case:
-    tracing, _ = trace_projection(project(volume, View.of(preset)), volume, model)
+def case_from_scan(volume: Volume, view: View, model: Model, classifier: Classifier) -> Case:
+    tracing, _ = trace_projection(project(volume, view), volume, model)
     return case_from_corrections(tracing, classifier)
 
 
@@ -76,24 +64,18 @@ def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
     pair_spans = np.reshape(tracing.provenance.get("pair_spans", []), (-1, 3))
     sagittal = to_sagittal(positions, pair_spans, classifier.reference)
     sigma = np.where(landmarks.edited, np.nan, landmarks.sigma)
-    assessment = assess(sagittal, landmarks.in_mm, classifier, sigma)
+    outside = tracing.provenance.get("outside_field", ())
+    assessment = assess(sagittal, landmarks.in_mm, classifier, sigma, outside)
+    if chin := asymmetry_of_points(positions, pair_spans, assessment.to_scale):
+        assessment = replace(assessment, notices=(*assessment.notices, chin))
     provenance = tracing.provenance | {"classifier": classifier.training}
     return Case(landmarks, picture, tracing.input_notices, provenance, sagittal, assessment)
 
 
 def project(volume: Volume, view: View, through: Geometry | None = None) -> Projection:
-    from cephalo.drr.presets import render  # Loads numba, which a film does not need.
+    from cephalo import projection  # Loads numba, which a film does not need.
 
-    drr = render(volume, view, through=through)
-    fitted = drr.fitted_plane or find_pose(volume, estimate_levels(volume)).midplane
-    # The paper's plane is the scanner's. Any other is, or is meant as, the midsagittal one.
-    the_papers = (view.preset, view.pose, view.adjusted) == ("paper", "scanned", False)
-    midplane = fitted if the_papers else Plane(drr.geometry.centre, drr.geometry.beam)
-    picture = Picture(drr.radiograph.pixels, drr.geometry, midplane)
-    oblique = abs(fitted.normal @ drr.geometry.beam) < np.cos(np.radians(_MOST_OBLIQUE))
-    plane = {"point": fitted.point.tolist(), "normal": fitted.normal.tolist()}
-    notices = drr.notices + (_OBLIQUE,) * bool(oblique)
-    return Projection(picture, notices, drr.settings | {"fitted_plane": plane})
+    return projection.project(volume, view, through)
 
 
 def trace_projection(
@@ -101,24 +83,18 @@ def trace_projection(
 ) -> tuple[Tracing, Heatmaps]:
     """With the scan at hand, points outside its field or on absent teeth are left out."""
     picture, geometry = projection.picture, projection.picture.geometry
-
-    def in_patient(pixels: Array) -> Array:
-        return picture.in_patient(geometry.on_plane(pixels))
-
-    in_field = None if volume is None else lambda at: volume.contains(in_patient(at))
-    found = detect(picture.pixels, model, in_field)
-    notices = projection.notices + (_BACKWARDS,) * found.faces_left
-    if volume is not None:
+    if volume is None:
+        found, notices = detect(picture.pixels, model), projection.notices
+    else:
         known = projection.settings.get("levels")
         levels = Levels(**known) if known else estimate_levels(volume)
-        left = picture.midplane.normal if picture.midplane else geometry.beam
-        toothless = absent_teeth(volume, levels, in_patient(found.points), left)
-        keep = np.where(toothless, np.nan, 1)
-        found = replace(found, points=found.points * keep[:, None], sigma=found.sigma * keep)
-        notices += (_TOOTHLESS,) * bool(toothless.any())
+        found, of_scan = detect_in_scan(picture, volume, levels, model)
+        notices = projection.notices + of_scan
+    notices += (_BACKWARDS,) * found.faces_left
     landmarks = _placed(found, geometry, in_patient_space=True, in_mm=True)
-    provenance = {"drr": projection.settings} | _model_record(model)
-    return Tracing(landmarks, picture, tuple(dict.fromkeys(notices)), provenance), found.heatmaps
+    provenance = {"drr": projection.settings} | _record(found, model)
+    latest = {notice.code: notice for notice in notices}  # An opened case brings its own along.
+    return Tracing(landmarks, picture, tuple(latest.values()), provenance), found.heatmaps
 
 
 def trace_film(film: Radiograph, model: Model) -> tuple[Tracing, Heatmaps]:
@@ -129,7 +105,7 @@ def trace_film(film: Radiograph, model: Model) -> tuple[Tracing, Heatmaps]:
     geometry = Geometry(np.zeros(3), right, INFERIOR, (columns, rows), film.spacing or 1.0)
     landmarks = _placed(found, geometry, in_patient_space=False, in_mm=film.spacing is not None)
     picture = Picture(film.pixels, geometry)
-    return Tracing(landmarks, picture, (), _model_record(model)), found.heatmaps
+    return Tracing(landmarks, picture, (), _record(found, model)), found.heatmaps
 
 
 def _placed(found: Detection, geometry: Geometry, in_patient_space: bool, in_mm: bool) -> Landmarks:
@@ -138,5 +114,6 @@ def _placed(found: Detection, geometry: Geometry, in_patient_space: bool, in_mm:
     return Landmarks(positions, positions, sigma, edited, in_patient_space, in_mm)
 
 
-def _model_record(model: Model) -> dict[str, Any]:
-    return {"model": {"name": model.name, "sha256": model.sha256}}
+def _record(found: Detection, model: Model) -> dict[str, Any]:
+    outside = np.array(SYMBOLS)[found.outside].tolist()
+    return {"model": {"name": model.name, "sha256": model.sha256}, "outside_field": outside}

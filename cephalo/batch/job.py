@@ -16,6 +16,7 @@ from cephalo.case import folder as cases
 from cephalo.case.model import Case
 from cephalo.classification.classifier import load_classifier
 from cephalo.detection.model import Model
+from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
 from cephalo.reading.scans import read_image
 
@@ -106,7 +107,7 @@ def _analyse(job: Job, record: Record) -> None:
     def make() -> Case:
         image = read_image(job.subject.path, job.subject.series)
         model, fitted = _load_model(options.model), load_classifier(options.classifier)
-        case = api.case_from_image(image, job.spacing, options.preset, model, fitted)
+        case = api.case_from_image(image, job.spacing, View.of(options.preset), model, fitted)
         records.write(Record(markups="" if ours else None), job.folder)
         return case
 

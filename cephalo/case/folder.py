@@ -101,7 +101,7 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
             landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
-            if has_own_view(result):
+            if has_own_view(result) and not has_own_view({"provenance": case.provenance}):
                 return "a case whose view was adjusted by hand"
         added: tuple[str, ...] = ()
         if (folder / MARKUPS) in there:

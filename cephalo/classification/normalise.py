@@ -23,12 +23,7 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
         raise CephaloError(
             "too-few-landmarks", "Fewer than three known landmarks are placed; add the others."
         )
-    # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.
-    pair_spans = pair_spans[np.linalg.norm(pair_spans, axis=1) > radius(known) / 2]
-    if len(pair_spans):
-        # Turning all spans one way makes a swapped left and right harmless.
-        normal = unit((pair_spans * np.sign(pair_spans @ pair_spans[0])[:, None]).sum(axis=0))
-    else:
+    if (normal := across_pairs(positions, pair_spans)) is None:
         midline = positions[_MIDLINE][present(positions[_MIDLINE])]
         basis = midline if len(midline) >= 4 else known
         _, spread, axes = np.linalg.svd(basis - basis.mean(axis=0))
@@ -40,6 +35,14 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
     mirrored: Array = flat * [1, -1]
     gain = misfit(flat, reference) - misfit(mirrored, reference)
     return mirrored if gain > 0.15 * radius(reference) else flat
+
+
+def across_pairs(positions: Array, pair_spans: Array) -> Array | None:
+    """The mean direction from one side to the other; None without pairs."""
+    # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.
+    spans = pair_spans[np.linalg.norm(pair_spans, axis=1) > radius(positions) / 2]
+    # Turning all spans one way makes a swapped left and right harmless.
+    return unit((spans * np.sign(spans @ spans[0])[:, None]).sum(axis=0)) if len(spans) else None
 
 
 def anatomical(points: Array) -> Array:

@@ -11,12 +11,18 @@ from typing import Any
 import cephalo
 from cephalo.anatomy import SYMBOLS
 from cephalo.case.summary import headline, remarks
-from cephalo.cli.arguments import AddParser, add_model, add_output, command, millimetres
+from cephalo.cli.arguments import AddParser, add_model, add_output, command, millimetres, number
 from cephalo.errors import CephaloError
 from cephalo.files import staged
 
 _PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
 _PICTURES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
+_ADJUSTMENTS = {
+    "pitch": ("DEG", "then raise the chin in the radiograph"),
+    "roll": ("DEG", "lean the top of the midsagittal plane to the patient's left"),
+    "yaw": ("DEG", "turn its front to the patient's left"),
+    "shift": ("MM", "move it to the patient's left"),
+}
 
 
 def add_commands(add_parser: AddParser) -> None:
@@ -80,6 +86,14 @@ def _add_scan_options(parser: ArgumentParser) -> None:
         help="'paper' projects as the published method does, with no pose correction",
     )
     parser.add_argument("--series", type=int, metavar="N", help="the DICOM series number to use")
+    pose = parser.add_argument_group("a scan's pose")
+    pose.add_argument(
+        "--pose",
+        choices=("automatic", "scanned"),
+        help="level the head, or keep the scan's own axes (default: as the preset does)",
+    )
+    for name, (unit, about) in _ADJUSTMENTS.items():
+        pose.add_argument(f"--{name}", type=number, default=0.0, metavar=unit, help=about)
 
 
 def _show(result: dict[str, Any], folder: Path) -> None:
@@ -92,7 +106,16 @@ def _demo(o: Namespace) -> None:
 
 
 def _analyze(o: Namespace) -> None:
-    names = ("spacing", "preset", "model", "classifier", "series", "overwrite")
+    names = (
+        "spacing",
+        "preset",
+        "model",
+        "classifier",
+        "series",
+        "overwrite",
+        "pose",
+        *_ADJUSTMENTS,
+    )
     _show(cephalo.analyze(o.input, o.output, **{n: getattr(o, n) for n in names}), o.output)
 
 
@@ -103,9 +126,9 @@ def _classify(o: Namespace) -> None:
 
 def _drr(o: Namespace) -> None:
     from cephalo.case.image_files import to_picture, write_dicom, write_placed
-    from cephalo.drr.presets import render
     from cephalo.drr.view import View
     from cephalo.images import Volume
+    from cephalo.projection import radiograph
     from cephalo.reading.scans import read_image
 
     if o.output.exists() and o.volume.exists() and o.volume.samefile(o.output):
@@ -113,7 +136,9 @@ def _drr(o: Namespace) -> None:
     volume = read_image(o.volume, o.series)
     if not isinstance(volume, Volume):
         raise CephaloError("unsupported", f"{o.volume.name} is a radiograph already; give a scan.")
-    drr = render(volume, View.of(o.preset), o.engine)
+    drr = radiograph(
+        volume, View.posed(o.preset, o.pose, o.pitch, o.roll, o.yaw, o.shift), o.engine
+    )
     with staged(o.output.parent) as scratch:
         if o.output.name.endswith(_PLACED):
             write_placed(scratch / o.output.name, drr.sums, drr.geometry)
@@ -121,7 +146,7 @@ def _drr(o: Namespace) -> None:
             write_dicom(scratch / o.output.name, drr.radiograph.pixels, drr.geometry.spacing)
         else:
             to_picture(drr.radiograph.pixels).save(scratch / o.output.name, quality=95)
-    for notice in drr.notices:
+    for notice in volume.notices + drr.notices:
         print(f"Review [{notice.code}]: {notice.message}")
     columns, rows = drr.geometry.size
     print(f"Wrote {o.output}: {columns} x {rows} pixels of {drr.geometry.spacing} mm.")

@@ -38,6 +38,12 @@ def millimetres(text: str) -> float:
     return value
 
 
+def number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise argparse.ArgumentTypeError("it must be a finite number")
+    return value
+
+
 def count(text: str) -> int:
     if (value := int(text)) < 1:
         raise argparse.ArgumentTypeError("it must be 1 or more")

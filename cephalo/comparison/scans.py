@@ -11,6 +11,8 @@ from cephalo.case.model import Tracing
 from cephalo.drr.view import View
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
+from cephalo.pose.head import Pose, find_head
+from cephalo.pose.levels import Levels
 from cephalo.reading.scans import read_image
 
 _GREY_TOLERANCE = 0.02
@@ -60,5 +62,8 @@ def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
     volume, picture = read_image(path, series), visit.tracing.picture
     if picture is None or not visit.from_scan or not isinstance(volume, Volume):
         return None
-    again = render(volume, visit.view, through=picture.geometry).radiograph.pixels
+    head = None
+    if levels := visit.tracing.provenance["drr"].get("levels"):  # As they were estimated then.
+        head = find_head(volume, Levels(**levels), Pose.of(picture.geometry))
+    again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels
     return volume if np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE else None

@@ -14,7 +14,7 @@ from cephalo.classification.classifier import load_classifier
 from cephalo.comparison.registration import LEAST_CORRELATION, register
 from cephalo.comparison.retrace import base_of, retrace
 from cephalo.comparison.scans import Visit, scan_of
-from cephalo.detection.model import Model
+from cephalo.detection.model import load_model
 from cephalo.errors import CephaloError, Notice
 from cephalo.shapes import Array, as_complex, as_points, present
 
@@ -79,7 +79,9 @@ def superimpose(visits: Sequence[Visit], sella_nasion: bool, model: Path | None)
             "that this is one person, and that both scans take in sella."
         )
         return replace(flat, notices=(Notice("not-registered", message),))
-    before, after, followed = retrace(cases, (first, second), fit, visits[0].view, Model(model))
+    before, after, followed = retrace(
+        cases, (first, second), fit, visits[0].view, load_model(model)
+    )
     record = {
         "method": "registration",
         "correlation": round(fit.correlation, 4),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cephalo.anatomy import MANDIBLE, rows
+from cephalo.anatomy import MANDIBLE, SYMBOLS, rows
 from cephalo.detection.crops import whole
 from cephalo.detection.dark import Peaks
 from cephalo.detection.frame import framed
@@ -19,6 +19,10 @@ from cephalo.threads import all_cores, cores
 _LEAST_POINT = 0.3
 _ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
 """The parts of a face that a small field cuts off."""
+_OUTLINE = ("S", "N", "A", "ANS", "B", "Pog", "Gn", "Me", "Pn", "Pog'", "Ls", "Li", "Sn", "N'")
+_SCAN_EDGE, _FILM_EDGE = 0.035, 0.02
+"""In face radii. Where a field cuts the outline off, the network puts its points on the cut."""
+_AROUND = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[:, None]
 _VIEWS = (
     Similarity(1, 0),
     Similarity(0.95 * np.exp(0.05j), 0.006 + 0.004j),
@@ -31,6 +35,8 @@ class Detection:
     points: Array
     """29 x 2 in the image's own pixels, and NaN for a landmark that is not to be seen."""
     sigma: Array
+    outside: Array
+    """Which of those not seen lie beyond the field, or on its edge."""
     faces_left: bool
     heatmaps: Heatmaps
 
@@ -40,7 +46,8 @@ def detect(
 ) -> Detection:
     """Landmarks on a lateral radiograph that faces either way and has either polarity.
 
-    ``in_field`` says which pixels show the patient, where that is less than the whole image.
+    ``in_field`` says whether each of the 29 landmarks would be in a scan's field at the given
+    pixels (..., 29, 2).
     """
     card, (height, width) = model.card, pixels.shape
     image, frame = framed(pixels, card.framing, card.size)
@@ -48,17 +55,25 @@ def detect(
     frame = replace(frame, mirrored=seen.mirrored)
     peaks, crop = _place(seen, model) if card.framing == "face" else (seen.peaks, whole(image))
 
-    def visible(points: Array) -> Array:
+    def in_image(points: Array) -> Array:
         at = frame.to_input(points)
-        inside = frame.holds(points) & ((at >= -0.5) & (at <= [width - 0.5, height - 0.5])).all(1)
+        inside = ((at >= -0.5) & (at <= [width - 0.5, height - 0.5])).all(axis=-1)
         return np.asarray(inside if in_field is None else inside & in_field(at))
 
-    found = visible(peaks.points) & (peaks.confidence >= _LEAST_POINT)
-    keep = np.where(found & ~_stand_ins(peaks, card.template, visible), 1, np.nan)
+    def visible(points: Array) -> Array:
+        margin = (_FILM_EDGE if in_field is None else _SCAN_EDGE) * abs(seen.face.factor)
+        around = points + margin * _AROUND * np.isin(SYMBOLS, _OUTLINE)[:, None]
+        return np.asarray(frame.holds(points) & in_image(around).all(axis=0))
+
+    clear = peaks.confidence >= _LEAST_POINT
+    outside = ~visible(np.where(clear[:, None], peaks.points, seen.face(card.template)))
+    outside |= _stand_ins(peaks, card.template, visible)
+    keep = np.where(clear & ~outside, 1, np.nan)
     crop = crop.after(Similarity(1, (1 + 1j) * card.cell_offset / peaks.maps.shape[-1]))
     return Detection(
         frame.to_input(peaks.points) * keep[:, None],
         peaks.sigma * card.sigma_scale * frame.pixel * keep,
+        outside & card.placed,
         seen.mirrored,
         Heatmaps(peaks.maps, crop, frame),
     )
@@ -83,7 +98,7 @@ def _stand_ins(peaks: Peaks, template: Array, visible: Callable[[Array], Array])
         others[end] = 0
         face = fit_face(replace(peaks, confidence=others), template)
         far = misses(face, template[end], peaks.points[end]) > 1.5 * PRIOR_RADII
-        wrong[end] = ~visible(face(template[end])) & far
+        wrong[end] = ~visible(face(template))[end] & far
     return wrong
 
 

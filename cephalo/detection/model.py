@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,15 @@ class Model:
             )
         blank = np.zeros((cells, cells), maps.dtype)
         return np.array([maps[0, order.index(s)] if s in order else blank for s in SYMBOLS])
+
+
+@cache
+def shipped_model() -> Model:
+    return Model()
+
+
+def load_model(path: Path | None) -> Model:
+    return shipped_model() if path is None else Model(path)
 
 
 def sha256(content: bytes) -> str:

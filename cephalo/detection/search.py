@@ -15,7 +15,7 @@ PRIOR_RADII = 0.17
 """How far, in face radii, a landmark may plausibly stray from the average face's."""
 _PLAIN_FACE = 0.8
 """At this mean confidence the search looks no further."""
-_LEAST_FACE = 0.5
+_SURE_FACE, _LEAST_FACE = 0.65, 0.5
 _SETTLED = 0.04
 """In face radii: the training crops vary by more, so a closer fit would gain nothing."""
 
@@ -41,11 +41,8 @@ def search(pixels: Array, model: Model) -> Sighting:
     best = max(tries, key=lambda sighting: sighting.confidence)
     # A face that stands on its head still has a profile, and passes for part of a face.
     upended = _sight(best.image[::-1], best.mirrored, model).confidence > best.confidence
-    for _ in range(2 * (model.card.framing == "face" and not upended)):
-        before, best = best.face, _sight(best.image, best.mirrored, model, best.face)
-        change = before.inverse().after(best.face)
-        if abs(change.factor - 1) + abs(change.shift) < _SETTLED:
-            break
+    if model.card.framing == "face" and not upended:
+        best = _closer(best, model, 2)
     if upended or best.confidence < _LEAST_FACE:
         raise CephaloError(
             "no-face",
@@ -53,6 +50,28 @@ def search(pixels: Array, model: Model) -> Sighting:
             "from the brow to the chin.",
         )
     return best
+
+
+def scout(pixels: Array, model: Model) -> Sighting | None:
+    """The face in a projection of any pitch, seen last in a level crop; None if there is none."""
+    tries = []
+    for flip in (False, True):
+        seen = _sight(to_unit(pixels[:, ::-1] if flip else pixels), flip, model)
+        tries.append(_closer(seen, model, 3))
+        if tries[-1].confidence > _SURE_FACE:
+            break
+    best = max(tries, key=lambda sighting: sighting.confidence)
+    return best if best.confidence >= _LEAST_FACE and best.face.factor.real > 0 else None
+
+
+def _closer(seen: Sighting, model: Model, most: int) -> Sighting:
+    """Look again in a level crop around the face, until that stays where it is."""
+    for _ in range(most):
+        before, seen = seen.face, _sight(seen.image, seen.mirrored, model, seen.face)
+        change = before.inverse().after(seen.face)
+        if abs(change.factor - 1) + abs(change.shift) < _SETTLED:
+            break
+    return seen
 
 
 def _sight(image: Array, mirrored: bool, model: Model, face: Similarity | None = None) -> Sighting:

@@ -14,15 +14,15 @@ from cephalo.drr import itk_engine, siddon
 from cephalo.drr.attenuation import Attenuation
 from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
-from cephalo.geometry import ANTERIOR, INFERIOR, Geometry, Plane
+from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.images import Radiograph, Volume
-from cephalo.pose.head import HALF_WIDTH_MM, Pose, find_pose
+from cephalo.pose.head import HALF_WIDTH_MM, Head, Pose, find_head
 from cephalo.pose.levels import estimate_levels
 from cephalo.shapes import Array
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
 _SCAN_AXES = (ANTERIOR, INFERIOR)
-_PIXEL_MM = 0.5
+_PIXEL_MM, _SCOUT_PIXEL_MM = 0.5, 1.0
 _MARGIN_MM = 15.0
 _BONE_GAIN = 8.0
 _MIDLINE_MM, _MIDLINE_WEIGHT = 5.0, 1.5
@@ -38,34 +38,49 @@ class Drr:
     geometry: Geometry
     settings: dict[str, Any]
     notices: tuple[Notice, ...] = ()
-    fitted_plane: Plane | None = None
-    """The head's plane of symmetry, where the view needed it."""
+    pose: Pose | None = None
+    """The head's, where the view needed it."""
 
 
 def render(
-    volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
+    volume: Volume,
+    view: View,
+    engine: str = "siddon",
+    through: Geometry | None = None,
+    head: Head | None = None,
 ) -> Drr:
-    """``through`` is a geometry to use in place of the one that the view finds."""
+    """``through`` is a geometry to use in place of the view's, and ``head`` one already found."""
     if engine == "itk" and view.source_mm is None:
         view = replace(view, source_mm=itk_engine.FARTHEST_SOURCE_MM)
-    drr = (_paper if view.preset == "paper" else _default)(volume, view, engine, through)
+    if view.preset == "paper":
+        drr = _paper(volume, view, engine, through, head)
+    else:
+        head = head or find_head(volume, pose=through and Pose.of(through))
+        drr = _default(head, view, engine, through or _around(head.pose, view))
     settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
     return replace(drr, settings=settings | drr.settings)
 
 
-def _paper(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
+def scout_view(head: Head) -> tuple[Array, Geometry]:
+    """A quick radiograph of the whole head, fine enough to find the face in."""
+    drr = _default(head, View(), "siddon", _around(head.pose, View(), _SCOUT_PIXEL_MM))
+    return drr.radiograph.pixels, drr.geometry
+
+
+def _paper(
+    volume: Volume, view: View, engine: str, through: Geometry | None, head: Head | None
+) -> Drr:
     size = (view.pixels, view.pixels)
     geometry = Geometry(volume.centre, ANTERIOR, INFERIOR, size, view.pixel_mm, view.source_mm)
-    plane = None
     if view.pose == "automatic":
-        pose = find_pose(volume, estimate_levels(volume))
-        plane = pose.midplane
+        head = head or find_head(volume)
+        pose = head.pose
         geometry = replace(geometry, centre=pose.centre, right=pose.anterior, down=pose.inferior)
     geometry = through or view.adjust(geometry)
     law, notices = Attenuation(view.threshold), []
-    if volume.voxels.min() > -500:  # No air by Hounsfield's scale: -900 would leave nothing out.
+    if _lacks_air(volume):
         with suppress(CephaloError):
-            levels = estimate_levels(volume)
+            levels = head.levels if head else estimate_levels(volume)
             span = levels.soft - levels.air
             law = Attenuation(levels.air + (view.threshold + 1000) / 1000 * span, 1000 / span)
             notices.append(
@@ -79,25 +94,27 @@ def _paper(volume: Volume, view: View, engine: str, through: Geometry | None) ->
     stretched = (sums - sums.min()) / (np.ptp(sums) or 1)
     radiograph = Radiograph(stretched.astype(np.float32), geometry.spacing)
     settings = {"threshold": law.threshold}
-    return Drr(sums, radiograph, geometry, settings, tuple(notices), fitted_plane=plane)
+    return Drr(sums, radiograph, geometry, settings, tuple(notices), head.pose if head else None)
 
 
-def _around(pose: Pose, view: View) -> Geometry:
-    cos, sin = (abs(part(math.radians(view.pitch))) for part in (math.cos, math.sin))
-    extent = cos * pose.extent + sin * pose.extent[::-1]
-    columns, rows = np.ceil((extent + 2 * _MARGIN_MM) / _PIXEL_MM).astype(int).tolist()
+def _lacks_air(volume: Volume) -> bool:
+    """By Hounsfield's scale, so that a threshold of -900 would leave nothing out."""
+    return all(plane.min() > -500 for plane in volume.voxels)
+
+
+def _around(pose: Pose, view: View, pixel_mm: float = _PIXEL_MM) -> Geometry:
+    extent = pose.extent
+    if not pose.levelled:
+        cos, sin = (abs(part(math.radians(view.pitch))) for part in (math.cos, math.sin))
+        extent = cos * extent + sin * extent[::-1] + 2 * _MARGIN_MM
+    columns, rows = np.ceil(extent / pixel_mm).astype(int).tolist()
     right, down = (pose.anterior, pose.inferior) if view.pose == "automatic" else _SCAN_AXES
-    geometry = Geometry(pose.centre, right, down, (columns, rows), _PIXEL_MM, view.source_mm)
+    geometry = Geometry(pose.centre, right, down, (columns, rows), pixel_mm, view.source_mm)
     return view.adjust(geometry)
 
 
-def _default(volume: Volume, view: View, engine: str, through: Geometry | None) -> Drr:
-    levels = estimate_levels(volume)
-    if through is None:
-        pose = find_pose(volume, levels)
-        geometry, plane = _around(pose, view), pose.midplane
-    else:
-        geometry, plane = through, Plane(through.centre, through.beam)
+def _default(head: Head, view: View, engine: str, geometry: Geometry) -> Drr:
+    volume, levels = head.volume, head.levels
     soft, hard = levels.soft - levels.air, levels.bone - levels.soft
     law = Attenuation(
         threshold=levels.air + 0.3 * soft,
@@ -110,8 +127,8 @@ def _default(volume: Volume, view: View, engine: str, through: Geometry | None) 
     sums = trace(_depth(view, HALF_WIDTH_MM))
     if view.part not in ("slab", "mip"):
         sums = sums + _MIDLINE_WEIGHT * trace((-_MIDLINE_MM, _MIDLINE_MM))
-    radiograph = Radiograph(_like_a_film(sums, volume, geometry), _PIXEL_MM)
-    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, fitted_plane=plane)
+    radiograph = Radiograph(_like_a_film(sums, volume, geometry), geometry.spacing)
+    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, pose=head.pose)
 
 
 def _tracer(view: View, engine: str) -> Callable[..., Array]:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from cephalo.geometry import Geometry
+from cephalo.geometry import ANTERIOR, INFERIOR, LEFT, Geometry
+from cephalo.shapes import Array
 
 CHOICES = {
     "preset": ("default", "paper"),
     "part": ("whole", "left", "right", "slab", "mip"),
     "pose": ("automatic", "scanned"),
 }
+ADJUSTMENTS = ("pitch", "roll", "yaw", "shift_mm")
 _LENGTHS = ("slab_mm", "pixel_mm", "pixels")
 
 
@@ -27,7 +29,7 @@ class View:
     source_mm: float | None = None
     """From the source to the image plane; None for a parallel beam."""
     pose: str = "automatic"
-    """The head's plane of symmetry, or the scan's own axes. The next four adjust either."""
+    """The head's own level pose, or the scan's axes. The next four adjust either."""
     pitch: float = 0.0
     """Degrees that the chin rises in the image."""
     roll: float = 0.0
@@ -45,6 +47,9 @@ class View:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
+        for name in ADJUSTMENTS:
+            if not np.isfinite(getattr(self, name)):
+                raise ValueError(f"{name} must be a number, not {getattr(self, name)}")
         for name in _LENGTHS + ("source_mm",) * (self.source_mm is not None):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be above zero, not {getattr(self, name)}")
@@ -54,9 +59,17 @@ class View:
         paper = cls(preset=preset, source_mm=1000.0, pose="scanned")
         return replace(paper if preset == "paper" else cls(preset=preset), **changes)
 
+    @classmethod
+    def posed(
+        cls, preset: str, pose: str | None, pitch: float, roll: float, yaw: float, shift: float
+    ) -> "View":
+        """From the command's options."""
+        view = cls.of(preset, pitch=pitch, roll=roll, yaw=yaw, shift_mm=shift)
+        return view if pose is None else replace(view, pose=pose)
+
     @property
     def adjusted(self) -> bool:
-        return any((self.pitch, self.roll, self.yaw, self.shift_mm))
+        return any(getattr(self, name) for name in ADJUSTMENTS)
 
     def adjust(self, geometry: Geometry) -> Geometry:
         axes = np.array([geometry.right, geometry.down, geometry.beam])
@@ -64,3 +77,11 @@ class View:
         right, down, _ = turn.as_matrix().T @ axes
         centre = geometry.centre + self.shift_mm * geometry.beam
         return replace(geometry, centre=centre, right=right, down=down)
+
+
+def angles_of(right: Array, down: Array) -> dict[str, float]:
+    """The adjustments that turn the scan's axes into these."""
+    turn = np.array([ANTERIOR, INFERIOR, LEFT]) @ np.array([right, down, np.cross(right, down)]).T
+    angles = Rotation.from_matrix(turn).as_euler("YXZ", degrees=True) * [-1, -1, 1]
+    yaw, roll, pitch = (angles.round(2) + 0.0).tolist()
+    return {"pitch": pitch, "roll": roll, "yaw": yaw}

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
+from cephalo.pose.padding import corner_value, margins, sample_of
 from cephalo.shapes import Array
 
 _BINS = 200
@@ -25,9 +26,11 @@ def estimate_levels(volume: Volume) -> Levels:
     Air is the darkest part, unless that is padding: one value that never occurs between bright
     voxels. Soft tissue is the largest part well above air.
     """
-    stride = max(1, round((volume.voxels.size / 1e6) ** (1 / 3)))
-    values = volume.voxels[::stride, ::stride, ::stride].astype(np.float32)
-    floor, ceiling = values.min(), values.max()
+    values = sample_of(volume.voxels)
+    floor = values.min()
+    if (padding := corner_value(volume.voxels)) is not None and padding > floor:
+        values[margins(values == padding)] = floor
+    ceiling = values.max()
     if floor == ceiling:
         raise CephaloError("no-head", "The scan is blank: it has one grey value; check the export.")
     # The lowest value may be padding far below air, and the highest may be clipped metal.

@@ -1,56 +1,81 @@
 """The plane in which a head best mirrors itself."""
 
 import itertools
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage, optimize
+from scipy import ndimage
 
-from cephalo.geometry import unit
+from cephalo.geometry import LEFT, Plane, unit
 from cephalo.images import Volume
 from cephalo.shapes import Array
 
 _MM_PER_SLOPE = 80.0
 """Tilts are searched as the shift that they cause this far from the centre."""
+_STRAY = 0.4
+"""A difference above this, where soft tissue is 1, is the head's own asymmetry and counts less."""
+_PROBE_MM, _SETTLED_MM = 0.25, 0.02
 
 
-def fit_mirror_plane(coarse: Volume, inside: Array) -> tuple[Array, Array]:
-    """A point on the plane and its unit normal, towards the patient's left.
+def blurred(coarse: Volume, mm: float) -> Volume:
+    return replace(coarse, voxels=ndimage.gaussian_filter(coarse.voxels, mm / coarse.spacing[::-1]))
 
-    ``inside`` are the patient points to judge by. The search covers 30 degrees of roll and yaw.
-    """
-    centre = inside.mean(axis=0)
 
-    def plane(guess: Array) -> tuple[Array, Array]:
-        normal = unit(np.array([_MM_PER_SLOPE, guess[0], guess[1]]))
-        return centre + guess[2] * normal, normal
-
-    def mismatch(blur_mm: float, samples: int) -> Callable[[Array], float]:
-        field = ndimage.gaussian_filter(coarse.voxels, blur_mm / coarse.spacing[::-1])
-
-        def sample(points: Array) -> Array:
-            indices = coarse.to_index(points).T[::-1]
-            return np.asarray(ndimage.map_coordinates(field, indices, order=1, cval=np.nan))
-
-        points = inside[np.random.default_rng(0).integers(len(inside), size=samples)]
-        own = sample(points)
-
-        def cost(guess: Array) -> float:
-            point, normal = plane(guess)
-            difference = own - sample(points - 2 * np.outer((points - point) @ normal, normal))
-            # A mirror image outside the scan says nothing, but the plane must not flee there.
-            known = np.isfinite(difference)
-            if known.mean() < 0.3:
-                return 10.0
-            return float(np.mean(difference[known] ** 2)) + 1e-9 * float(guess @ guess)
-
-        return cost
-
-    rough = mismatch(4.0, 2000)
+def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
+    """Roughly, within 30 degrees of roll and yaw. ``inside`` are patient points to judge by."""
+    rough, start = blurred(smooth, 3.7), Plane(inside.mean(axis=0), LEFT)
+    points = _thinned(inside, 700)
     tilts, shifts = np.linspace(-45, 45, 11), np.linspace(-16, 16, 5)
-    best = min(map(np.array, itertools.product(tilts, tilts, shifts)), key=rough)
-    for cost, step in ((rough, 4.0), (mismatch(1.5, 30000), 1.0)):
-        simplex = best + step * np.vstack([np.zeros(3), np.eye(3)])
-        options = {"initial_simplex": simplex, "xatol": 0.03, "fatol": np.inf}
-        best = optimize.minimize(cost, best, method="Nelder-Mead", options=options).x
-    return plane(best)
+    guesses = np.array(list(itertools.product(tilts, tilts, shifts)))
+    planes = _moved(start, guesses)
+    squares = (_sample(rough, points) - _sample(rough, _mirrored(points, planes))) ** 2
+    # A mirror image outside the scan says nothing, but the plane must not flee there.
+    known = np.isfinite(squares).mean(axis=1)
+    costs = np.where(known < 0.3, np.inf, np.nan_to_num(squares).mean(axis=1) / known.clip(0.3))
+    best = np.lexsort([(guesses**2).sum(axis=1), costs.round(6)])[0]
+    return refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 3000)
+
+
+def refine_mirror_plane(smooth: Volume, inside: Array, plane: Plane, samples: int = 20000) -> Plane:
+    """Gauss-Newton steps from a plane that is within a few mm. Its normal is towards the left."""
+    if len(inside) < 10:
+        return plane
+    points, centre = _thinned(inside, samples), inside.mean(axis=0)
+    plane = Plane(centre - (centre - plane.point) @ plane.normal * plane.normal, plane.normal)
+    own, probes = _sample(smooth, points), _PROBE_MM * np.vstack([np.zeros(3), np.eye(3)])
+    for _ in range(20):
+        opposite = _sample(smooth, _mirrored(points, _moved(plane, probes)))
+        known = np.isfinite(opposite + own).all(axis=0)
+        difference = (own - opposite[0])[known]
+        slopes = (opposite[1:] - opposite[0])[:, known] / _PROBE_MM
+        weighted = slopes / (1 + (difference / _STRAY) ** 2)
+        # Where the sides differ, plain steps fall short by about half.
+        step = 1.5 * np.linalg.solve(weighted @ slopes.T + 1e-3 * np.eye(3), weighted @ difference)
+        plane = _moved(plane, step.clip(-4, 4))
+        if np.abs(step).max() < _SETTLED_MM:
+            break
+    return plane
+
+
+def _moved(plane: Plane, guesses: Array) -> Plane:
+    """By (..., 3) mm: two tilts and a shift."""
+    tilts = guesses[..., :2] @ np.eye(3)[1:] / _MM_PER_SLOPE
+    normal = unit(plane.normal + tilts)
+    return Plane(plane.point + guesses[..., 2:] * normal, normal)
+
+
+def _mirrored(points: Array, planes: Plane) -> Array:
+    """Planes x points x 3."""
+    beside = planes.normal @ points.T - (planes.normal * planes.point).sum(axis=1, keepdims=True)
+    return np.asarray(points - 2 * beside[..., None] * planes.normal[:, None])
+
+
+def _sample(volume: Volume, points: Array) -> Array:
+    indices = np.moveaxis(volume.to_index(points), -1, 0)[::-1]
+    return np.asarray(ndimage.map_coordinates(volume.voxels, indices, order=1, cval=np.nan))
+
+
+def _thinned(points: Array, count: int) -> Array:
+    """Chosen by their places, so that one point more or less leaves the others as they were."""
+    lots = np.sin(points @ [12.99, 78.23, 37.72]) * 1e4 % 1
+    return points[lots < count / len(points)] if len(points) > count else points

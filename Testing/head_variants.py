@@ -1,0 +1,99 @@
+"""The shared heads as clinics would have scanned them."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from cephalo.images import Volume
+from cephalo.reading.scans import read_image
+
+HEADS = {
+    "adult.nii.gz": lambda values: 3000 * values - 1000,
+    "open_mouth.nrrd": lambda values: (values - 1100).clip(-1024),
+    "neck_dicom": lambda values: values,
+}
+"""Each with the way to about Hounsfield's scale, which is known without Cephalo's estimate."""
+
+
+@cache
+def hounsfield(path):
+    volume = read_image(path)
+    values = HEADS[path.name](volume.voxels.astype(np.float32))
+    return replace(volume, voxels=values.round().astype(np.int16))
+
+
+def turned(volume, pitch, roll, yaw):
+    """The head, turned and resampled to an upright grid, and the way back for a point."""
+    turn = Rotation.from_euler("xyz", [pitch, roll, yaw], degrees=True).as_matrix()
+    corners = volume.to_patient(np.argwhere(np.ones((2, 2, 2))) * (volume.size - 1))
+    corners = (corners - volume.centre) @ turn.T + volume.centre
+    step, origin = max(0.8, volume.spacing.min()), corners.min(axis=0)
+    size = np.ceil(np.ptp(corners, axis=0) / step).astype(int)
+
+    def back(points):
+        return (points - volume.centre) @ turn + volume.centre
+
+    matrix = np.linalg.inv(volume.axes) @ turn.T * step
+    to_source = sitk.AffineTransform(matrix.ravel(), volume.to_index(back(origin)).tolist())
+    source = sitk.GetImageFromArray(volume.voxels)
+    image = sitk.Resample(source, size.tolist(), to_source, defaultPixelValue=-1000)
+    return Volume(sitk.GetArrayFromImage(image), origin, step * np.eye(3)), back
+
+
+def in_cylinder(volume, value, centre=None, radius=None):
+    """Padded outside an upright cylinder: by default, the widest that the grid holds."""
+    j, i = np.indices(volume.voxels.shape[1:])
+    places = volume.to_patient(np.stack([i, j, 0 * i], axis=-1))
+    reach = np.linalg.norm(
+        (places - (volume.centre if centre is None else centre))[..., :2], axis=2
+    )
+    voxels = volume.voxels.copy()
+    voxels[:, reach > (radius or (volume.size * volume.spacing)[:2].max() / 2)] = value
+    return replace(volume, voxels=voxels)
+
+
+def _regraded(change, dtype):
+    return lambda v: replace(v, voxels=change(v.voxels.astype(np.float32)).astype(dtype))
+
+
+def _noisy(values):
+    noise = np.random.default_rng(0).standard_normal(values.shape, dtype=np.float32)
+    return 0.7 * values + 50 * noise
+
+
+GREY_SCALES = {
+    "HU + 1000": _regraded(lambda hu: (hu + 1000).clip(0), np.uint16),
+    "8-bit": _regraded(lambda hu: ((hu + 1000) / 3000).clip(0, 1) * 255 + 0.5, np.uint8),
+    "0 to 1": _regraded(lambda hu: (hu - hu.min()) / np.ptp(hu), np.float32),
+    "noisy, air at -700": _regraded(_noisy, np.int16),
+    "padded with -3024": lambda volume: in_cylinder(volume, -3024),
+    "padded with -32768": lambda volume: in_cylinder(volume, -32768),
+    "padded with 0": lambda volume: in_cylinder(volume, 0),
+}
+
+
+def warped(volume, displacement):
+    """Each patient point shows what was ``displacement(points)`` mm before it."""
+    points = volume.to_patient(np.indices(volume.size, dtype=np.float32).T)
+    at = volume.to_index(points - displacement(points))
+    voxels = ndimage.map_coordinates(
+        volume.voxels, np.moveaxis(at, -1, 0)[::-1], order=1, cval=-1000
+    )
+    return replace(volume, voxels=voxels)
+
+
+def cut(volume, outward, through, fill=None):
+    """Without what lies beyond a patient point along a grid axis: cropped, or else filled."""
+    slopes = outward @ volume.axes
+    axis = np.abs(slopes).argmax()
+    kept = (np.arange(volume.size[axis]) - volume.to_index(through)[axis]) * slopes[axis] < 0
+    if fill is None:
+        origin = volume.origin + kept.argmax() * volume.axes[:, axis]
+        return Volume(volume.voxels.compress(kept, 2 - axis), origin, volume.axes)
+    voxels = volume.voxels.copy()
+    np.moveaxis(voxels, 2 - axis, 0)[~kept] = fill
+    return replace(volume, voxels=voxels)

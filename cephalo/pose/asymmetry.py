@@ -1,0 +1,120 @@
+"""Faces whose two sides differ by more than one side view can stand for."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from cephalo.anatomy import rows
+from cephalo.classification.normalise import across_pairs
+from cephalo.errors import Notice
+from cephalo.geometry import Plane, unit
+from cephalo.images import Volume
+from cephalo.pose.coarse import edges, on_coarse_scale
+from cephalo.pose.field import Field
+from cephalo.pose.levels import Levels
+from cephalo.pose.symmetry import blurred, refine_mirror_plane
+from cephalo.shapes import Array, present
+
+_MOST_CHIN_MM, _MOST_ANGLES_MM, _MOST_UNMATCHED = 4.5, 9.0, 0.7
+_STEP_MM, _SLACK_MM = 2, 18
+
+
+def asymmetry_of_points(positions: Array, pair_spans: Array, to_scale: bool) -> Notice | None:
+    """For 3D landmarks, whose pairs tell the midsagittal plane."""
+    if not to_scale or (across := across_pairs(positions, pair_spans)) is None:
+        return None
+    sella, nasion, menton = positions[rows(("S", "N", "Me"))] @ across
+    return _chin_notice(abs(menton - (sella + nasion) / 2))
+
+
+def asymmetry_of_scan(field: Field, levels: Levels, places: Array, left: Array) -> Notice | None:
+    """``places`` are the 29 landmarks on the midsagittal plane."""
+    if not present(places[rows(("Me", "A"))]).all():
+        return None
+    chin, angles, unmatched = measure_asymmetry(field, levels, places, left)
+    if notice := _chin_notice(chin):
+        return notice
+    if unmatched > _MOST_UNMATCHED:
+        return _notice("the two angles of the jaw differ in form")
+    if angles > _MOST_ANGLES_MM:
+        return _notice(f"the two angles of the jaw are {angles:.0f} mm from mirroring each other")
+    return None
+
+
+def measure_asymmetry(
+    field: Field, levels: Levels, places: Array, left: Array
+) -> tuple[float, float, float]:
+    """About the upper face's own plane, in mm: the chin's offset, and one jaw angle's from the
+    other's mirror image. Then the share of their bone that no offset matches.
+    """
+    a_point, menton, gonion = places[rows(("A", "Me", "Go"))]
+    down = unit(menton - a_point)
+    frame = np.array([np.cross(down, left), down, left])
+    upper, _ = _patch(field.volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
+    upper = blurred(upper, 1.5)
+    plane = refine_mirror_plane(upper, edges(upper), Plane(a_point, left), 8000)
+    down = unit(down - (down @ plane.normal) * plane.normal)
+    frame = np.array([np.cross(down, plane.normal), down, plane.normal])
+
+    def bone_about(centre: Array, reach: tuple[int, int, int]) -> tuple[Array, bool]:
+        centre = centre - (centre - plane.point) @ plane.normal * plane.normal
+        patch, points = _patch(field.volume, levels, centre, frame, reach)
+        bone = (np.nan_to_num(patch.voxels) - 1.15).clip(0, 0.3) / 0.3
+        opposite = points[::-1][bone > 0.5][::5]
+        return bone, bool(field.contains(opposite).sum() > 0.9 * len(opposite))
+
+    rows_across = bone_about(menton - 8 * down, (10, 10, 44))[0].reshape(45, -1).T
+    # A row convolved with itself peaks at twice the place about which it is symmetric.
+    fit = np.sum([np.convolve(row, row) for row in rows_across], axis=0)
+    chin = abs(int(fit.argmax()) - len(fit) // 2) * _STEP_MM / 2 if fit.any() else 0.0
+    if not present(gonion):
+        return chin, 0.0, 0.0
+    bone, whole = bone_about(gonion, (40, 40, 90))
+    return (chin, *_offset_of_angles(bone)) if whole else (chin, 0.0, 0.0)
+
+
+def _patch(
+    volume: Volume, levels: Levels, centre: Array, frame: Array, reach: tuple[int, int, int]
+) -> tuple[Volume, Array]:
+    """A box along ``frame`` on the coarse scale, NaN outside the scan, and its voxels' places."""
+    half, axes = np.array(reach) // _STEP_MM, _STEP_MM * frame.T
+    origin = centre - axes @ half
+    points = np.indices(2 * half + 1).T @ axes.T + origin
+    at = np.moveaxis(volume.to_index(points), -1, 0)[::-1]
+    values = ndimage.map_coordinates(volume.voxels, at, np.float32, order=1, cval=np.nan)
+    return Volume(on_coarse_scale(values, levels), origin, axes), points
+
+
+def _offset_of_angles(bone: Array) -> tuple[float, float]:
+    """``bone`` runs from right to left along its first axis, and has gonion in its middle."""
+    middle, slack = len(bone) // 2, _SLACK_MM // _STEP_MM
+    sides = bone[middle + 4 :], bone[middle - 4 :: -1]  # The windows then spare the spine.
+    found = []
+    for one, other in (sides, sides[::-1]):
+        window = one[slack:-slack, slack:-slack, slack:-slack]
+        energy = _slid(other**2, np.ones_like(window)) + (window**2).sum()
+        match = 2 * _slid(other, window) / (energy + 1)
+        best = np.unravel_index(match.argmax(), match.shape)
+        found.append((match.max(), _STEP_MM * np.linalg.norm(np.subtract(best, slack))))
+    match, offset = max(found)
+    return float(offset), float(1 - match)
+
+
+def _slid(box: Array, window: Array) -> Array:
+    """The sum of their products, for each place of the window within the box."""
+    size = [fft.next_fast_len(length, real=True) for length in box.shape]
+    sums = fft.irfftn(fft.rfftn(box, size) * fft.rfftn(window, size).conj(), size)
+    return np.asarray(sums[tuple(map(slice, np.subtract(box.shape, window.shape) + 1))])
+
+
+def _chin_notice(aside: float) -> Notice | None:
+    if not aside > _MOST_CHIN_MM:
+        return None
+    return _notice(f"the chin is {aside:.0f} mm beside the midline")
+
+
+def _notice(finding: str) -> Notice:
+    return Notice(
+        "asymmetric",
+        f"The face is markedly asymmetric ({finding}), which a side view hides; "
+        "check the midsagittal plane, and judge each side in 3D.",
+    )

@@ -1,0 +1,48 @@
+"""A small copy of a scan, on a scale where air is 0, soft tissue 1 and bone 2."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from cephalo.images import Volume
+from cephalo.pose.levels import Levels
+from cephalo.shapes import Array
+from cephalo.threads import cores
+
+_COARSE_MM = 2.0
+_LEAST_SLOPE = 0.03
+"""Per mm. Noise stays below it once it is blurred."""
+
+
+def coarse_copy(volume: Volume, levels: Levels) -> Volume:
+    """Block means of about 2 mm."""
+    factors = np.clip(np.round(_COARSE_MM / volume.spacing), 1, volume.size).astype(int)
+    (fi, fj, fk), (ni, nj, nk) = factors, volume.size // factors
+    kind = volume.voxels.dtype
+    limits = np.iinfo(kind) if kind.kind in "iu" else np.finfo(kind)
+    low, high = np.clip([levels.air, levels.bone], limits.min, limits.max).astype(kind)
+
+    def layer(k: int) -> Array:
+        slab = volume.voxels[k * fk : (k + 1) * fk, : nj * fj, : ni * fi].clip(low, high)
+        rows = slab.reshape(fk, nj, fj, -1).sum(axis=(0, 2), dtype=np.float32)
+        return np.asarray(sum(rows[:, i::fi] for i in range(fi)) / factors.prod())
+
+    with ThreadPoolExecutor(cores()) as pool:
+        means = np.array(list(pool.map(layer, range(nk))))
+    origin = volume.to_patient((factors - 1) / 2)
+    return Volume(on_coarse_scale(means, levels), origin, volume.axes * factors)
+
+
+def on_coarse_scale(values: Array, levels: Levels) -> Array:
+    soft = ((values - levels.air) / (levels.soft - levels.air)).clip(0, 1)
+    hard = ((values - levels.soft) / (levels.bone - levels.soft)).clip(0, 1)
+    return np.asarray(soft + hard, dtype=np.float32)
+
+
+def edges(smooth: Volume) -> Array:
+    """The patient points where a blurred copy changes, as only those tell of a plane."""
+    slope = np.zeros(np.maximum(smooth.voxels.shape, 2) - np.array(2), np.float32)
+    for axis, step in enumerate(smooth.spacing[::-1].tolist()):
+        along = np.moveaxis(smooth.voxels, axis, 0)[:, 1:-1, 1:-1]
+        slope += np.moveaxis((along[2:] - along[:-2]) / (2 * step), 0, axis) ** 2
+    return smooth.to_patient(np.argwhere(slope > _LEAST_SLOPE**2)[:, ::-1] + 1)
