@@ -9,6 +9,7 @@ from cephalo.errors import CephaloError
 from cephalo.geometry import affine
 from cephalo.images import Volume
 from cephalo.reading import pictures
+from cephalo.reading.values import finite
 from cephalo.shapes import Array
 from CephCommon import records
 from CephCommon.records import Node
@@ -57,7 +58,7 @@ def read_scan(node: Node | None, matrix: Array | None = None) -> Volume:
         message = _("{name} is no grey 3D scan; choose a CBCT, or give a film to CephLandmarks.")
         raise CephaloError("unsupported", message.format(name=node.GetName()))
     matrix = index_to_world(node) if matrix is None else matrix
-    return Volume(_finite(slicer.util.arrayFromVolume(node)), matrix[:3, 3], matrix[:3, :3])
+    return Volume(finite(slicer.util.arrayFromVolume(node)), matrix[:3, 3], matrix[:3, :3])
 
 
 def read_pixels(node: Node | None) -> Array:
@@ -70,7 +71,7 @@ def read_pixels(node: Node | None) -> Array:
     values = slicer.util.arrayFromVolume(node).reshape(*image.GetDimensions()[::-1], -1)
     grey = values[..., :3].mean(axis=-1) if values.shape[-1] >= 3 else values[..., 0]
     thin = 2 - int(np.argmin(grey.shape))
-    return _finite(grey.squeeze(2 - thin).astype(np.float32))
+    return finite(grey.squeeze(2 - thin).astype(np.float32))
 
 
 def stated_spacing(node: Node) -> float | None:
@@ -105,11 +106,3 @@ def set_window(node: Node, pixels: Array) -> None:
     low, high = np.percentile(pixels, [0.2, 99.8])
     node.GetDisplayNode().SetAutoWindowLevel(False)
     node.GetDisplayNode().SetWindowLevelMinMax(low, high)
-
-
-def _finite(values: Array) -> Array:
-    """Resampling tools leave NaN outside the field of view."""
-    if np.isfinite(values.min()) and np.isfinite(values.max()):
-        return values
-    finite = np.isfinite(values)
-    return np.where(finite, values, values[finite].min() if finite.any() else 0)

@@ -48,6 +48,16 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def assert_same_voxels(read, written):
+    """The same values at the same patient positions, in whatever order they are stored."""
+    k, j, i = np.indices(written.voxels.shape).reshape(3, -1)
+    found = read.to_index(written.to_patient(np.column_stack([i, j, k])))
+    assert read.voxels.size == written.voxels.size
+    assert np.abs(found - found.round()).max() < 1e-2 and found.min() > -0.5
+    i, j, k = found.round().astype(int).T
+    np.testing.assert_array_equal(read.voxels[k, j, i], written.voxels.ravel())
+
+
 def write_volume(volume, path, compress=False):
     image = sitk.GetImageFromArray(volume.voxels)
     image.SetOrigin(volume.origin.tolist())
@@ -75,6 +85,12 @@ def write_dicom(path, pixels, **tags):
     dataset.is_little_endian, dataset.is_implicit_VR = True, False
     dataset.save_as(path, write_like_original=False)
     return path
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return [dataset]
 
 
 def decimals(values):

@@ -1,12 +1,11 @@
 """Zipped exports, and inputs that are refused for their size before they are loaded."""
 
-import shutil
 import struct
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
+from exports import pack
 from helpers import refusal, write_dicom, write_series, write_volume
 
 from cephalo.images import Volume
@@ -16,10 +15,6 @@ from cephalo.reading.scans import read_image
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 VOXELS = np.random.default_rng(0).integers(-1000, 2000, (12, 6, 5)).astype(np.int16)
 SCAN = Volume(VOXELS, np.array([3.0, -4, 5]), np.diag([0.5, 0.6, 0.7]))
-
-
-def pack(folder):
-    return Path(shutil.make_archive(str(folder), "zip", folder))
 
 
 @pytest.fixture
@@ -57,7 +52,7 @@ def test_no_entry_is_written_outside_the_temporary_folder(tmp_path, monkeypatch)
     (scratch := tmp_path / "a" / "b").mkdir(parents=True)
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        for name in ("../../up", "../../../up", str(tmp_path / "absolute")):
+        for name in ("../../up", "../../../up", "..\\..\\up", str(tmp_path / "absolute")):
             archive.writestr(zipfile.ZipInfo(name), "x")
     assert refusal(read_image, tmp_path / "a.zip").code == "no-dicom"
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["a.zip"]

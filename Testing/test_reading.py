@@ -10,9 +10,16 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from helpers import decimals, refusal, write_dicom, write_series, write_volume
+from helpers import (
+    assert_same_voxels,
+    decimals,
+    item,
+    refusal,
+    write_dicom,
+    write_series,
+    write_volume,
+)
 from PIL import Image
-from pydicom.dataset import Dataset
 from pydicom.uid import DigitalXRayImageStorageForPresentation, EnhancedCTImageStorage, RLELossless
 from scipy.spatial.transform import Rotation
 
@@ -27,17 +34,7 @@ PIXELS = np.random.default_rng(1).integers(0, 255, (60, 80)).astype(np.uint8)
 
 
 def assert_same_scan(read, written=VOLUME):
-    k, j, i = np.indices(written.voxels.shape).reshape(3, -1)
-    found = read.to_index(written.to_patient(np.column_stack([i, j, k])))
-    np.testing.assert_allclose(found, found.round(), atol=1e-2)
-    i, j, k = found.round().astype(int).T
-    np.testing.assert_array_equal(read.voxels[k, j, i], written.voxels.ravel())
-
-
-def item(**tags):
-    dataset = Dataset()
-    dataset.update(tags)
-    return [dataset]
+    assert_same_voxels(read, written)
 
 
 @pytest.mark.parametrize("handedness", [1, -1])
@@ -191,7 +188,8 @@ def test_an_enhanced_multi_frame_file(tmp_path):
 def test_two_series_are_listed_and_one_can_be_chosen(tmp_path):
     write_series(replace(VOLUME, voxels=VOXELS // 2), tmp_path, number=3)
     write_series(VOLUME, tmp_path, number=7)
-    assert "3 (12 images), 7 (12 images)" in refusal(read_image, tmp_path).message
+    size = "(12 images of 40 x 30 at 0.6 mm)"
+    assert f"3 {size}, 7 {size}" in refusal(read_image, tmp_path).message
     assert_same_scan(read_image(tmp_path, series=7))
 
 

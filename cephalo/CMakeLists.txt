@@ -93,11 +93,14 @@ slicerMacroBuildScriptedModule(
     reading/damage.py
     reading/dicom.py
     reading/dicom_file.py
+    reading/dicom_layout.py
+    reading/dicom_losses.py
     reading/dicom_pixels.py
+    reading/dicom_series.py
     reading/dicom_stack.py
     reading/fcsv.py
-    reading/itk_checks.py
     reading/itk_files.py
+    reading/itk_headers.py
     reading/labels.py
     reading/landmark_csv.py
     reading/landmark_files.py
@@ -107,6 +110,8 @@ slicerMacroBuildScriptedModule(
     reading/pictures.py
     reading/scans.py
     reading/tables.py
+    reading/values.py
+    reading/voxel_blocks.py
     reporting/__init__.py
     reporting/exports.py
     reporting/figures.py

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cephalo.errors import Notice
 from cephalo.shapes import Array
 
 
@@ -19,6 +20,8 @@ class Volume:
     axes: Array
     series: int | None = None
     """The number of the DICOM series that it was read from."""
+    notices: tuple[Notice, ...] = ()
+    """What the reader had to assume."""
 
     @property
     def size(self) -> Array:

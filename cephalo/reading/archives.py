@@ -29,8 +29,10 @@ def unpacked(path: Path) -> Iterator[Path]:
 
 def _unpack(path: Path, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _open(path) as archive:
             entries = archive.infolist()
+            for entry in entries:  # Some Windows tools part folders with a backslash.
+                entry.filename = entry.filename.replace("\\", "/")
             # zipfile reads no entry past its listed size, and writes none outside the folder.
             _check_listing(path, len(entries), sum(entry.file_size for entry in entries), folder)
             archive.extractall(folder, [e for e in entries if "__MACOSX" not in e.filename])
@@ -41,6 +43,14 @@ def _unpack(path: Path, folder: Path) -> None:
             "unsupported",
             f"{path.name} has a password or an unknown compression; unpack it and give the folder.",
         ) from error
+
+
+def _open(path: Path) -> zipfile.ZipFile:
+    """macOS and Linux write names in UTF-8 without saying so."""
+    try:
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(path)
 
 
 def _check_listing(path: Path, count: int, size: int, folder: Path) -> None:

@@ -1,20 +1,16 @@
 """Find the scan or the radiograph among DICOM files."""
 
-import re
-from collections import defaultdict
 from pathlib import Path
 
-from cephalo.errors import CephaloError, listing
+from cephalo.errors import CephaloError
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.damage import truncated
 from cephalo.reading.dicom_file import DicomFile, open_dicom
+from cephalo.reading.dicom_losses import check_count, check_damage
 from cephalo.reading.dicom_pixels import decode
-from cephalo.reading.dicom_stack import stack
+from cephalo.reading.dicom_series import choose, group, slices
+from cephalo.reading.dicom_stack import check_size, stack
 from cephalo.reading.itk_files import check_square, flat_image
-
-_FEWEST_SLICES = 10
-_PREAMBLE_BYTES = 132
-"""A slice cut this short cannot be told to be DICOM, but for its name."""
 
 
 def read_file(path: Path) -> Volume | Radiograph | None:
@@ -22,8 +18,10 @@ def read_file(path: Path) -> Volume | Radiograph | None:
     file = open_dicom(path)
     if file is None:
         return None
+    if file.layout is None:
+        raise truncated(path)
     if len(file.frames) > 1:
-        return stack([file])
+        return stack([file], file.series_number)
     if file.is_slice:
         raise CephaloError(
             "one-slice", f"{path.name} is one slice of a scan; give the folder with all its slices."
@@ -33,47 +31,43 @@ def read_file(path: Path) -> Volume | Radiograph | None:
 
 def read_folder(folder: Path, series: int | None) -> Volume | Radiograph:
     """The one scan in a folder and those below it, passing over scouts and other files."""
-    groups: dict[object, dict[str, DicomFile]] = defaultdict(dict)
-    paths = [path for path in sorted(folder.rglob("*")) if path.is_file()]
-    for path in paths:
-        if (file := open_dicom(path)) is not None and not file.is_scout:
-            # Screenshots and reports may carry the scan's own series UID.
-            kind = (file.series_uid, file.shape, file.frames[0].position is None)
-            groups[kind].setdefault(file.instance_uid, file)
-    found = [list(group.values()) for group in groups.values()]
-    if not found:
-        raise CephaloError(
-            "no-dicom", f"{folder} holds no DICOM images; give a DICOM folder or one image file."
-        )
-    named = [files for files in found if series in (None, files[0].series_number)]
-    chosen = [files for files in named if _slices(files) >= _FEWEST_SLICES] or named
-    if len(chosen) != 1:
-        listed = [f"{f[0].series_number} ({_slices(f)} images)" for f in chosen or found]
-        raise CephaloError(
-            "which-series",
-            f"{folder} holds series {listing(listed, 8)}; choose one with --series, "
-            "or give its own folder.",
-        )
-    files = chosen[0]
-    names = {_name_pattern(file.path) for file in files}
-    for path in paths:
-        if _name_pattern(path) in names and path.stat().st_size <= _PREAMBLE_BYTES:
-            raise truncated(path)
-    if _slices(files) == 1 and not files[0].is_slice:
-        return _radiograph(files[0])
-    return stack(files)
+    files, faults, others = _survey(folder, series)
+    if not (found := group([file for file in files if not file.is_scout])):
+        advice = f"{folder} holds no DICOM images; give a DICOM folder or one image file."
+        raise next(iter(faults.values()), CephaloError("no-dicom", advice))
+    number, chosen = choose(folder, found, series)
+    check_size(chosen)
+    if cut := [file for file in chosen if file.layout is None]:
+        raise truncated(cut[0].path)
+    check_damage(chosen, faults, others)
+    if slices(chosen) == 1 and not chosen[0].is_slice:
+        return _radiograph(chosen[0])
+    check_count(chosen, files, others)
+    return stack(chosen, number)
 
 
-def _slices(files: list[DicomFile]) -> int:
-    return sum(len(file.frames) for file in files)
-
-
-def _name_pattern(path: Path) -> tuple[Path, str]:
-    return path.parent, re.sub(r"\d+", "0", path.name)
+def _survey(
+    folder: Path, series: int | None
+) -> tuple[list[DicomFile], dict[Path, CephaloError], list[Path]]:
+    """The DICOM images, the DICOM files too damaged to describe, and the rest."""
+    files, faults, others = [], {}, []
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        try:
+            if (file := open_dicom(path)) is None:
+                others.append(path)
+            else:
+                files.append(file)
+        except CephaloError as error:
+            if error.code == "too-large" and series is None:
+                raise
+            faults[path] = error
+    return files, faults, others
 
 
 def _radiograph(file: DicomFile) -> Radiograph:
-    spacing = file.frames[0].spacing
+    frame = file.frames[0]
+    spacing = frame.detector_spacing if frame.spacing is None else frame.spacing
     if spacing is None:
         check_square(file.path, file.aspect)
-    return flat_image(file.path, decode(file)[0], spacing)
+    (pixels,) = decode(file)
+    return flat_image(file.path, pixels, spacing)

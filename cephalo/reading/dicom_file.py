@@ -1,21 +1,24 @@
-"""What one DICOM image file says of itself."""
+"""What one DICOM image file says of itself. pydicom is loaded with the first such file."""
 
-import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pydicom
-from pydicom.uid import UID
 
 from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged, truncated
+from cephalo.reading.dicom_layout import Layout, find_layout
 from cephalo.reading.limits import check_voxels
 from cephalo.shapes import Array
 
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+PREAMBLE_BYTES = 132
 _SLICE_MODALITIES = ("CT", "MR", "PT")
-_LARGE_BYTES = 10**8
+_SERIES_UID = 0x0020000E
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,8 @@ class Frame:
     orientation: Array | None
     spacing: Array | None
     """Between rows, then between columns."""
+    detector_spacing: Array | None
+    """In want of a spacing. It serves a radiograph, but is not the size of a scan's voxels."""
     rescale: tuple[float, float]
 
 
@@ -32,78 +37,107 @@ class DicomFile:
     path: Path
     series_uid: str
     series_number: int | None
+    description: str
     instance_uid: str
+    instance_number: int | None
+    in_series: int | None
+    in_acquisition: int | None
+    """How many files the series, and how many images the acquisition, is said to have."""
     shape: tuple[int, int]
     is_slice: bool
     is_scout: bool
     aspect: float
     """A pixel's height over its width."""
     frames: tuple[Frame, ...]
+    layout: Layout | None
+    """None if the file is cut short."""
 
 
 def open_dicom(path: Path) -> DicomFile | None:
     """The file's tags; None for a file that is not DICOM, or is DICOM but not an image."""
     with path.open("rb") as stream:
-        start = stream.read(132)
-    marked = start[128:] == b"DICM"
-    # Old exports have no preamble and begin with group 0002 or 0008.
-    if not marked and start[:2] not in (b"\x02\x00", b"\x08\x00"):
-        return None
-    try:
-        if path.stat().st_size > _LARGE_BYTES:
-            _check_size(path, pydicom.dcmread(path, force=True, stop_before_pixels=True))
-        dataset = pydicom.dcmread(path, force=True)
-        _check_size(path, dataset)
-        if "PixelData" not in dataset:
-            kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or "").name
-            if marked and (not dataset or "Image Storage" in kind or "Rows" in dataset):
-                raise truncated(path)
+        start = stream.read(PREAMBLE_BYTES)
+        marked = start[128:] == b"DICM"
+        # Old exports have no preamble and begin with group 0002 or 0008.
+        if path.name.upper() == "DICOMDIR" or not (marked or start[:2] in (b"\2\0", b"\x08\0")):
             return None
-        return _describe(path, dataset)
-    except CephaloError:
-        raise
-    except Exception as error:  # pydicom raises a different type for each kind of damage
-        if marked:
-            raise damaged(path, "DICOM") from error
-        return None
+        import pydicom
+
+        try:
+            stream.seek(0)
+            dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
+            if not (dataset.get("Rows") and dataset.get("Columns")):
+                kind = pydicom.uid.UID(dataset.file_meta.get("MediaStorageSOPClassUID") or "").name
+                if marked and (not dataset or "Image Storage" in kind or "Rows" in dataset):
+                    raise truncated(path)
+                return None
+            count = int(dataset.get("NumberOfFrames") or 1)
+            check_voxels(path.name, count * dataset.Rows * dataset.Columns)
+            return _describe(path, dataset, count, find_layout(stream, dataset, count))
+        except CephaloError:
+            raise
+        except Exception as error:  # pydicom raises a different type for each kind of damage
+            if marked:
+                raise damaged(path, "DICOM") from error
+            return None
 
 
-def _check_size(path: Path, dataset: pydicom.Dataset) -> None:
-    sizes = (int(dataset.get(key) or 1) for key in ("NumberOfFrames", "Rows", "Columns"))
-    check_voxels(path, math.prod(sizes))
+def series_of(path: Path) -> str | None:
+    """A damaged file's series UID, if the file is whole until past it."""
+    from pydicom.filereader import read_partial
+
+    passed = []
+
+    def is_past(tag: int, *_: Any) -> bool:
+        passed.append(tag > _SERIES_UID)
+        return passed[-1]
+
+    with suppress(Exception), path.open("rb") as stream:
+        uid = read_partial(stream, is_past, force=True).get("SeriesInstanceUID")
+        return str(uid) if uid and passed[-1] else None
+    return None
 
 
-def _describe(path: Path, dataset: pydicom.Dataset) -> DicomFile:
-    count = int(dataset.get("NumberOfFrames") or 1)
-    shape = (int(dataset.Rows), int(dataset.Columns))
-    # Compressed data, when cut, has already failed in pydicom.
-    if not dataset["PixelData"].is_undefined_length:
-        bits = count * shape[0] * shape[1] * dataset.SamplesPerPixel * dataset.BitsAllocated
-        if len(dataset.PixelData or b"") * 8 < bits:
-            raise truncated(path)
-    number = dataset.get("SeriesNumber")
+def _describe(path: Path, dataset: "Dataset", count: int, layout: Layout | None) -> DicomFile:
     image_type = dataset.get("ImageType") or ()
     is_scout = "LOCALIZER" in image_type
     frames = tuple(_frame(dataset, index) for index in range(count))
+    position = frames[0].position
     stated = (dataset.get(key) for key in ("NominalScannedPixelSpacing", "PixelAspectRatio"))
     height, width = next(filter(None, stated), (1, 1))
+    description = ""
+    with suppress(Exception):  # Text in a character set that is misnamed is no reason to refuse.
+        description = " ".join(str(dataset.get("SeriesDescription") or "").split())
     return DicomFile(
         path=path,
-        series_uid=str(dataset.get("SeriesInstanceUID")),
-        series_number=None if number in (None, "") else int(number),
+        series_uid=str(dataset.get("SeriesInstanceUID") or ""),
+        series_number=_whole(dataset, "SeriesNumber"),
+        description=description,
         # Some exporters give every slice one instance UID, so the position is part of it.
-        instance_uid=f"{dataset.get('SOPInstanceUID')} {dataset.get('ImagePositionPatient', path)}",
-        shape=shape,
+        instance_uid=f"{dataset.get('SOPInstanceUID')} "
+        f"{path if position is None else position.tolist()}",
+        instance_number=_whole(dataset, "InstanceNumber"),
+        in_series=_whole(dataset, "NumberOfSeriesRelatedInstances"),
+        # A reformatted series inherits this count from its source.
+        in_acquisition=None if "DERIVED" in image_type else _whole(dataset, "ImagesInAcquisition"),
+        shape=(int(dataset.Rows), int(dataset.Columns)),
         is_slice=dataset.get("Modality") in _SLICE_MODALITIES
         and not is_scout
-        and frames[0].position is not None,
+        and position is not None,
         is_scout=is_scout,
         aspect=float(height) / float(width) if height and width else 1.0,
         frames=frames,
+        layout=layout,
     )
 
 
-def _frame(dataset: pydicom.Dataset, index: int) -> Frame:
+def _whole(dataset: "Dataset", keyword: str) -> int | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        return int(dataset.get(keyword))
+    return None
+
+
+def _frame(dataset: "Dataset", index: int) -> Frame:
     own = dataset.get("PerFrameFunctionalGroupsSequence")
     groups = [*([own[index]] if own else []), *dataset.get("SharedFunctionalGroupsSequence", [])]
 
@@ -123,11 +157,14 @@ def _frame(dataset: pydicom.Dataset, index: int) -> Frame:
         else:
             position = position + index * step * np.cross(orientation[:3], orientation[3:])
     spacing = find("PixelMeasuresSequence", "PixelSpacing", 2)
-    if spacing is None:
-        spacing = find("FramePixelDataPropertiesSequence", "ImagerPixelSpacing", 2)
+    on_detector = (
+        find("FramePixelDataPropertiesSequence", "ImagerPixelSpacing", 2)
+        if spacing is None
+        else None
+    )
     slope, intercept = (
         find("PixelValueTransformationSequence", key, 1)
         for key in ("RescaleSlope", "RescaleIntercept")
     )
     rescale = (slope.item() if slope else 1.0, intercept.item() if intercept else 0.0)
-    return Frame(position, orientation, spacing, rescale)
+    return Frame(position, orientation, spacing, on_detector, rescale)

@@ -1,7 +1,5 @@
 """How large an input may be. Readers ask before they load anything."""
 
-from pathlib import Path
-
 from cephalo.errors import CephaloError
 
 MOST_VOXELS = 1280**3
@@ -10,10 +8,10 @@ MOST_UNPACKED_BYTES = 10 * 10**9
 MOST_ENTRIES = 100_000
 
 
-def check_voxels(path: Path, count: int) -> None:
+def check_voxels(name: str, count: int) -> None:
     if count > MOST_VOXELS:
         raise CephaloError(
             "too-large",
-            f"{path.name} has {count:,} voxels, and the limit is 1280 x 1280 x 1280; "
+            f"{name} has {count:,} voxels, and the limit is 1280 x 1280 x 1280; "
             "crop it or resample it coarser.",
         )

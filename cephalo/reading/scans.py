@@ -2,23 +2,18 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from cephalo.errors import CephaloError, listing
 from cephalo.images import Radiograph, Volume
 from cephalo.reading import archives, dicom, itk_files, pictures
 from cephalo.reading.damage import opening, quiet_libraries
+from cephalo.reading.values import finite
 
 
 def read_image(path: Path, series: int | None = None) -> Volume | Radiograph:
     """Read a scan or a radiograph, or refuse it by name."""
     with opening(path), quiet_libraries():
         image = _read(path, series)
-    values = image.voxels if isinstance(image, Volume) else image.pixels
-    if not (np.isfinite(values.min()) and np.isfinite(values.max())):
-        # Resampling tools leave NaN outside the field of view.
-        finite = np.isfinite(values)
-        values[~finite] = values[finite].min() if finite.any() else 0
+    finite(image.voxels if isinstance(image, Volume) else image.pixels, in_place=True)
     return image
 
 

@@ -1,0 +1,65 @@
+"""Files that a series has lost. At its ends they leave no gap in the positions."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from cephalo.errors import CephaloError
+from cephalo.reading.damage import truncated
+from cephalo.reading.dicom_file import PREAMBLE_BYTES, DicomFile, series_of
+from cephalo.reading.dicom_series import Series, is_scan, slices
+
+_SAME_ACQUISITION = 0.6
+"""A thicker reconstruction has at most half of its acquisition's images, and is whole."""
+
+
+def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[Path]) -> None:
+    """Refuse for a damaged file, unless it plainly belongs to another series than this scan."""
+    folders = {file.path.parent for file in chosen}
+    for path, error in faults.items():
+        if (uid := series_of(path)) is not None:
+            foreign = uid != chosen[0].series_uid
+        else:
+            foreign = len(folders) == 1 and path.parent not in folders
+        if not (foreign and is_scan(chosen)):
+            raise error
+    names = {_name_pattern(file.path) for file in chosen}
+    for path in others:  # Cut within its preamble, a slice is known by its name alone.
+        if _name_pattern(path) in names and path.stat().st_size <= PREAMBLE_BYTES:
+            raise truncated(path)
+
+
+def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> None:
+    """Refuse a series with fewer files than its tags or a DICOMDIR give it."""
+    first = chosen[0]
+    own = list({f.instance_uid: f for f in files if f.series_uid == first.series_uid}.values())
+    listed = [_listed(path, first.series_uid) for path in others if path.name.upper() == "DICOMDIR"]
+    present, stated = len(own), max([first.in_series or 0, *listed])
+    if present >= stated and slices(own) > _SAME_ACQUISITION * (first.in_acquisition or 0):
+        present, stated = slices(own), first.in_acquisition or 0
+    if present < stated:
+        raise CephaloError(
+            "missing-slices",
+            f"The series has missing slices: {present} of the {stated} images that the export "
+            "counts are here; copy or export it again.",
+        )
+
+
+def _listed(path: Path, series_uid: str) -> int:
+    """How many images a DICOMDIR lists for the series; none if it is damaged."""
+    import pydicom
+
+    images = set()
+    with suppress(Exception):
+        records = {r.seq_item_tell: r for r in pydicom.dcmread(path).DirectoryRecordSequence}
+        for series in [r for r in records.values() if r.get("SeriesInstanceUID") == series_uid]:
+            offset = series.OffsetOfReferencedLowerLevelDirectoryEntity
+            while record := records.pop(offset, None):
+                if record.DirectoryRecordType == "IMAGE":
+                    images.add(record.get("ReferencedSOPInstanceUIDInFile", offset))
+                offset = record.OffsetOfTheNextDirectoryRecord
+    return len(images)
+
+
+def _name_pattern(path: Path) -> tuple[Path, str]:
+    return path.parent, re.sub(r"\d+", "0", path.name)

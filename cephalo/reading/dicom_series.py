@@ -1,0 +1,95 @@
+"""Sort DICOM files into series, and choose one."""
+
+from collections import defaultdict
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.errors import CephaloError, listing
+from cephalo.reading.dicom_file import DicomFile
+from cephalo.shapes import Array
+
+Series = list[DicomFile]
+
+_FEWEST_SLICES = 10
+_SAME_VIEW = np.cos(np.radians(45))
+"""A scout lies across the slices. Any smaller change of angle is a fault of the series."""
+
+
+def group(files: list[DicomFile]) -> list[Series]:
+    """Scouts and screenshots may carry the scan's series UID, but not its size and view too."""
+    kinds: dict[object, list[tuple[Array, dict[str, DicomFile]]]] = defaultdict(list)
+    for file in sorted(files, key=lambda file: file.layout is None):  # A whole copy comes first.
+        frame = file.frames[0]
+        views = kinds[file.series_uid or file.series_number, file.shape, frame.position is None]
+        normal = _normal(frame.orientation)
+        alike = (m for other, m in views if not abs(other @ normal) < _SAME_VIEW)
+        if (members := next(alike, None)) is None:
+            views.append((normal, members := {}))
+        members.setdefault(file.instance_uid, file)
+    return [list(members.values()) for views in kinds.values() for _, members in views]
+
+
+def choose(folder: Path, found: list[Series], wanted: int | None) -> tuple[int | None, Series]:
+    """The one plausible series or the wanted one, and the number that chooses it."""
+    numbered = _numbered(found)
+    if wanted in numbered:
+        return wanted, numbered[wanted]
+    named = [files for files in found if wanted in (None, files[0].series_number)]
+    chosen = _plausible(named)
+    if len(chosen) == 1:
+        return chosen[0][0].series_number, chosen[0]
+    listed = [_line(n, files) for n, files in numbered.items() if files in chosen or not chosen]
+    raise CephaloError(
+        "which-series",
+        f"{folder} holds series {listing(listed)}; choose one with --series, "
+        "or give its own folder.",
+    )
+
+
+def slices(files: Series) -> int:
+    return sum(len(file.frames) for file in files)
+
+
+def is_scan(files: Series) -> bool:
+    return slices(files) >= _FEWEST_SLICES
+
+
+def _plausible(found: list[Series]) -> list[Series]:
+    """Of several stacks, one with no positions is a run of screenshots."""
+    stacks = [files for files in found if is_scan(files)]
+    return [f for f in stacks if f[0].frames[0].position is not None] or stacks or found
+
+
+def _numbered(found: list[Series]) -> dict[int, Series]:
+    """Series that share the number 3 are 301, 302 and so on; those with none count from 1."""
+    sharing: dict[int | None, list[Series]] = defaultdict(list)
+    for files in sorted(found, key=lambda files: (files[0].series_uid, files[0].instance_uid)):
+        sharing[files[0].series_number].append(files)
+    numbered: dict[int, Series] = {}
+    for number, all_of_them in sharing.items():
+        rivals = _plausible(all_of_them)
+        if number is not None and len(rivals) == 1:
+            numbered[number] = rivals[0]
+            continue
+        free = (n for n in count(100 * (number or 0) + 1) if n not in sharing and n not in numbered)
+        for files in rivals:
+            numbered[next(free)] = files
+    return dict(sorted(numbered.items()))
+
+
+def _line(number: int, files: Series) -> str:
+    first, spacing = files[0], files[0].frames[0].spacing
+    size = f"{slices(files)} images of {first.shape[1]} x {first.shape[0]}"
+    pixel = "" if spacing is None else f" at {spacing[0]:.3g} mm"
+    description = first.description and f", '{first.description[:40]}'"
+    return f"{number} ({size}{pixel}{description})"
+
+
+def _normal(orientation: Array | None) -> Array:
+    """NaN where there is none, which is like every view."""
+    if orientation is None:
+        return np.full(3, np.nan)
+    normal = np.cross(orientation[:3], orientation[3:])
+    return np.asarray(normal / (np.linalg.norm(normal) or np.nan))
