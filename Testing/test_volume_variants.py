@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from exports import ORDERS, real_head, reordered, tilted, turned, write_nifti, write_nrrd
 from helpers import assert_same_voxels, decimals, refusal, write_series, write_volume
 
@@ -94,6 +95,7 @@ def test_other_layouts_of_nrrd_and_mha(scan, tmp_path):
         (b"abc" + raw, {"byte_skip": 3}),
         (b"abc" + raw, {"byte_skip": -1}),
         (gzip.compress(b"abc" + raw), {"byte_skip": -1, "encoding": "gzip"}),
+        (raw, {"dimension": "3 ", "encoding": "raw "}),
         (b"a line\n" + raw, {"line_skip": 1}),
         (" ".join(map(str, scan.voxels.ravel())).encode(), {"encoding": "ascii"}),
     ):
@@ -157,6 +159,14 @@ def test_no_slice_spacing_is_refused_however_it_is_left_out(scan, tmp_path):
     for n, line in enumerate([b"", b"ElementSpacing = 0.3 0.3\n", b"ElementSpacing = 0.3 0.3 0\n"]):
         paths.append(changed(write_volume(scan, tmp_path / f"{n}.mhd"), b"ElementSp.*\n", line))
     assert [refusal(read_image, path).code for path in paths] == ["no-spacing"] * len(paths)
+
+
+def test_colour_time_series_and_nifti_2_are_refused_as_unsupported(scan, tmp_path):
+    image = sitk.GetImageFromArray(scan.voxels)
+    sitk.WriteImage(sitk.Compose(image, image, image), str(tmp_path / "colour.nrrd"))
+    sitk.WriteImage(sitk.JoinSeries(image, image), str(tmp_path / "times.nii"))
+    (tmp_path / "two.nii").write_bytes((540).to_bytes(4, "little") + b"n+2" + bytes(600))
+    assert {refusal(read_image, path).code for path in tmp_path.iterdir()} == {"unsupported"}
 
 
 def test_an_sform_that_is_a_bare_rotation_does_not_make_the_spacing_1_mm(scan, tmp_path):

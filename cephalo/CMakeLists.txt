@@ -98,6 +98,7 @@ slicerMacroBuildScriptedModule(
     reading/dicom_pixels.py
     reading/dicom_series.py
     reading/dicom_stack.py
+    reading/dicom_tags.py
     reading/fcsv.py
     reading/itk_files.py
     reading/itk_headers.py

@@ -10,6 +10,7 @@ import numpy as np
 from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged, truncated
 from cephalo.reading.dicom_layout import Layout, find_layout
+from cephalo.reading.dicom_tags import value, whole_number
 from cephalo.reading.limits import check_voxels
 from cephalo.shapes import Array
 
@@ -66,13 +67,14 @@ def open_dicom(path: Path) -> DicomFile | None:
         try:
             stream.seek(0)
             dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
-            if not (dataset.get("Rows") and dataset.get("Columns")):
+            rows, columns = value(dataset, "Rows"), value(dataset, "Columns")
+            if not (rows and columns):
                 kind = pydicom.uid.UID(dataset.file_meta.get("MediaStorageSOPClassUID") or "").name
                 if marked and (not dataset or "Image Storage" in kind or "Rows" in dataset):
                     raise truncated(path)
                 return None
-            count = int(dataset.get("NumberOfFrames") or 1)
-            check_voxels(path.name, count * dataset.Rows * dataset.Columns)
+            count = int(value(dataset, "NumberOfFrames") or 1)
+            check_voxels(path.name, count * rows * columns)
             return _describe(path, dataset, count, find_layout(stream, dataset, count))
         except CephaloError:
             raise
@@ -99,29 +101,31 @@ def series_of(path: Path) -> str | None:
 
 
 def _describe(path: Path, dataset: "Dataset", count: int, layout: Layout | None) -> DicomFile:
-    image_type = dataset.get("ImageType") or ()
+    image_type = value(dataset, "ImageType") or ()
     is_scout = "LOCALIZER" in image_type
     frames = tuple(_frame(dataset, index) for index in range(count))
     position = frames[0].position
-    stated = (dataset.get(key) for key in ("NominalScannedPixelSpacing", "PixelAspectRatio"))
+    stated = (value(dataset, key) for key in ("NominalScannedPixelSpacing", "PixelAspectRatio"))
     height, width = next(filter(None, stated), (1, 1))
     description = ""
     with suppress(Exception):  # Text in a character set that is misnamed is no reason to refuse.
         description = " ".join(str(dataset.get("SeriesDescription") or "").split())
     return DicomFile(
         path=path,
-        series_uid=str(dataset.get("SeriesInstanceUID") or ""),
-        series_number=_whole(dataset, "SeriesNumber"),
+        series_uid=str(value(dataset, "SeriesInstanceUID") or ""),
+        series_number=whole_number(dataset, "SeriesNumber"),
         description=description,
         # Some exporters give every slice one instance UID, so the position is part of it.
-        instance_uid=f"{dataset.get('SOPInstanceUID')} "
+        instance_uid=f"{value(dataset, 'SOPInstanceUID')} "
         f"{path if position is None else position.tolist()}",
-        instance_number=_whole(dataset, "InstanceNumber"),
-        in_series=_whole(dataset, "NumberOfSeriesRelatedInstances"),
+        instance_number=whole_number(dataset, "InstanceNumber"),
+        in_series=whole_number(dataset, "NumberOfSeriesRelatedInstances"),
         # A reformatted series inherits this count from its source.
-        in_acquisition=None if "DERIVED" in image_type else _whole(dataset, "ImagesInAcquisition"),
-        shape=(int(dataset.Rows), int(dataset.Columns)),
-        is_slice=dataset.get("Modality") in _SLICE_MODALITIES
+        in_acquisition=None
+        if "DERIVED" in image_type
+        else whole_number(dataset, "ImagesInAcquisition"),
+        shape=(value(dataset, "Rows"), value(dataset, "Columns")),
+        is_slice=value(dataset, "Modality") in _SLICE_MODALITIES
         and not is_scout
         and position is not None,
         is_scout=is_scout,
@@ -131,21 +135,16 @@ def _describe(path: Path, dataset: "Dataset", count: int, layout: Layout | None)
     )
 
 
-def _whole(dataset: "Dataset", keyword: str) -> int | None:
-    with suppress(TypeError, ValueError, OverflowError):
-        return int(dataset.get(keyword))
-    return None
-
-
 def _frame(dataset: "Dataset", index: int) -> Frame:
-    own = dataset.get("PerFrameFunctionalGroupsSequence")
-    groups = [*([own[index]] if own else []), *dataset.get("SharedFunctionalGroupsSequence", [])]
+    own = value(dataset, "PerFrameFunctionalGroupsSequence")
+    shared = value(dataset, "SharedFunctionalGroupsSequence") or []
+    groups = [*([own[index]] if own else []), *shared]
 
     def find(sequence: str, keyword: str, length: int) -> Array | None:
-        places: list[Any] = [group.get(sequence)[0] for group in groups if group.get(sequence)]
+        places = [items[0] for group in groups if (items := value(group, sequence))]
         for place in [*places, dataset]:
-            if (value := place.get(keyword)) not in (None, ""):
-                return np.array(value, dtype=float).reshape(length)
+            if (found := value(place, keyword)) is not None:
+                return np.array(found, dtype=float).reshape(length)
         return None
 
     position = find("PlanePositionSequence", "ImagePositionPatient", 3)

@@ -1,9 +1,10 @@
 """Where a DICOM file's pixels lie and how they are stored, so that its tags are parsed once."""
 
-import struct
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO
+
+from cephalo.reading.dicom_tags import value
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 Span = tuple[int, int]
 """An offset in the file, and a length."""
 
-DEFLATED = "1.2.840.10008.1.2.1.99"
+_DEFLATED = "1.2.840.10008.1.2.1.99"
 _BIG_ENDIAN = "1.2.840.10008.1.2.2"
 _ITEM, _END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 _FOR_THE_CODEC = (
@@ -36,21 +37,19 @@ class Layout:
 def find_layout(stream: BinaryIO, dataset: "Dataset", count: int) -> Layout | None:
     """``stream`` stands at the pixel data's tag. None if the file ends before that data does."""
     syntax = str(dataset.file_meta.get("TransferSyntaxUID", ""))
-    tags = {key: value for key in _FOR_THE_CODEC if (value := dataset.get(key)) is not None}
-    if syntax == DEFLATED:  # pydicom has inflated all of it, and so verified its length.
+    tags = {key: found for key in _FOR_THE_CODEC if (found := value(dataset, key)) is not None}
+    if syntax == _DEFLATED:  # pydicom has inflated all of it, and so verified its length.
         return Layout(syntax, tags, False, [])
     element = stream.read(8)
-    if element[4:8] in (b"OB\0\0", b"OW\0\0", b"UN\0\0"):
+    if element[4:6] in (b"OB", b"OW", b"UN"):  # As a length, each would be odd.
         element = element[:4] + stream.read(4)
     if len(element) < 8 or element[:4] not in (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"):
         return None
     if element[4:] == b"\xff" * 4:
         frames = _compressed_frames(stream, count)
         return Layout(syntax, tags, True, frames) if frames else None
-    start, (length,) = (
-        stream.tell(),
-        struct.unpack(">I" if element[0] == 0x7F else "<I", element[4:]),
-    )
+    start = stream.tell()
+    length = int.from_bytes(element[4:], "big" if syntax == _BIG_ENDIAN else "little")
     size = tags["Rows"] * tags["Columns"] * tags["SamplesPerPixel"] * tags["BitsAllocated"] // 8
     if min(length, stream.seek(0, 2) - start) < count * size:
         return None

@@ -81,7 +81,8 @@ def _numbered(found: list[Series]) -> dict[int, Series]:
 
 def _line(number: int, files: Series) -> str:
     first, spacing = files[0], files[0].frames[0].spacing
-    size = f"{slices(files)} images of {first.shape[1]} x {first.shape[0]}"
+    images = "1 image" if slices(files) == 1 else f"{slices(files)} images"
+    size = f"{images} of {first.shape[1]} x {first.shape[0]}"
     pixel = "" if spacing is None else f" at {spacing[0]:.3g} mm"
     description = first.description and f", '{first.description[:40]}'"
     return f"{number} ({size}{pixel}{description})"

@@ -77,7 +77,8 @@ def _for_itk(path: Path, header: Header, plain: Path) -> str:
 
 def _values(path: Path, header: Header, reader: sitk.ImageFileReader) -> Array:
     check_voxels(path.name, math.prod(header.size))
-    if not header.has_spacing and sum(length > _MOST_CHANNELS for length in header.size) == 3:
+    lengths = [length for length in header.size if length > 1]
+    if not header.has_spacing and len(lengths) == 3 and min(lengths) > _MOST_CHANNELS:
         raise _no_spacing(path)  # ITK would fail on it, or take the slices for channels.
     reader.ReadImageInformation()
     size, channels = reader.GetSize(), reader.GetNumberOfComponents()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cephalo.errors import CephaloError
 from cephalo.reading.voxel_blocks import Block, inflated
 from cephalo.shapes import Array
 
@@ -56,9 +57,9 @@ def nrrd_header(path: Path) -> Header:
     sizes = [int(size) for size in fields.get("sizes", "").split()]
     directions = re.findall(r"\([^)]*\)|none", fields.get("spacedirections", ""))
     steps = [math.hypot(*_numbers(step)) for step in directions]
-    alone = re.sub(r"(?im)^(data ?file|byte ?skip):.*\n?", "", text).rstrip("\r\n") + "\n\n"
+    kept = re.findall(r"(?im)^(?!data ?file:|byte ?skip:).*\S", text, re.ASCII)
     return Header(
-        alone.encode("latin-1"),
+        "\n".join([*kept, "\n"]).encode("latin-1"),
         block,
         sizes,
         _spaced(steps or _numbers(fields.get("spacings", "")), sizes),
@@ -71,7 +72,7 @@ def mha_header(path: Path) -> Header:
     if not (end := re.search(rb"ElementDataFile.*(\n|\Z)", head)):
         raise ValueError
     text = head[: end.end()].decode("latin-1")
-    fields = dict(re.findall(r"(?m)^\s*(\w+)[ \t]*[=:][ \t]*(.*?)[ \t\r]*$", text))
+    fields: dict[str, str] = dict(re.findall(r"(?m)^\s*(\w+)[ \t]*[=:][ \t]*(.*?)[ \t\r]*$", text))
 
     def is_set(key: str, default: str = "False") -> bool:
         return fields.get(key, default).startswith(("T", "t", "1"))
@@ -107,6 +108,8 @@ def nifti_header(path: Path) -> Header:
     def at(offset: int, form: str) -> tuple[float, ...]:
         return struct.unpack_from(f"{'>' if big else '<'}{form}", head, offset)
 
+    if head[4:7] == b"n+2":
+        raise CephaloError("unsupported", f"{path.name} is NIfTI-2; save it as NIfTI-1 or NRRD.")
     if at(0, "i") != (348,):
         raise ValueError
     start, slope, intercept = np.nan_to_num(at(108, "3f"), posinf=0, neginf=0).tolist()

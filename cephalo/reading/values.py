@@ -30,9 +30,8 @@ def gather(count: int, planes: Iterable[tuple[int, Array]]) -> Array:
             kind = own if own in TYPES else np.float32 if own.kind == "f" else np.int16
             voxels = np.zeros((count, *plane.shape), kind)
         if not _holds(voxels.dtype, plane):
-            kind = next(t for t in TYPES if _holds(t, plane) and _holds(t, voxels))
-            same_bits = np.dtype(kind).itemsize == voxels.itemsize
-            voxels = voxels.view(kind) if same_bits else voxels.astype(kind)
+            wide = np.dtype(next(t for t in TYPES if _holds(t, plane) and _holds(t, voxels)))
+            voxels = voxels.view(wide) if wide.itemsize == voxels.itemsize else voxels.astype(wide)
         voxels[index] = plane
     return voxels
 
