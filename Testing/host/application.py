@@ -78,6 +78,13 @@ class Application:
         self.panels.append(panel)
         return panel
 
+    def show_only(self, shown):
+        """As Slicer does. Otherwise the host leaves every open panel in sight."""
+        for panel in self.panels:
+            unwrap(panel.parent).setVisible(panel is shown)
+        self.selected = shown.moduleName
+        shown.enter()
+
     def close_panels(self):
         while self.panels:
             panel = self.panels.pop()

@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+from functools import cache
 
 from PySide6 import QtCore
 
@@ -17,7 +18,7 @@ class Strict:
         if is_property(real, name):
             name = "objectName" if name == "name" else name
             return wrap(real.property(name) if _in_qt(real, name) else getattr(real, name))
-        if f"{name}()" in _members(real) and not _in_qt(real, name):
+        if f"{name}()" in _members(type(real)) and not _in_qt(real, name):
             return positional(getattr(real, name))
         raise AttributeError(f"{type(real).__name__} has no confirmed member '{name}'")
 
@@ -34,7 +35,7 @@ class Strict:
 
     def connect(self, signature, slot):
         """The slot gets as many arguments as it declares. A misspelt signal raises."""
-        if not any(signature in SIGNALS.get(name, ()) for name in _lineage(self._real)):
+        if not any(signature in SIGNALS.get(name, ()) for name in _lineage(type(self._real))):
             raise AttributeError(f"{type(self._real).__name__} has no confirmed signal {signature}")
         given = 0 if signature.endswith("()") else signature.count(",") + 1
         declared = inspect.signature(slot).parameters.values()
@@ -45,7 +46,7 @@ class Strict:
 
 
 def is_property(real, name):
-    return name in _members(real)
+    return name in _members(type(real))
 
 
 def positional(function):
@@ -58,23 +59,25 @@ def positional(function):
 def wrap(value):
     if isinstance(value, list):
         return [wrap(each) for each in value]
-    if isinstance(value, enum.Enum) or not any(
-        "PySide6" in c.__module__ for c in type(value).mro()
-    ):
-        return value
-    return Strict(value)
+    return Strict(value) if _is_qt(type(value)) else value
 
 
 def unwrap(value):
     return value._real if isinstance(value, Strict) else value
 
 
-def _lineage(real):
-    return [cls.__name__ for cls in type(real).mro()]
+@cache
+def _is_qt(kind):
+    return not issubclass(kind, enum.Enum) and any("PySide6" in c.__module__ for c in kind.__mro__)
 
 
-def _members(real):
-    return {member for name in _lineage(real) for member in MEMBERS.get(name, "").split()}
+def _lineage(kind):
+    return [cls.__name__ for cls in kind.__mro__]
+
+
+@cache
+def _members(kind):
+    return {member for name in _lineage(kind) for member in MEMBERS.get(name, "").split()}
 
 
 def _in_qt(real, name):

@@ -80,8 +80,10 @@ class qMRMLNodeComboBox(_Holder):
         self.setCurrentNode(self._current if self._current in self.nodes else neighbours[0])
 
     def _show(self, current):
-        self.inner.clear()
-        self.inner.addItems([node.GetName() if node else "None" for node in self.nodes])
+        names = [node.GetName() if node else "None" for node in self.nodes]
+        if names != [*map(self.inner.itemText, range(self.inner.count()))]:
+            self.inner.clear()
+            self.inner.addItems(names)
         self.inner.setCurrentIndex(self.nodes.index(current) if current in self.nodes else -1)
 
 
