@@ -129,3 +129,15 @@ def test_a_users_norms_and_definitions():
 def test_a_wrong_norm_file_is_refused_by_name(old, new, named, tmp_path):
     (tmp_path / "n.json").write_text(json.dumps(read_json(OWN)).replace(old, new))
     assert named in refusal(load_norms, tmp_path / "n.json").message.replace(str(tmp_path), "")
+
+
+def test_a_measurement_does_not_depend_on_the_face_measured_before():
+    points, sigma = face_points(), np.ones(29)
+    expected = measure(points, sigma=sigma)
+    for row in range(29):
+        one = np.arange(29) == row
+        for other in ((points + one[:, None], sigma), (points, sigma + one), (points, None)):
+            measure(2 * points)
+            fresh = measure(other[0], sigma=other[1])
+            assert measure(points, sigma=sigma) == expected
+            assert measure(other[0], sigma=other[1]) == fresh

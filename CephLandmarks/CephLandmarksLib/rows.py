@@ -6,10 +6,9 @@ from slicer.i18n import tr as _
 
 from cephalo.anatomy import SYMBOLS
 from cephalo.case.model import Landmarks
+from cephalo.measurements.uncertainty import CIRCLE_95
 from cephalo.shapes import present
 from CephCommon.definitions import definitions
-
-_RADIUS_OF_95_PERCENT = math.sqrt(-2 * math.log(0.05))
 
 
 def table_rows(marks: Landmarks) -> list[tuple[str, str, str, str]]:
@@ -26,6 +25,6 @@ def table_rows(marks: Landmarks) -> list[tuple[str, str, str, str]]:
         else:
             source = _("automatic")
             length = _("{radius:.1f} mm") if marks.in_mm else _("{radius:.0f} pixels")
-            radius = length.format(radius=_RADIUS_OF_95_PERCENT * sigma)
+            radius = length.format(radius=CIRCLE_95 * sigma)
         rows.append((symbol, source, radius, texts[symbol][0]))
     return rows

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from cephalo.anatomy import COMMON, SYMBOLS, rows
 from cephalo.classification.normalise import align, without
@@ -22,7 +21,10 @@ _FEATURES = 2 * len(COMMON) + len(_PAIRS[0])
 
 def features(aligned: Array) -> Array:
     """The 24 coordinates and 66 distances of the 12 common landmarks, of one face or many."""
-    points = aligned[..., rows(COMMON), :]
+    return _features(aligned[..., rows(COMMON), :])
+
+
+def _features(points: Array) -> Array:
     numbers = as_complex(points)
     distances = np.abs(numbers[..., _PAIRS[0]] - numbers[..., _PAIRS[1]])
     return np.concatenate([points.reshape(*points.shape[:-2], -1), distances], axis=-1)
@@ -56,14 +58,15 @@ class Classifier:
 
     def shares(self, aligned: Array) -> dict[str, float]:
         """For points in the frame that it was fitted in."""
-        return dict(zip(self.classes, special.softmax(self.scores(aligned)).tolist(), strict=True))
+        scores = self.scores(aligned[rows(COMMON)])
+        odds = np.exp(scores - scores.max())
+        return dict(zip(self.classes, (odds / odds.sum()).tolist(), strict=True))
 
-    def scores(self, aligned: Array) -> Array:
-        """The logits of one such face or many."""
+    def scores(self, common: Array) -> Array:
+        """The logits of one such face or many, from its 12 common landmarks."""
         # Imputing the point, not each feature, keeps its distances true to the other points.
-        mean = self.reference.copy()
-        mean[rows(COMMON)] = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
-        standard = (features(np.where(np.isnan(aligned), mean, aligned)) - self.mean) / self.scale
+        mean = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
+        standard = (_features(np.where(np.isnan(common), mean, common)) - self.mean) / self.scale
         # Not ``@``: waking BLAS's threads takes longer than a dragged point can wait.
         return np.asarray(np.einsum("...f,cf", standard, self.coefficients) + self.intercepts)
 

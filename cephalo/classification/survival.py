@@ -2,31 +2,33 @@
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, SYMBOLS, rows
+from cephalo.anatomy import COMMON, rows
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import without
 from cephalo.classification.rule import CLASSES, rule_index
 from cephalo.measurements.formulas import shipped_definitions
-from cephalo.measurements.uncertainty import draw_faces
+from cephalo.measurements.uncertainty import draw_numbers
 from cephalo.shapes import Array, as_complex, as_points, present
+
+_RULED = ("S", "N", "A", "B")
 
 
 def class_shares(points: Array, sigma: Array, classifier: Classifier) -> dict[str, float]:
     """The share of the faces within the errors that gets each class; seeded, so repeatable."""
     used = without(points, classifier.unused)
-    faces = as_complex(draw_faces(used, sigma))
-    known = [row for row in rows(COMMON) if present(used[row])]
-    faces -= faces[:, known].mean(axis=1, keepdims=True)
-    own, target = faces[:, known], as_complex(classifier.reference)[known]
+    common = rows(COMMON)
+    faces, known = draw_numbers(used, sigma, common), present(used[common])
+    faces -= faces[known].mean(axis=0)
+    own, target = faces[known], as_complex(classifier.reference)[common][known, None]
     # What ``align`` does, for all the faces at once.
-    factors = (own.conjugate() * target).sum(axis=1) / (np.abs(own) ** 2).sum(axis=1)
-    chosen = classifier.scores(as_points(factors[:, None] * faces + target.mean())).argmax(axis=1)
+    factors = (own.conjugate() * target).sum(axis=0) / (np.abs(own) ** 2).sum(axis=0)
+    chosen = classifier.scores(as_points((factors * faces + target.mean()).T)).argmax(axis=1)
     return _shares(chosen, classifier.classes)
 
 
 def rule_shares(points: Array, sigma: Array) -> dict[str, float]:
     """The same by the rule, for a face that has S, N, A and B."""
-    at = dict(zip(SYMBOLS, as_complex(draw_faces(points, sigma)).T, strict=True))
+    at = dict(zip(_RULED, draw_numbers(points, sigma, rows(_RULED)), strict=True))
     angles = (shipped_definitions()[key].formula(at) for key in ("SNA", "SNB", "ANB"))
     return _shares(rule_index(*angles), CLASSES)
 

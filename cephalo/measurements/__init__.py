@@ -1,18 +1,20 @@
 """Cephalometric measurements from sagittal points: x anterior, y superior."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cephalo.anatomy import SYMBOLS
 from cephalo.measurements.formulas import Definition, shipped_definitions
-from cephalo.measurements.uncertainty import Z_95, draw_faces
+from cephalo.measurements.uncertainty import Z_95, draw_numbers
 from cephalo.shapes import Array, as_complex, present
 
 _DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
 """Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""
+_last: dict[Definition, tuple[list[object], tuple[float, float]]] = {}
+"""What each formula was last given, and gave: a dragged point leaves most of them as they were."""
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,10 @@ def measure(
 
     With each point's per-axis ``sigma``, they have an ``sd``.
     """
-    faces = points[None] if sigma is None else np.vstack([points[None], draw_faces(points, sigma)])
-    at = dict(zip(SYMBOLS, as_complex(faces).T.copy(), strict=True))
     absent = {symbol for symbol, there in zip(SYMBOLS, present(points), strict=True) if not there}
     definitions = definitions or shipped_definitions()
-    with np.errstate(all="ignore"):
-        values = np.array([definition.formula(at) for definition in definitions.values()])
-        sds = np.sqrt(((values[:, 1:] - values[:, :1]) ** 2).sum(axis=1) / (len(faces) - 1))
-    found = {}
-    for (key, definition), value, sd in zip(definitions.items(), values[:, 0], sds, strict=True):
+    found, numbers = {}, _evaluate(points, sigma, definitions.values())
+    for (key, definition), (value, sd) in zip(definitions.items(), numbers, strict=True):
         note = None
         if missing := [symbol for symbol in definition.landmarks if symbol in absent]:
             note = f"missing {', '.join(missing)}"
@@ -52,9 +49,31 @@ def measure(
             note = "no true scale"
         elif not math.isfinite(value):
             note = "two of its landmarks coincide"
-        spread = float(sd) if math.isfinite(sd) and not note else None
-        found[key] = Measurement(None if note else float(value), definition.unit, spread, note)
+        spread = sd if math.isfinite(sd) and not note else None
+        found[key] = Measurement(None if note else value, definition.unit, spread, note)
     return found | {"Wits": _judged_wits(found)}
+
+
+def _evaluate(
+    points: Array, sigma: Array | None, definitions: Iterable[Definition]
+) -> list[tuple[float, float]]:
+    """Each value and its SD. A formula runs only if one of its landmarks has changed."""
+    faces, errors = as_complex(points)[:, None], [None] * len(SYMBOLS)
+    if sigma is not None:
+        faces, errors = np.hstack([faces, draw_numbers(points, sigma)]), sigma.tolist()
+    at = dict(zip(SYMBOLS, faces, strict=True))
+    marks = dict(zip(SYMBOLS, zip(faces[:, 0].tolist(), errors, strict=True), strict=True))
+    numbers = []
+    with np.errstate(all="ignore"):
+        for definition in definitions:
+            given: list[object] = [faces.dtype, *map(marks.get, definition.landmarks)]
+            last = _last.get(definition)
+            if last is None or last[0] != given:
+                values = definition.formula(at)
+                sd = np.sqrt(((values[1:] - values[0]) ** 2).sum() / (len(values) - 1))
+                last = _last[definition] = given, (float(values[0]), float(sd))
+            numbers.append(last[1])
+    return numbers
 
 
 def _judged_wits(found: dict[str, Measurement]) -> Measurement:

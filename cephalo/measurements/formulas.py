@@ -22,17 +22,19 @@ _UNITS = {"deg": 0, "%": 0, "mm": 1}
 """The power of length in each."""
 
 
-def _line(vector: Array) -> Array:
-    """A line of no length has no direction."""
-    return np.where(np.abs(vector) > 1e-9, vector, np.nan)
+def _length(vector: Array) -> Array:
+    """NaN for a line of no length, which has no direction."""
+    length = np.abs(vector)
+    return np.where(length > 1e-9, length, np.nan)
 
 
 def _rot(start: Array, end: Array) -> Array:
-    return np.asarray(np.angle(_line(end * start.conjugate()), deg=True))
+    turn = end * start.conjugate()
+    return np.where(np.abs(turn) > 1e-9, np.arctan2(turn.imag, turn.real) * (180 / np.pi), np.nan)
 
 
 def _resolve(vector: Array, line: Array) -> Array:
-    return np.asarray(vector * line.conjugate() / np.abs(_line(line)))
+    return np.asarray(vector * line.conjugate() / _length(line))
 
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
@@ -40,7 +42,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "ang": lambda u, v: np.abs(_rot(u, v)),
     "along": lambda u, v: _resolve(u, v).real,
     "off": lambda point, upper, lower: _resolve(point - upper, lower - upper).imag,
-    "length": lambda u: np.abs(_line(u)),
+    "length": _length,
     "perp": lambda u: 1j * u,
 }
 _OPERATORS: dict[type, Callable[..., Array]] = {

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from cephalo.measurements.uncertainty import CIRCLE_95
 from cephalo.shapes import Array
-from cephalo.training.results import CIRCLE_95, Results
+from cephalo.training.results import Results
 
 FEWEST_FILMS = 10
 _PULL = 20

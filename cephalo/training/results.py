@@ -12,8 +12,6 @@ from cephalo.errors import CephaloError
 from cephalo.shapes import Array, present
 from cephalo.training.examples import Example
 
-CIRCLE_95 = float(np.sqrt(-2 * np.log(0.05)))
-"""The radius, in sigmas, that holds 95% of a round Gaussian."""
 _log = logging.getLogger(__name__)
 
 

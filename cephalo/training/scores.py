@@ -14,8 +14,9 @@ from cephalo.classification.assess import assess
 from cephalo.classification.classifier import load_classifier
 from cephalo.classification.rule import rule_class
 from cephalo.measurements import measure
+from cephalo.measurements.uncertainty import CIRCLE_95
 from cephalo.shapes import Array, present
-from cephalo.training.results import CIRCLE_95, Results
+from cephalo.training.results import Results
 
 _ANGLES = ("SNA", "SNB", "ANB")
 _LIMITS = (2, 2.5, 3, 4)
