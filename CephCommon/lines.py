@@ -1,5 +1,6 @@
 """The tracing lines of a point list, as a model node."""
 
+import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
@@ -17,10 +18,9 @@ _VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")
 def draw(point_list: Node, positions: Array) -> None:
     """``positions`` are in the world's LPS."""
     corners, cells = vtk.vtkPoints(), vtk.vtkCellArray()
-    for pair in TRACING:
-        ends = transformed(volumes.FLIP, positions[list(pair)])
-        if present(ends).all():
-            cells.InsertNextCell(2, [corners.InsertNextPoint(*end) for end in ends])
+    pairs = transformed(volumes.FLIP, positions)[np.array(TRACING)]
+    for ends in pairs[present(pairs).all(axis=1)].tolist():
+        cells.InsertNextCell(2, [corners.InsertNextPoint(*end) for end in ends])
     node = next(iter(records.made_from(point_list, "Lines", KIND)), None) or _add(point_list)
     mesh = node.GetPolyData()
     mesh.SetPoints(corners)

@@ -137,7 +137,12 @@ class Panel(ScriptedLoadableModuleWidget):
             self._followed = nodes
             for node in nodes:
                 for event in (vtk.vtkCommand.ModifiedEvent, *tracker.POINT_EVENTS):
-                    self._node_observers.addObserver(node, event, self.refresh)
+                    self._node_observers.addObserver(node, event, self._onNodeEvent)
+
+    def _onNodeEvent(self, *event: object) -> None:
+        """Out of sight, a panel waits for the end of a drag."""
+        if not tracker.changing and (self.parent.visible or not tracker.dragging()):
+            self.refresh()
 
     def _showTask(self) -> None:
         task = tasks.current

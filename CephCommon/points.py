@@ -7,6 +7,8 @@ moved or transformed together.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import slicer
@@ -66,12 +68,14 @@ def add_list(name: str, image: Node | None) -> Node:
 
 def read_placed(nodes: Sequence[Node]) -> LandmarkSet:
     """The placed points of any markups, matched by label."""
-    return merge_points(
-        (node.GetName(), node.GetNthControlPointLabel(n), _world(node, n))
+    placed = tuple(
+        (node.GetName(), node.GetNthControlPointLabel(n), *_world(node, n))
         for node in nodes
         for n in range(node.GetNumberOfControlPoints())
         if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
     )
+    merged = _merged(placed)
+    return replace(merged, positions=merged.positions.copy())
 
 
 def stored_tracing(node: Node, pixels: Array = NO_PIXELS) -> Tracing:
@@ -140,7 +144,14 @@ def _moved_as_a_whole(before: Array, now: Array) -> bool:
     return False
 
 
-def _world(node: Node, n: int) -> Array:
+def _world(node: Node, n: int) -> list[float]:
     ras = [0.0, 0.0, 0.0]
     node.GetNthControlPointPositionWorld(n, ras)
-    return transformed(volumes.FLIP, np.array(ras))
+    return ras
+
+
+@lru_cache(maxsize=2)
+def _merged(placed: tuple[tuple[Any, ...], ...]) -> LandmarkSet:
+    """Each step of a drag has several readers. The key is all that the answer rests on."""
+    lps = transformed(volumes.FLIP, np.reshape([each[2:] for each in placed], (-1, 3)))
+    return merge_points((each[0], each[1], point) for each, point in zip(placed, lps, strict=True))

@@ -4,8 +4,8 @@ It redraws the tracing during a drag, puts a finished edit back on the image, an
 history for undo.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -15,7 +15,7 @@ import slicer
 from cephalo.case.model import Tracing
 from cephalo.errors import CephaloError
 from cephalo.reading.labels import identify
-from CephCommon import lines, points, records, views, volumes
+from CephCommon import lines, points, records, state, views, volumes
 from CephCommon.records import Node
 
 _MARKUPS = slicer.vtkMRMLMarkupsNode
@@ -27,7 +27,9 @@ POINT_EVENTS = (
     _MARKUPS.TransformModifiedEvent,
 )
 listeners: list[Callable[[], None]] = []
-"""Called when a history changes."""
+"""Called when a history has changed, or a drag has ended."""
+changing = False
+"""Whether a list's events may be passed over, because the listeners are about to be called."""
 _trackers: dict[Node, "Tracker"] = {}
 
 
@@ -98,9 +100,10 @@ class Tracker(slicer.util.VTKObservationMixin):
         self.dragged = match and match[0]
 
     def _on_drop(self, *event: object) -> None:
-        self.release()
-        if self.apart:  # Panning that starts on a point drags the whole list.
-            self.revert()
+        with _one_change():
+            self.release()
+            if self.apart:  # Panning that starts on a point drags the whole list.
+                self.revert()
 
     def _step(self, source: list[Tracing], target: list[Tracing]) -> None:
         if source and self._now is not None:
@@ -111,12 +114,11 @@ class Tracker(slicer.util.VTKObservationMixin):
         if tracing.picture is not None:  # The history need not keep an image alive.
             tracing = replace(tracing, picture=replace(tracing.picture, pixels=points.NO_PIXELS))
         self._now, self._held = tracing, True
-        try:
-            points.write_tracing(self.node, tracing)
-        finally:
-            self._held = self.dragged is not None
-        for listener in list(listeners):
-            listener()
+        with _one_change():
+            try:
+                points.write_tracing(self.node, tracing)
+            finally:
+                self._held = self.dragged is not None
 
     def _on_points(self, *event: object) -> None:
         if slicer.mrmlScene.IsBatchProcessing() or not records.in_scene(self.node):
@@ -144,12 +146,36 @@ def of(node: Node) -> Tracker:
     return _trackers[node]
 
 
+def dragging() -> bool:
+    return any(each.dragged for each in _trackers.values())
+
+
+@contextmanager
+def _one_change() -> Iterator[None]:
+    global changing
+    nested, changing = changing, True
+    try:
+        yield
+    finally:
+        changing = nested
+        for listener in [] if nested else list(listeners):
+            listener()
+
+
 @cache
 def watch_scene() -> None:
     scene = slicer.mrmlScene
-    for event in (scene.EndBatchProcessEvent, scene.NodeRemovedEvent):
-        scene.AddObserver(event, _follow_scene)
+    scene.AddObserver(scene.EndBatchProcessEvent, _on_batch_end)
+    scene.AddObserver(scene.NodeRemovedEvent, _follow_scene)
     _follow_scene()
+
+
+def _on_batch_end(*event: object) -> None:
+    before = {*_trackers}
+    _follow_scene()
+    if before & _trackers.keys() and _trackers.keys() - before:  # Another scene was imported.
+        with suppress(CephaloError):
+            views.show(state.chosen("Image"), state.chosen("Points"))
 
 
 def _follow_scene(*event: object) -> None:

@@ -8,15 +8,16 @@ from cephalo.case.model import Case
 from cephalo.measurements import measure
 from cephalo.measurements.norms import SEXES, load_norms
 from cephalo.measurements.table import amount, margin, overview, rows_of
-from CephCommon import state, tables
+from CephCommon import state
 from CephCommon.panel import Panel
+from CephCommon.tables import Table
 
 
 class MeasurementBox:
     def __init__(self, panel: Panel) -> None:
         self.ui: Any = panel.ui
         self._listed: list[str] = []
-        tables.fit_columns(self.ui.measurementTable)
+        self._table = Table(self.ui.measurementTable)
         for box in (self.ui.analysisBox, self.ui.sexBox):
             panel.onInput(box, "currentIndexChanged(int)", panel.refresh)
 
@@ -41,6 +42,6 @@ class MeasurementBox:
             lines.append(
                 (row.name, value, margin(one.sd), row.deviation_text, row.norm_text, one.note or "")
             )
-        tables.fill(ui.measurementTable, lines)
+        self._table.fill(lines)
         ui.sourceLabel.text = analysis.source if analysis is analyses[0] else analysis.credit
         ui.sourceLabel.toolTip = norms.about

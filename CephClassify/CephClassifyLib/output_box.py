@@ -14,9 +14,10 @@ from cephalo.comparison.run import RECORD
 from cephalo.measurements.table import amount
 from CephClassifyLib import outputs
 from CephClassifyLib.measurement_box import MeasurementBox
-from CephCommon import points, records, state, tables
+from CephCommon import points, records, state
 from CephCommon.panel import Panel
 from CephCommon.records import Node
+from CephCommon.tables import Table
 from CephCommon.tasks import Task
 
 _OVERLAY_PIXELS_PER_POINT = 2.6
@@ -28,7 +29,7 @@ class OutputBox:
         self._panel, self._measurements = panel, measurements
         self._subject: Node | None = None
         self._compared: object = None
-        tables.fit_columns(self.ui.changeTable)
+        self._table = Table(self.ui.changeTable)
         panel.onClick(self.ui.reportButton, self._report)
         panel.onClick(self.ui.compareButton, self._compare)
         panel.onNodeChosen(self.ui.earlierSelector, lambda node: panel.refresh())
@@ -79,7 +80,7 @@ class OutputBox:
         picture = qt.QPixmap(str(folder / OVERLAY))
         picture.setDevicePixelRatio(_OVERLAY_PIXELS_PER_POINT)
         ui.overlayLabel.setPixmap(picture)
-        tables.fill(ui.changeTable, [_line(key, one) for key, one in found["changes"].items()])
+        self._table.fill([_line(key, one) for key, one in found["changes"].items()])
         self._panel.refresh()
 
 

@@ -1,18 +1,45 @@
 """A picture of the normalised shape over the reference shape."""
 
+import math
 from typing import Any
 
 import numpy as np
 import qt
 
-from cephalo.anatomy import COMMON, INDEX, TRACING
+from cephalo.anatomy import COMMON, TRACING, rows
+from cephalo.classification.normalise import align
 from cephalo.shapes import Array, present
+from CephCommon import tracker
 
 _SIDE, _SHARPNESS = 220, 2
+_DRAG_DELAY_MS = 50
 _BACKGROUND, _REFERENCE, _SUBJECT = "#181818", "#8c8c8c", "#ffe14d"
 
 
-def draw_shapes(aligned: Array, reference: Array) -> Any:
+class ShapeBox:
+    """In a drag it is drawn only so often, which leaves the time to the numbers."""
+
+    def __init__(self, label: Any) -> None:
+        self._label = label
+        self._due: tuple[Array, Array] | None = None
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._show_due)
+
+    def show(self, points: Array, reference: Array) -> None:
+        waiting, self._due = self._due is not None, (points, reference)
+        if not tracker.dragging():
+            self._show_due()
+        elif not waiting:
+            self._timer.start(_DRAG_DELAY_MS)
+
+    def _show_due(self) -> None:
+        if self._due is not None:
+            (points, reference), self._due = self._due, None
+            self._label.setPixmap(_picture(align(points, reference), reference))
+
+
+def _picture(aligned: Array, reference: Array) -> Any:
     """Both are 29 x 2 with y superior. The frame follows the reference, so a drag leaves it be."""
     low, high = reference.min(axis=0), reference.max(axis=0)
     scale = 0.85 * _SIDE / (high - low).max()
@@ -33,12 +60,11 @@ def draw_shapes(aligned: Array, reference: Array) -> Any:
 def _draw(painter: Any, at: Array, colour: str, labels: bool) -> None:
     painter.setPen(qt.QPen(qt.QColor(colour)))
     painter.setBrush(qt.QBrush(qt.QColor(colour)))
-    for ends in at[np.array(TRACING)]:
-        if present(ends).all():
-            painter.drawLine(qt.QLineF(*ends.ravel().tolist()))
-    for symbol in COMMON:
-        if present(at[INDEX[symbol]]):
-            x, y = at[INDEX[symbol]].tolist()
+    pairs = at[np.array(TRACING)]
+    for ends in pairs[present(pairs).all(axis=1)].reshape(-1, 4).tolist():
+        painter.drawLine(qt.QLineF(*ends))
+    for symbol, (x, y) in zip(COMMON, at[rows(COMMON)].tolist(), strict=True):
+        if math.isfinite(x + y):
             painter.drawEllipse(qt.QRectF(x - 2, y - 2, 4.0, 4.0))
             if labels:
                 painter.drawText(

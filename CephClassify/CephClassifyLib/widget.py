@@ -6,11 +6,10 @@ from slicer.i18n import tr as _
 
 from cephalo.case.model import Case
 from cephalo.classification.explain import reasons
-from cephalo.classification.normalise import align
 from CephClassifyLib.logic import CephClassifyLogic
 from CephClassifyLib.measurement_box import MeasurementBox
 from CephClassifyLib.output_box import OutputBox
-from CephClassifyLib.shape import draw_shapes
+from CephClassifyLib.shape import ShapeBox
 from CephCommon import classifying, points, records, state, views
 from CephCommon.case_bar import CaseBar
 from CephCommon.panel import Panel
@@ -23,6 +22,7 @@ class CephClassifyWidget(Panel):
         self.logic, self.cases = CephClassifyLogic(), CaseBar(self, self.followedLists)
         self.measurements = MeasurementBox(self)
         self.outputs = OutputBox(self, self.measurements)
+        self._shape = ShapeBox(ui.shapeLabel)
         self.onNodeChosen(ui.listSelector, _choose)
         ui.moreSelector.setMRMLScene(slicer.mrmlScene)
         self.onInput(ui.moreSelector, "checkedNodesChanged()", self._chooseMore)
@@ -68,8 +68,7 @@ class CephClassifyWidget(Panel):
         classifier = classifying.classifier_at(state.path("classifier"))
         ui.shapeLabel.visible = found is not None
         if found is not None:
-            aligned = align(case.sagittal, classifier.reference)
-            ui.shapeLabel.setPixmap(draw_shapes(aligned, classifier.reference))
+            self._shape.show(case.sagittal, classifier.reference)
         notes = [classifier.label_source, _("Research software, not a medical device.")]
         if not case.landmarks.in_mm:
             notes.insert(0, _("The image has no pixel size, so lengths are withheld."))

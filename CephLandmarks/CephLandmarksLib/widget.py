@@ -14,7 +14,6 @@ from CephCommon import (
     points,
     records,
     state,
-    tables,
     tasks,
     tracker,
     views,
@@ -24,6 +23,7 @@ from CephCommon.case_bar import CaseBar
 from CephCommon.definitions import definitions
 from CephCommon.panel import Panel
 from CephCommon.records import Node
+from CephCommon.tables import Table
 from CephLandmarksLib.logic import CephLandmarksLogic
 from CephLandmarksLib.rows import table_rows
 
@@ -34,7 +34,7 @@ class CephLandmarksWidget(Panel):
         self.logic, self.cases = logic, CaseBar(self, self.followedLists)
         self._visited: set[tuple[Node, str]] = set()
         self._sizeShownFor: object = None
-        tables.fit_columns(ui.pointTable)
+        self._table = Table(ui.pointTable)
         self.onNodeChosen(ui.imageSelector, _show)
         self.onClick(ui.showButton, lambda: _show(_image()))
         self.onClick(ui.detectButton, self._detect)
@@ -81,14 +81,14 @@ class CephLandmarksWidget(Panel):
     def _showPoints(self, node: Node | None) -> None:
         ui = self.ui
         if node is None:
-            tables.fill(ui.pointTable, [])
+            self._table.fill([])
             ui.definitionLabel.text = ""
             return
         history = tracker.of(node)
         ui.undoButton.enabled = bool(history.past) or history.apart
         ui.redoButton.enabled = bool(history.future)
         marks = points.read_tracing(node).landmarks
-        tables.fill(ui.pointTable, table_rows(marks))
+        self._table.fill(table_rows(marks))
         if ui.pointTable.item(0, 0).toolTip() == "":
             for row, (_name, definition) in enumerate(definitions().values()):
                 for column in range(ui.pointTable.columnCount):

@@ -128,6 +128,20 @@ def test_the_first_scene_format_opens(app, landmarks, classify, drr):
     assert np.linalg.norm(position(node, "B") - edited) == pytest.approx(4, abs=0.05)
 
 
+def test_a_second_scene_shows_its_own_points_alone(app, view, landmarks, classify, opened):
+    assert app.scene.ReadFromMRB(str(STORED / "scene-1.mrb"), False)
+    user.settle()
+    (node,) = landmarks.followedLists()
+    assert node is not opened and classify.followedLists() == [node]
+    assert user.rows(classify.ui.measurementTable)["ANB"][0] == "4.0\N{DEGREE SIGN}"
+    background = view.logic.GetSliceCompositeNode().GetBackgroundVolumeID()
+    assert background == node.GetNodeReferenceID("Cephalo.Source")
+    nodes = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
+    visible = {n for n in nodes if n.GetAttribute("Cephalo.Lines") and n.GetDisplayVisibility()}
+    assert [lines.GetNodeReference("Cephalo.Source") for lines in visible] == [node]
+    assert node.GetDisplayVisibility() and not opened.GetDisplayVisibility()
+
+
 def test_a_scene_from_a_later_release_is_named_and_left_alone(classify, opened):
     later = json.dumps(json.loads(opened.GetAttribute("Cephalo.Tracing")) | {"format_version": 99})
     opened.SetAttribute("Cephalo.Tracing", later)

@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import FACE, read_json
 from host import user
 from pypdf import PdfReader
 from PySide6.QtCore import Qt
-from scenes import nudge
+from PySide6.QtTest import QTest
+from scenes import nudge, position
 
 import cephalo
 from cephalo.files import DATA
@@ -45,13 +47,18 @@ def test_3d_lists_give_what_the_command_gives(data, app, classify, tmp_path):
     )
 
 
-def test_the_shape_is_drawn_again_when_a_point_moves(classify, opened):
+def test_the_shape_is_drawn_again_when_a_point_moves(view, classify, opened):
     def picture():
         return user.unwrap(classify.ui.shapeLabel).pixmap().toImage()
 
     before = picture()
     nudge(opened, "Go", (0, -8, 0))
     assert not before.isNull() and picture() != before
+    before, pixel = picture(), view.pixel_of(position(opened, "B"))
+    view.picture()
+    for _ in view.drag(pixel, pixel + np.array([30, 0, 0]), steps=2):
+        assert any(QTest.qWait(10) or picture() != before for _ in range(1000))
+        before = picture()
 
 
 @pytest.fixture

@@ -41,6 +41,28 @@ def test_a_whole_drag_is_one_step_to_undo_and_redo(view, landmarks, classify, op
     assert position(opened, "B") == pytest.approx(moved)
 
 
+def test_a_panel_out_of_sight_is_current_after_a_drag_or_once_shown(
+    app, view, landmarks, classify, opened
+):
+    def shows_the_points():
+        text = user.rows(classify.ui.measurementTable)["SNB"][0].removesuffix("\N{DEGREE SIGN}")
+        return float(text) == pytest.approx(value(classify, opened, "SNB"), abs=0.051)
+
+    pixel, by = view.pixel_of(position(opened, "B")), np.array([30, 0, 0])
+    view.picture()
+    app.show_only(landmarks)
+    list(view.drag(pixel, pixel + by))
+    assert shows_the_points()
+    landmarks.logic.undo(opened)
+    assert shows_the_points()
+    view.picture()
+    drag = view.drag(pixel, pixel - by)
+    next(drag)
+    app.show_only(classify)
+    assert shows_the_points() and [shows_the_points() for _ in drag] == [True] * 3
+    assert user.rows(landmarks.ui.pointTable)["B"][0] == "edited"
+
+
 def test_a_missing_point_withholds_its_numbers_until_it_is_reset(landmarks, classify, opened):
     anb = user.rows(classify.ui.measurementTable)["ANB"]
     select(landmarks, "B")

@@ -17,9 +17,8 @@ MEMBERS = {
     "QDoubleSpinBox": "value minimum maximum decimals singleStep suffix",
     "QProgressBar": "maximum textVisible",
     "QAbstractItemView": "editTriggers selectionMode selectionBehavior",
-    "QTableView": "horizontalHeader()",
+    "QTableView": "resizeColumnToContents()",
     "QTableWidget": "rowCount columnCount item() setItem() currentRow() setCurrentCell()",
-    "QHeaderView": "setSectionResizeMode()",
     "QTableWidgetItem": "text() setText() toolTip() setToolTip()",
     "QTimer": "setSingleShot() start() stop()",
     "QProcess": """setProcessChannelMode() start() state() readAllStandardOutput()
@@ -59,7 +58,6 @@ STATICS = {
     "QApplication": "setOverrideCursor restoreOverrideCursor",
     "QFile": "ReadOnly",
     "QFileDialog": "getExistingDirectory",
-    "QHeaderView": "ResizeToContents",
     "QMessageBox": "Ok Cancel Yes No Critical Question",
     "QPainter": "Antialiasing",
     "QProcess": "MergedChannels NotRunning",
