@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 # In a checkout, the shared packages lie one folder up.
 if (
@@ -10,13 +10,15 @@ if (
 ).is_dir() and "CephCommon" not in sys.modules:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from CephClassifyLib.logic import CephClassifyLogic
-from CephClassifyLib.selftest import CephClassifyTest
-from CephClassifyLib.widget import CephClassifyWidget
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
-from CephCommon.module import describe
+from CephCommon.module import describe, part
+
+if TYPE_CHECKING:
+    from CephClassifyLib.logic import CephClassifyLogic
+    from CephClassifyLib.selftest import CephClassifyTest
+    from CephClassifyLib.widget import CephClassifyWidget
 
 __all__ = ["CephClassify", "CephClassifyLogic", "CephClassifyTest", "CephClassifyWidget"]
 
@@ -31,3 +33,11 @@ class CephClassify(ScriptedLoadableModule):
             "diagnoses."
         )
         describe(self.parent, _("CephClassify"), help_text)
+
+
+def __getattr__(name: str) -> Any:
+    return part("CephClassify", name)
+
+
+def __dir__() -> list[str]:
+    return __all__

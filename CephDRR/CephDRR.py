@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 # In a checkout, the shared packages lie one folder up.
 if (
@@ -10,13 +10,15 @@ if (
 ).is_dir() and "CephCommon" not in sys.modules:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from CephDRRLib.logic import CephDRRLogic
-from CephDRRLib.selftest import CephDRRTest
-from CephDRRLib.widget import CephDRRWidget
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
-from CephCommon.module import describe
+from CephCommon.module import describe, part
+
+if TYPE_CHECKING:
+    from CephDRRLib.logic import CephDRRLogic
+    from CephDRRLib.selftest import CephDRRTest
+    from CephDRRLib.widget import CephDRRWidget
 
 __all__ = ["CephDRR", "CephDRRLogic", "CephDRRTest", "CephDRRWidget"]
 
@@ -30,3 +32,11 @@ class CephDRR(ScriptedLoadableModule):
             "Rendering again, in any view or pose, takes the landmarks along."
         )
         describe(self.parent, _("CephDRR"), help_text)
+
+
+def __getattr__(name: str) -> Any:
+    return part("CephDRR", name)
+
+
+def __dir__() -> list[str]:
+    return __all__

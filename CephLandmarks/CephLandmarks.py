@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 # In a checkout, the shared packages lie one folder up.
 if (
@@ -10,13 +10,15 @@ if (
 ).is_dir() and "CephCommon" not in sys.modules:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from CephLandmarksLib.logic import CephLandmarksLogic
-from CephLandmarksLib.selftest import CephLandmarksTest
-from CephLandmarksLib.widget import CephLandmarksWidget
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
-from CephCommon.module import describe
+from CephCommon.module import describe, part
+
+if TYPE_CHECKING:
+    from CephLandmarksLib.logic import CephLandmarksLogic
+    from CephLandmarksLib.selftest import CephLandmarksTest
+    from CephLandmarksLib.widget import CephLandmarksWidget
 
 __all__ = ["CephLandmarks", "CephLandmarksLogic", "CephLandmarksTest", "CephLandmarksWidget"]
 
@@ -30,3 +32,11 @@ class CephLandmarks(ScriptedLoadableModule):
             "leads through them, the least certain first."
         )
         describe(self.parent, _("CephLandmarks"), help_text)
+
+
+def __getattr__(name: str) -> Any:
+    return part("CephLandmarks", name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -99,6 +99,22 @@ def test_a_wrong_call(run, call):
     assert "usage" in run(*call.split(), status=2).stderr
 
 
+def test_no_help_loads_a_heavy_library(tmp_path):
+    program = """
+import contextlib, io, re, sys
+from cephalo.cli.main import main
+def help_of(*command):
+    with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+    return text.getvalue()
+commands = re.findall(r"^    (\\S+)", help_of(), re.MULTILINE)
+assert {"analyze", "batch", "train"} <= {*commands}
+assert all(help_of(name).startswith(f"usage: cephalo {name}") for name in commands)
+assert not {"numba", "onnxruntime", "torch", "itk", "SimpleITK", "scipy"} & {*sys.modules}
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
 def test_only_what_is_needed_is_loaded(film, tmp_path):
     program = (
         "import sys, cephalo, cephalo.cli.main\n"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 import types
+import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -93,10 +94,10 @@ def test_the_package_opens_with_nothing_installed_and_detects_with_its_own_weigh
     package, tmp_path
 ):
     (tmp_path / "open.py").write_text(f"""
-import json, sys
+import json, os, sys
 from host.application import Application
 application = Application.current
-sys.path[:] = [p for p in sys.path if p != {str(ROOT)!r}]
+sys.path[:] = [p for p in sys.path if not os.path.isdir(p + "/CephCommon")]
 application.load_modules([{str(package)!a}] * 3)
 for name in application.modules:
     application.open_panel(name)
@@ -115,6 +116,35 @@ sys.exit(0)
     assert done.returncode == 0, done.stderr
     own = str(package / "cephalo" / "__init__.py")
     assert json.loads(done.stdout.splitlines()[-1]) == [[], own, own]
+
+
+def test_start_up_loads_no_imaging_library_and_a_loaded_scene_is_followed_all_the_same(tmp_path):
+    (tmp_path / "start.py").write_text(f"""
+import json, sys, slicer
+from host.application import MODULES, Application
+application, before = Application.current, {{*sys.modules}}
+application.load_modules([{str(ROOT)!a} + "/" + name for name in MODULES])
+loaded = {{name.partition(".")[0] for name in sys.modules.keys() - before}}
+assert application.scene.ReadFromMRB({str(ROOT / "Testing" / "stored" / "scene-1.mrb")!a})
+node = application.scene.GetFirstNodeByClass("vtkMRMLMarkupsFiducialNode")
+r, a, s = node.GetNthControlPointPosition(0)
+node.SetNthControlPointPosition(0, r, a + 3, s)
+print(json.dumps([[*loaded - sys.stdlib_module_names], node.GetNthControlPointSelected(0)]))
+sys.exit(0)
+""")
+    done = run_script(tmp_path / "start.py")
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    loaded, automatic = json.loads(done.stdout.splitlines()[-1])
+    assert {*loaded} == {"cephalo", "CephCommon", *MODULES} and not automatic
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_modules_classes_are_found_by_name_and_by_unittest(name):
+    module = sys.modules[name]
+    for kind in ("", "Widget", "Logic", "Test"):
+        assert getattr(module, name + kind).__name__ == name + kind
+    assert not hasattr(module, f"{name}FileReader")
+    assert unittest.defaultTestLoader.loadTestsFromName(name).countTestCases() == 1
 
 
 def test_the_batch_script_saves_scenes_and_exits_with_the_right_status(
