@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cephalo import pipeline
 from cephalo.case.model import Projection, Tracing
-from cephalo.detection.model import Model
+from cephalo.detection.model import Model, load_model
 from cephalo.drr.view import View
 from cephalo.files import DATA
 from cephalo.images import Radiograph, Volume
@@ -34,8 +34,9 @@ def trace_projection(
     """As ``trace_film``. Behind a partial view, the whole head is projected for the model."""
     seen = shown
     if volume is not None and is_partial(shown):
-        whole = pipeline.project(volume, View(**shown.settings["view"] | {"part": "whole"}))
-        seen = replace(shown, picture=whole.picture)
+        view = View(**shown.settings["view"] | {"part": "whole"})
+        whole = pipeline.project(volume, view, shown.picture.geometry)
+        seen = replace(shown, picture=replace(shown.picture, pixels=whole.picture.pixels))
     tracing, heatmaps = pipeline.trace_projection(seen, volume, _model(model))
     return replace(tracing, picture=shown.picture), heatmaps.paint(shown.picture.pixels.shape)
 
@@ -52,4 +53,4 @@ def _model(path: Path | None) -> Model:
 
 @lru_cache(maxsize=1)
 def _loaded(path: Path | None, changed: tuple[int, ...]) -> Model:
-    return Model(path)
+    return load_model(path)

@@ -210,7 +210,14 @@ def test_missing_slices_of_the_real_series_are_counted(data, lost, tmp_path):
     assert error.code == "missing-slices" and f"lacks {len(lost)} " in error.message
 
 
-@pytest.mark.parametrize("told_by", ["ImagesInAcquisition", "NumberOfSeriesRelatedInstances", None])
+def test_a_series_shorter_than_its_acquisition_is_read_with_a_warning(scan, tmp_path):
+    paths = write_series(scan, tmp_path, ImagesInAcquisition=len(scan.voxels))
+    assert not read_image(tmp_path).notices
+    paths[-1].unlink()
+    assert [notice.code for notice in read_image(tmp_path).notices] == ["short-series"]
+
+
+@pytest.mark.parametrize("told_by", ["NumberOfSeriesRelatedInstances", None])
 def test_a_missing_end_is_refused_where_a_tag_or_the_dicomdir_counts_it(scan, told_by, tmp_path):
     folder, count = tmp_path / "export", len(scan.voxels)
     if told_by:

@@ -141,8 +141,8 @@ def test_a_file_with_no_orientation_is_read_with_a_warning(scan, tmp_path):
         read = read_image(path)
         assert [notice.code for notice in read.notices] == ["no-orientation"]
         assert read.spacing == pytest.approx(scan.spacing)
-    unit = read_image(write_nifti(scan, tmp_path / "a.nii", sform=0, pixdim=[1, 1, 1]))
-    assert "1 mm may be a default" in unit.notices[0].message
+    by_default = write_nifti(scan, tmp_path / "a.nii", sform=0, pixdim=[1, 1, 1])
+    assert refusal(read_image, by_default).code == "no-spacing"
 
 
 def test_no_slice_spacing_is_refused_however_it_is_left_out(scan, tmp_path):

@@ -92,6 +92,7 @@ slicerMacroBuildScriptedModule(
     pose/head.py
     pose/levels.py
     pose/padding.py
+    pose/sampling.py
     pose/symmetry.py
     projection.py
     reading/__init__.py

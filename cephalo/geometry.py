@@ -1,6 +1,7 @@
 """Where a radiograph lies in patient space (LPS, mm), and the rays that made it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Geometry:
     source_distance: float | None = None
     """From the source to the plane; None for a parallel beam."""
 
-    @property
+    @cached_property
     def beam(self) -> Array:
         return np.asarray(np.cross(self.right, self.down))
 

@@ -76,7 +76,7 @@ def levelled(head: Head) -> Head:
     inferior = turn.real * geometry.down - turn.imag * geometry.right
     side = max(_SIDE_MM, _SIDE_RADII * abs(seen.face.factor) * geometry.spacing)
     pose = Pose(geometry.on_plane(middle), anterior, inferior, np.full(2, side), levelled=True)
-    return replace(head, pose=fitted_to_face(head, pose))
+    return fitted_to_face(head, pose)
 
 
 def _frankfort(seen: Sighting, template: Array) -> Array:

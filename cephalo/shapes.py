@@ -49,7 +49,7 @@ def fit_similarity(source: Array, target: Array, weights: Array | None = None) -
     both = present(source) & present(target)
     w = np.ones(both.sum()) if weights is None else weights[both]
     z, t = as_complex(source[both]), as_complex(target[both])
-    z0, t0 = np.average(z, weights=w), np.average(t, weights=w)
+    z0, t0 = (w * z).sum() / w.sum(), (w * t).sum() / w.sum()
     factor = (w * (t - t0) * np.conj(z - z0)).sum() / (w * np.abs(z - z0) ** 2).sum()
     return Similarity(complex(factor), complex(t0 - factor * z0))
 

@@ -15,12 +15,12 @@ from cephalo.batch.subjects import Subject
 from cephalo.case import folder as cases
 from cephalo.case.model import Case
 from cephalo.classification.classifier import load_classifier
-from cephalo.detection.model import Model
+from cephalo.detection.model import load_model
 from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
 from cephalo.reading.scans import read_image
 
-_load_model = lru_cache(maxsize=1)(Model)
+_load_model = lru_cache(maxsize=1)(load_model)
 
 
 @dataclass(frozen=True)

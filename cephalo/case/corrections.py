@@ -9,7 +9,7 @@ from cephalo.errors import Notice
 from cephalo.geometry import Plane, transformed
 from cephalo.shapes import Array, present
 
-_OF_PROJECTION = ("not-hounsfield", "oblique-view", "not-levelled", "no-orientation")
+_OF_PROJECTION = ("not-hounsfield", "oblique-view", "not-levelled")
 ADRIFT = Notice(
     "scan-changed",
     "The scan was cropped or resampled after these points were placed, so they may not have "

@@ -23,9 +23,17 @@ def remarks(result: dict[str, Any]) -> list[str]:
         lines.insert(0, SYNTHETIC)
     if "series" in result["provenance"]:
         lines.append(f"Read from DICOM series {result['provenance']['series']}.")
+    if pose := result["provenance"].get("drr", {}).get("pose"):
+        lines.append(pose_line(pose))
     if result["space"]["unit"] != "mm":
         lines.append("The image has no pixel size, so lengths are withheld; --spacing gives one.")
     if result["classification"] is not None:
         lines += result["classification"].get("reasons", [])
         lines.append(f"Classifier: {result['classification']['label_source']}")
     return [*lines, DISCLAIMER]
+
+
+def pose_line(pose: dict[str, Any]) -> str:
+    names = ("pitch", "roll", "yaw") if pose["levelled"] else ("roll", "yaw")
+    angles = ", ".join(f"{name} {pose[name]:+z.1f}" for name in names)
+    return f"From the scan's axes to the head's own: {angles} deg."

@@ -148,6 +148,8 @@ def _drr(o: Namespace) -> None:
             to_picture(drr.radiograph.pixels).save(scratch / o.output.name, quality=95)
     for notice in volume.notices + drr.notices:
         print(f"Review [{notice.code}]: {notice.message}")
+    if volume.series is not None:
+        print(f"Read from DICOM series {volume.series}.")
     columns, rows = drr.geometry.size
     print(f"Wrote {o.output}: {columns} x {rows} pixels of {drr.geometry.spacing} mm.")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cephalo.anatomy import MANDIBLE, SYMBOLS, rows
+from cephalo.anatomy import COMMON, MANDIBLE, SYMBOLS, rows
 from cephalo.detection.crops import whole
 from cephalo.detection.dark import Peaks
 from cephalo.detection.frame import framed
@@ -16,7 +16,9 @@ from cephalo.detection.search import PRIOR_RADII, Sighting, fit_face, look, miss
 from cephalo.shapes import Array, Similarity
 from cephalo.threads import all_cores, cores
 
-_LEAST_POINT = 0.3
+_LEAST_POINT, _LEAST_KEY_POINT = 0.3, 0.18
+_FAINT_SIGMA = 0.085
+"""In face radii. A faint landmark of the class is kept, with a sigma that has it reviewed."""
 _ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
 """The parts of a face that a small field cuts off."""
 _OUTLINE = ("S", "N", "A", "ANS", "B", "Pog", "Gn", "Me", "Pn", "Pog'", "Ls", "Li", "Sn", "N'")
@@ -68,11 +70,13 @@ def detect(
     clear = peaks.confidence >= _LEAST_POINT
     outside = ~visible(np.where(clear[:, None], peaks.points, seen.face(card.template)))
     outside |= _stand_ins(peaks, card.template, visible)
-    keep = np.where(clear & ~outside, 1, np.nan)
+    faint = ~clear & (peaks.confidence >= _LEAST_KEY_POINT) & np.isin(SYMBOLS, COMMON)
+    keep = np.where((clear | (faint & visible(peaks.points))) & ~outside, 1, np.nan)
+    sigma = np.maximum(peaks.sigma * card.sigma_scale, faint * _FAINT_SIGMA * abs(seen.face.factor))
     crop = crop.after(Similarity(1, (1 + 1j) * card.cell_offset / peaks.maps.shape[-1]))
     return Detection(
         frame.to_input(peaks.points) * keep[:, None],
-        peaks.sigma * card.sigma_scale * frame.pixel * keep,
+        sigma * frame.pixel * keep,
         outside & card.placed,
         seen.mirrored,
         Heatmaps(peaks.maps, crop, frame),

@@ -8,6 +8,7 @@ from cephalo.anatomy import SYMBOLS, rows
 from cephalo.geometry import unit
 from cephalo.images import Volume
 from cephalo.pose.levels import Levels
+from cephalo.pose.sampling import medians_at
 from cephalo.shapes import Array, present
 
 _GROUPS = (
@@ -35,7 +36,6 @@ def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) 
             points = points[:1] + 0.1 * (points[1] - points[0])
         rays = (points[:, None] + patch).reshape(-1, 1, 3)
         samples = rays + np.outer(np.arange(-half_width, half_width), left)
-        i, j, k = np.round(volume.to_index(samples)).astype(int).clip(0, volume.size - 1).T
-        if (volume.voxels[k, j, i] > dense).any(axis=0).mean() < least_share:
+        if (medians_at(volume, samples) > dense).any(axis=1).mean() < least_share:
             absent[rows(symbols)] = True
     return absent

@@ -55,7 +55,7 @@ def render(
     if view.preset == "paper":
         drr = _paper(volume, view, engine, through, head)
     else:
-        head = head or find_head(volume, pose=through and Pose.of(through))
+        head = head or find_head(volume, pose=None if through is None else Pose.of(through))
         drr = _default(head, view, engine, through or _around(head.pose, view))
     settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
     return replace(drr, settings=settings | drr.settings)

@@ -39,10 +39,11 @@ def on_coarse_scale(values: Array, levels: Levels) -> Array:
     return np.asarray(soft + hard, dtype=np.float32)
 
 
-def edges(smooth: Volume) -> Array:
+def edges(smooth: Volume, where: Array | None = None) -> Array:
     """The patient points where a blurred copy changes, as only those tell of a plane."""
     slope = np.zeros(np.maximum(smooth.voxels.shape, 2) - np.array(2), np.float32)
     for axis, step in enumerate(smooth.spacing[::-1].tolist()):
         along = np.moveaxis(smooth.voxels, axis, 0)[:, 1:-1, 1:-1]
         slope += np.moveaxis((along[2:] - along[:-2]) / (2 * step), 0, axis) ** 2
-    return smooth.to_patient(np.argwhere(slope > _LEAST_SLOPE**2)[:, ::-1] + 1)
+    steep = (slope > _LEAST_SLOPE**2) & (where is None or where[1:-1, 1:-1, 1:-1])
+    return smooth.to_patient(np.argwhere(steep)[:, ::-1] + 1)

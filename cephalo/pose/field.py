@@ -6,7 +6,7 @@ import numpy as np
 
 from cephalo.images import Volume
 from cephalo.pose.levels import Levels
-from cephalo.pose.padding import corner_value, margins, sample_of
+from cephalo.pose.padding import corner_value
 from cephalo.shapes import Array
 
 _FLAT_MM = 25.0
@@ -26,13 +26,13 @@ class Field:
     def contains(self, points: Array) -> Array:
         """For patient points (..., 3)."""
         at = self.volume.to_index(points)
-        inside = ((at >= self.first - 0.5) & (at <= self.last + 0.5)).all(axis=-1)
+        inside = np.asarray(((at >= self.first - 0.5) & (at <= self.last + 0.5)).all(axis=-1))
         if self.padding is not None:
             voxels = np.round(at[inside]).astype(int).clip(self.first, self.last)[:, ::-1]
             padded = self.volume.voxels[tuple(voxels.T)] == self.padding
             padded[padded] = [self._reaches_an_edge(*voxel) for voxel in voxels[padded]]
             inside[inside] = ~padded
-        return np.asarray(inside)
+        return inside
 
     def _reaches_an_edge(self, k: int, j: int, i: int) -> bool:
         voxels = self.volume.voxels
@@ -61,11 +61,7 @@ def _cut_depth(layers: Array, levels: Levels, cap: float) -> int:
 
 
 def _padding(volume: Volume, levels: Levels) -> float | None:
-    """The corners' value, unless that may as well be air without noise."""
-    value, span = corner_value(volume.voxels), levels.soft - levels.air
-    if value is None or abs(value - levels.air) > 0.05 * span:
-        return value
-    sample = sample_of(volume.voxels)
-    imaged = sample[~margins(sample == value)]
-    more_air_than_sinuses = (imaged < levels.air + 0.1 * span).sum() > 0.25 * imaged.size
-    return value if more_air_than_sinuses else None
+    """The corners' value, unless that may as well be air."""
+    value = corner_value(volume.voxels)
+    distinct = value is not None and abs(value - levels.air) > 0.08 * (levels.soft - levels.air)
+    return value if distinct else None

@@ -9,8 +9,9 @@ from cephalo.errors import CephaloError
 from cephalo.geometry import INFERIOR, Geometry, Plane, unit
 from cephalo.images import Volume
 from cephalo.pose.coarse import coarse_copy, edges
-from cephalo.pose.levels import Levels, estimate_levels
+from cephalo.pose.levels import Levels, estimate_levels, with_bone_of
 from cephalo.pose.padding import without_padding
+from cephalo.pose.sampling import medians_at
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
 from cephalo.shapes import Array
 
@@ -20,6 +21,9 @@ HALF_WIDTH_MM = 95.0
 _SKULL_HEIGHT_MM = 190.0
 _SKULL_RADIUS_MM = 130.0
 _HEAD_HEIGHT_MM = 280.0
+_REACH_MM = ((-160, -160), (170, 220))
+"""From the middle of the skull, to the front and down: what lies beyond is no head."""
+_BONE_BOX_MM = ((-110, -90, -75), (50, 55, 75))
 _FACE_BOX_MM = ((-90, -110, -85), (60, 70, 85))
 """From the face's centre to the front, down and to the left: brow to chin, and ears to nose."""
 
@@ -67,36 +71,43 @@ def find_head(volume: Volume, levels: Levels | None = None, pose: Pose | None = 
     return Head(volume, levels, _pose(_body(coarse), smooth), smooth)
 
 
-def fitted_to_face(head: Head, pose: Pose) -> Pose:
-    """A level pose on the plane that best mirrors its face, which no turn of the head changes."""
+def fitted_to_face(head: Head, pose: Pose) -> Head:
+    """Plane and bone level by a level pose's face alone, which no turn or headrest changes."""
     assert head.smooth is not None
     frame = np.array([pose.anterior, pose.inferior, pose.midplane.normal])
-    points = edges(head.smooth)
-    local, (low, high) = (points - pose.centre) @ frame.T, _FACE_BOX_MM
+    points, (low, high) = edges(head.smooth), _FACE_BOX_MM
+    local = (points - pose.centre) @ frame.T
     face = points[((local > low) & (local < high)).all(axis=1)]
     plane = refine_mirror_plane(head.smooth, face, pose.midplane)
     anterior = unit(pose.anterior - (pose.anterior @ plane.normal) * plane.normal)
     centre = pose.centre - (pose.centre - plane.point) @ plane.normal * plane.normal
-    return replace(
+    pose = replace(
         pose, centre=centre, anterior=anterior, inferior=np.cross(plane.normal, anterior)
     )
 
+    places = centre + np.random.default_rng(0).uniform(*_BONE_BOX_MM, (100_000, 3)) @ frame
+    values = medians_at(head.volume, places[head.volume.contains(places)])
+    return replace(head, pose=pose, levels=with_bone_of(head.levels, values))
+
 
 def _pose(body: Array, smooth: Volume) -> Pose:
-    depth = body[:, 2].max() - body[:, 2]
-    axis = body[depth < _SKULL_HEIGHT_MM / 2].mean(axis=0)
-    reach = np.linalg.norm((body - axis)[:, :2], axis=1)
-    skull = body[(depth < _SKULL_HEIGHT_MM) & (reach < max(_SKULL_RADIUS_MM, np.median(reach)))]
+    bones = _buried_bone(smooth)
+    inner = bones if len(bones) > 0.01 * len(body) else body
+    top = np.percentile(inner[:, 2], 99.8)
+    axis = np.median(inner[inner[:, 2] > top - _SKULL_HEIGHT_MM / 2], axis=0)
+    reach = np.linalg.norm((inner - axis)[:, :2], axis=1)
+    near = reach < max(_SKULL_RADIUS_MM, np.median(reach))
+    skull = inner[near & (inner[:, 2] > top - _SKULL_HEIGHT_MM)]
+    skull = skull if len(skull) else inner
     plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 6000)
-    point, left = plane.point, plane.normal
 
-    inferior = unit(INFERIOR - (INFERIOR @ left) * left)
-    frame = np.array([np.cross(inferior, left), inferior])
-    head = body[depth < _HEAD_HEIGHT_MM] - point
-    aside = np.abs(head @ left)
+    inferior = unit(INFERIOR - (INFERIOR @ plane.normal) * plane.normal)
+    frame = np.array([np.cross(inferior, plane.normal), inferior])
+    head = body[body[:, 2] > min(top, body[:, 2].max()) - _HEAD_HEIGHT_MM] - plane.point
+    aside = np.abs(head @ plane.normal)
     flat = head[aside <= max(HALF_WIDTH_MM, aside.min())] @ frame.T
-    low, high = flat.min(axis=0), flat.max(axis=0)
-    return Pose(point + (low + high) / 2 @ frame, frame[0], frame[1], high - low)
+    low, high = np.clip([flat.min(axis=0), flat.max(axis=0)], *_REACH_MM)
+    return Pose(plane.point + (low + high) / 2 @ frame, frame[0], frame[1], high - low)
 
 
 def _body(coarse: Volume) -> Array:
@@ -109,3 +120,9 @@ def _body(coarse: Volume) -> Array:
         )
     largest = np.argmax(np.bincount(pieces.ravel())[1:]) + 1
     return coarse.to_patient(np.argwhere(pieces == largest)[:, ::-1])
+
+
+def _buried_bone(smooth: Volume) -> Array:
+    """Edges of bone deep in matter. A headrest, however thick and dense, has edges only to air."""
+    matter = ndimage.uniform_filter(smooth.voxels.clip(0, 1), (16 // smooth.spacing[::-1]).clip(1))
+    return edges(smooth, (matter > 0.92) & (smooth.voxels > 1.1))

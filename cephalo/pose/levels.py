@@ -1,16 +1,17 @@
 """The grey values of air, soft tissue and bone. Dental CBCT is seldom in Hounsfield units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
-from cephalo.pose.padding import corner_value, margins, sample_of
+from cephalo.pose.padding import corner_value, margins
+from cephalo.pose.sampling import local_medians
 from cephalo.shapes import Array
 
-_BINS = 200
+_BINS, _SAMPLES = 200, 400_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ def estimate_levels(volume: Volume) -> Levels:
     Air is the darkest part, unless that is padding: one value that never occurs between bright
     voxels. Soft tissue is the largest part well above air.
     """
-    values = sample_of(volume.voxels)
+    stride = max(1, round((volume.voxels.size / _SAMPLES) ** (1 / 3)))
+    grid = np.ix_(*(np.arange(0, length, stride) for length in volume.voxels.shape))
+    values = local_medians(volume.voxels, *grid)
     floor = values.min()
     if (padding := corner_value(volume.voxels)) is not None and padding > floor:
         values[margins(values == padding)] = floor
@@ -44,9 +47,13 @@ def estimate_levels(volume: Volume) -> Levels:
     air = medians[0 if floor_is_air else 1]
     bright = medians > air + 0.25 * (medians[-1] - air)
     soft = medians[np.argmax(np.bincount(part.ravel()) * bright)]
-    dense = values[values > soft + 0.25 * (soft - air)]
-    bone = np.percentile(dense, 75) if dense.size else soft + (soft - air)
-    return Levels(float(air), float(soft), float(bone))
+    return with_bone_of(Levels(float(air), float(soft), float(2 * soft - air)), values)
+
+
+def with_bone_of(levels: Levels, values: Array) -> Levels:
+    """Bone is the upper quartile of the dense values, which a little metal does not move."""
+    dense = values[values > levels.soft + 0.25 * (levels.soft - levels.air)]
+    return replace(levels, bone=float(np.percentile(dense, 75))) if dense.size else levels
 
 
 def _between(mask: Array) -> Array:

@@ -24,12 +24,6 @@ def margins(same: Array) -> Array:
     return found
 
 
-def sample_of(voxels: Array) -> Array:
-    """About a million voxels on an even grid."""
-    stride = max(1, round((voxels.size / 1e6) ** (1 / 3)))
-    return voxels[::stride, ::stride, ::stride].astype(np.float32)
-
-
 def without_padding(volume: Volume, air: float, soft: float) -> Volume:
     """A copy with air for padding that would pass for matter; else the scan itself."""
     value = corner_value(volume.voxels)

@@ -1,5 +1,6 @@
 """Find the scan or the radiograph among DICOM files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cephalo.errors import CephaloError
@@ -42,8 +43,8 @@ def read_folder(folder: Path, series: int | None) -> Volume | Radiograph:
     check_damage(chosen, faults, others)
     if slices(chosen) == 1 and not chosen[0].is_slice:
         return _radiograph(chosen[0])
-    check_count(chosen, files, others)
-    return stack(chosen, number)
+    notices = check_count(chosen, files, others)
+    return replace(stack(chosen, number), notices=notices)
 
 
 def _survey(

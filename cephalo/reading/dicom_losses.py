@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from cephalo.errors import CephaloError
+from cephalo.errors import CephaloError, Notice
 from cephalo.reading.damage import truncated
 from cephalo.reading.dicom_file import PREAMBLE_BYTES, DicomFile, series_of
 from cephalo.reading.dicom_series import Series, is_scan, slices
@@ -29,20 +29,26 @@ def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[
             raise truncated(path)
 
 
-def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> None:
-    """Refuse a series with fewer files than its tags or a DICOMDIR give it."""
+def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> tuple[Notice, ...]:
+    """Refuse a series with fewer files than it counts. An acquisition's count is only a hint."""
     first = chosen[0]
     own = list({f.instance_uid: f for f in files if f.series_uid == first.series_uid}.values())
     listed = [_listed(path, first.series_uid) for path in others if path.name.upper() == "DICOMDIR"]
     present, stated = len(own), max([first.in_series or 0, *listed])
-    if present >= stated and slices(own) > _SAME_ACQUISITION * (first.in_acquisition or 0):
-        present, stated = slices(own), first.in_acquisition or 0
     if present < stated:
         raise CephaloError(
             "missing-slices",
             f"The series has missing slices: {present} of the {stated} images that the export "
             "counts are here; copy or export it again.",
         )
+    acquired = first.in_acquisition or 0
+    if not _SAME_ACQUISITION * acquired < slices(own) < acquired:
+        return ()
+    message = (
+        f"The series has {slices(own)} of the {acquired} images that were acquired, so its ends "
+        "may be missing; check that it is the whole export."
+    )
+    return (Notice("short-series", message),)
 
 
 def _listed(path: Path, series_uid: str) -> int:

@@ -26,6 +26,11 @@ _FORMATS = {
 _MOST_CHANNELS = 4
 _HEADERS = (".nhdr", ".mhd")
 SUFFIXES = tuple(suffix for suffixes, *_ in _FORMATS.values() for suffix in suffixes)
+_UNORIENTED = Notice(
+    "no-orientation",
+    "The scan does not say how the patient lies in it, so that was assumed; check the overlay, or "
+    "export it again with its geometry.",
+)
 
 
 def read(path: Path) -> Volume | Radiograph:
@@ -58,10 +63,10 @@ def read(path: Path) -> Volume | Radiograph:
         sheared = header.sform[:, :3]
         if header.sform_only or not np.allclose(sheared.T @ sheared, axes.T @ axes, atol=1e-3):
             origin, axes = header.sform[:, 3], sheared
-    if not abs(np.linalg.det(axes)) > 0:
+    by_default = not header.has_orientation and (spacing[:3] == 1).all()
+    if by_default or not abs(np.linalg.det(axes)) > 0:
         raise _no_spacing(path)
-    notices = () if header.has_orientation else (_no_orientation(spacing[:3]),)
-    return Volume(values, origin, axes, notices=notices)
+    return Volume(values, origin, axes, notices=() if header.has_orientation else (_UNORIENTED,))
 
 
 def _for_itk(path: Path, header: Header, plain: Path) -> str:
@@ -102,15 +107,6 @@ def _values(path: Path, header: Header, reader: sitk.ImageFileReader) -> Array:
 def _no_spacing(path: Path) -> CephaloError:
     return CephaloError(
         "no-spacing", f"{path.name} gives no voxel spacing; export it again with its geometry."
-    )
-
-
-def _no_orientation(spacing: Array) -> Notice:
-    unit = ", and its spacing of exactly 1 mm may be a default" if (spacing == 1).all() else ""
-    return Notice(
-        "no-orientation",
-        f"The scan does not say how the patient lies in it, so that was assumed{unit}; "
-        "check the overlay, or export it again with its geometry.",
     )
 
 

@@ -1,6 +1,7 @@
 """The labels that people give landmarks, matched to Cephalo's symbols."""
 
 import re
+from functools import lru_cache
 
 from cephalo.anatomy import BILATERAL, NAMES
 
@@ -42,6 +43,7 @@ def _table() -> dict[str, tuple[str, str | None]]:
 _TABLE = _table()
 
 
+@lru_cache(maxsize=256)
 def identify(label: str) -> tuple[str, str | None] | None:
     """The symbol and its side, if it has one: ``RGo`` is ``("Go", "right")``."""
     return None if label.strip() in _LOOKALIKES else _TABLE.get(_plain(label))

@@ -49,7 +49,7 @@ def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
             unknown.append(label)
             continue
         symbol, side = match
-        if not (np.abs(point) < 1e9).all():
+        if not all(abs(value) < 1e9 for value in point.tolist()):
             raise CephaloError(
                 "bad-landmarks", f"{source} gives {label} no usable position; correct it."
             )
@@ -65,7 +65,7 @@ def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
         raise CephaloError("bad-landmarks", "The files mix 2D and 3D points; give one kind.")
     positions = np.full((len(SYMBOLS), 3), np.nan)
     for symbol, sides in found.items():
-        positions[INDEX[symbol]] = np.mean(list(sides.values()), axis=0)
+        positions[INDEX[symbol]] = sum(sides.values()) / len(sides)
     spans = [sides["left"] - sides["right"] for sides in found.values() if len(sides) == 2]
     return LandmarkSet(positions, np.reshape(spans, (-1, 3)), dimensions == {3}, tuple(unknown))
 

@@ -82,22 +82,25 @@ def _errors(error: Array, known: Array) -> dict[str, Any]:
 def _diagnoses(results: Results) -> tuple[Array, dict[str, float | None]]:
     """Each film's signed angle errors, and how often its class is the reference's."""
     classifier, angles, rates = load_classifier(), [], []
-    for example, points in zip(results.examples, results.points, strict=True):
+    for example, points, sigma in zip(results.examples, results.points, results.sigma, strict=True):
         sagittal = example.anatomical_mm * np.array([-1 if example.faces_left else 1, -1])
         truth, ours = measure(example.points * sagittal), measure(points * sagittal)
         angles.append([[side[name].value for name in _ANGLES] for side in (truth, ours)])
-        label, flagged = None, True
+        label, codes = None, {"no-face"}
         if present(points).sum() > 1:
-            found = assess(points * sagittal, True, classifier)
-            label, flagged = getattr(found.classification, "label", None), bool(found.notices)
+            found = assess(points * sagittal, True, classifier, sigma * example.anatomical_mm)
+            label = getattr(found.classification, "label", None)
+            codes = {notice.code for notice in found.notices}
         true = rule_class(truth)
-        rates.append(
-            [*(guess == true if true else np.nan for guess in (rule_class(ours), label)), flagged]
-        )
+        agree = [guess == true if true else np.nan for guess in (rule_class(ours), label)]
+        unflagged = agree[1] if not codes else np.nan
+        rates.append([*agree, bool(codes), bool(codes - {"class-borderline"}), unflagged])
     names = (
         "rule_on_detected_points_agrees",
         "classifier_on_detected_points_agrees",
         "marked_for_review",
+        "marked_but_for_the_boundary",
+        "classifier_agrees_where_unmarked",
     )
     shares = map(_mean, np.array(rates, dtype=float).T)
     return np.diff(np.array(angles, dtype=float), axis=1)[:, 0], dict(
