@@ -66,10 +66,13 @@ slicerMacroBuildScriptedModule(
     detection/teeth.py
     drr/__init__.py
     drr/attenuation.py
+    drr/compiling.py
     drr/itk_engine.py
     drr/presets.py
     drr/siddon.py
+    drr/siddon_kernels.py
     drr/siddon_numpy.py
+    drr/siddon_runs.py
     drr/view.py
     errors.py
     files.py

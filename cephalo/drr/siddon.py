@@ -1,23 +1,17 @@
 """Exact line integrals through a voxel grid (Siddon 1985, in Jacobs's incremental form)."""
 
 import math
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
-from cephalo.drr import siddon_numpy
+from cephalo.drr import siddon_numpy, siddon_runs
 from cephalo.drr.attenuation import Attenuation
+from cephalo.drr.compiling import compiled, numba
 from cephalo.geometry import Geometry
 from cephalo.images import Volume
 from cephalo.shapes import Array
 from cephalo.threads import cores
-
-try:
-    import numba
-except ImportError:  # It has no build for Slicer 5.12 on macOS.
-    numba = None
 
 _RAYS_PER_TASK = 4096
 
@@ -33,8 +27,10 @@ def trace(
 
     ``depth`` limits the rays, in mm from the image plane along the beam.
     """
+    near, far = float(max(depth[0], -(geometry.source_distance or math.inf))), float(depth[1])
+    if numba and not peak and near < far and (fan := siddon_runs.fan_of(volume, geometry)):
+        return siddon_runs.trace(volume, geometry, fan, attenuation, (near, far))
     points, directions = geometry.rays(geometry.pixel_grid().reshape(-1, 2))
-    near, far = max(depth[0], -(geometry.source_distance or math.inf)), depth[1]
     slant = 1 / (directions @ geometry.beam)
     sums = integrate(volume, points, directions, near * slant, far * slant, attenuation, peak)
     return sums.reshape(geometry.size[::-1])
@@ -49,36 +45,25 @@ def integrate(
     law: Attenuation,
     peak: bool = False,
 ) -> Array:
-    """Integrate along ``points + t * directions`` for t from ``near`` to ``far``."""
+    """Walk voxel by voxel along ``points + t * directions``, for t from ``near`` to ``far``."""
     # In these coordinates voxel (i, j, k) is the unit cube with that lowest corner.
     starts = volume.to_index(points) + 0.5
     steps = directions @ np.linalg.inv(volume.axes).T
     rays = np.column_stack([starts, steps, near, far])
-    voxels = np.ascontiguousarray(volume.voxels)
     numbers = tuple(map(float, law))
     sums = np.zeros(len(rays))
 
     def task(first: int) -> None:
         part = slice(first, first + _RAYS_PER_TASK)
         walk = siddon_numpy.walk if numba is None else _walk
-        walk(voxels, rays[part], numbers, peak, sums[part])
+        walk(volume.voxels, rays[part], numbers, peak, sums[part])
 
     with ThreadPoolExecutor(cores()) as pool:
         list(pool.map(task, range(0, len(rays), _RAYS_PER_TASK)))
     return sums
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    if numba is None:
-        return function
-    try:
-        function = numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        function = numba.njit(nogil=True)(function)
-    return function
-
-
-@_compiled
+@compiled
 def _clip(start: float, step: float, count: int, near: float, far: float) -> tuple[float, float]:
     """Narrow near..far to where one coordinate is within the grid."""
     if step == 0:
@@ -87,7 +72,7 @@ def _clip(start: float, step: float, count: int, near: float, far: float) -> tup
     return max(near, min(one, other)), min(far, max(one, other))
 
 
-@_compiled
+@compiled
 def _enter(start: float, step: float, count: int, t: float) -> tuple[int, int, float, float]:
     """Along one axis: the voxel at t, the next index's sign, the next face, the face interval."""
     index = min(max(math.floor(start + t * step), 0), count - 1)
@@ -97,7 +82,7 @@ def _enter(start: float, step: float, count: int, t: float) -> tuple[int, int, f
     return index, 1 if step > 0 else -1, (face - start) / step, 1 / abs(step)
 
 
-@_compiled
+@compiled
 def _walk(voxels: Array, rays: Array, law: tuple[float, ...], peak: bool, sums: Array) -> None:
     nk, nj, ni = voxels.shape
     threshold, gain, bone, bone_gain, ceiling = law

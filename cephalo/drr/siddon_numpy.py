@@ -10,7 +10,8 @@ def walk(voxels: Array, rays: Array, law: tuple[float, ...], peak: bool, sums: A
     threshold, gain, bone, bone_gain, ceiling = law
     counts, starts, steps = np.array(voxels.shape[::-1]), rays[:, :3], rays[:, 3:6]
     # A ray that runs along an axis's faces meets them, but only far outside the grid.
-    steps = np.where(np.abs(steps) < 1e-30, 1e-30, steps)
+    flat = np.abs(steps) < 1e-30
+    starts, steps = np.where(flat, np.floor(starts) + 0.5, starts), np.where(flat, 1e-30, steps)
     faces = np.sort([-starts / steps, (counts - starts) / steps], axis=0)
     near, far = np.maximum(faces[0].max(1), rays[:, 6]), np.minimum(faces[1].min(1), rays[:, 7])
     hit = near < far

@@ -1,0 +1,111 @@
+"""Siddon's sum by runs: a ray's stay in one row of voxels is a difference of two prefix sums.
+
+The rows follow the voxel axis that is nearest to the beam. They are taken in bundles that fit
+the processor's cache, less the air at both ends, and each bundle serves every ray that meets it.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from cephalo.drr.attenuation import Attenuation
+from cephalo.drr.siddon_kernels import accumulate, occupied, sweep
+from cephalo.geometry import Geometry
+from cephalo.images import Volume
+from cephalo.shapes import Array
+from cephalo.threads import cores
+
+_SIDE = 24
+"""A bundle's rows each way; even, so that they come in fours."""
+_SHARES = 8
+"""Not the number of cores, so that the sums round alike with any."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fan:
+    """A view's rays in voxels, with the axes in the order ``axes``: the rows' own comes first."""
+
+    axes: list[int]
+    vectors: Array
+    """To the next column and row, the first pixel's ray per mm of depth, and that pixel."""
+    spread: float
+    """One over the source's distance."""
+
+    def steps(self, columns: Array, rows: Array, axis: int) -> Array:
+        """How far the pixels' rays go along one axis per mm of depth."""
+        right, down, first, _ = self.vectors[:, axis]
+        return np.asarray(first + self.spread * (right * columns + down * rows[:, None]))
+
+
+def fan_of(volume: Volume, geometry: Geometry) -> Fan | None:
+    """None for a cone so wide that no one voxel axis suits all its rays."""
+    spread, first = 1 / (geometry.source_distance or np.inf), geometry.on_plane(np.zeros(2))
+    across = geometry.spacing * np.array([geometry.right, geometry.down])
+    ray = geometry.beam + spread * (first - geometry.centre)
+    to_index = np.linalg.inv(volume.axes).T
+    vectors = np.vstack([np.vstack([across, ray]) @ to_index, volume.to_index(first) + 0.5])
+    along = int(np.abs(geometry.beam @ to_index).argmax())
+    axes = [along, *(axis for axis in range(3) if axis != along)]
+    fan = Fan(axes, np.ascontiguousarray(vectors[:, axes]), spread)
+    columns, rows = (np.array([0, count - 1]) for count in geometry.size)
+    corners = np.array([fan.steps(columns, rows, axis) for axis in range(3)])
+    forward = corners[0] * np.sign(corners[0, 0, 0])
+    return fan if forward.min() > 0.05 * np.abs(corners).max() else None
+
+
+def trace(
+    volume: Volume, geometry: Geometry, fan: Fan, law: Attenuation, depth: tuple[float, float]
+) -> Array:
+    """As ``siddon.trace``, for a depth that starts at the source or after it."""
+    voxels = volume.voxels.T.transpose(fan.axes).T
+    inverse = np.linalg.inv(fan.vectors[:3])
+    bundles = _bundles(voxels.shape, fan.vectors[3], inverse[:, 2], depth)
+    numbers, (nx, dtype) = tuple(map(float, law)), (voxels.shape[2], voxels.dtype)
+    air = float(min(law.threshold, law.bone) if law.bone_gain else law.threshold)
+
+    def share(number: int) -> Array:
+        sums, tables = np.zeros(geometry.size[::-1]), np.empty(_SIDE**2 * (nx + 1))
+        copies, highest = np.empty(_SIDE**2 * nx, dtype), np.empty(nx, dtype)
+        for z, y, start, stop in bundles[number::_SHARES]:
+            bundle = voxels[z : z + _SIDE, y : y + _SIDE, start:stop]
+            nz, ny, _ = bundle.shape
+            rows = copies[: bundle.size].reshape(nz * ny, -1)
+            rows.reshape(bundle.shape)[:] = bundle
+            first, end = occupied(rows, air, highest)
+            if first < end:
+                table = tables[: (len(rows) + -len(rows) % 4) * (end - first + 1)]
+                accumulate(rows, first, numbers, table.reshape(-1, end - first + 1))
+                corner, size = (start + first, y, z), (end - first, ny, nz)
+                sweep(table, corner, size, fan.vectors, inverse, fan.spread, depth, sums)
+        return sums
+
+    with ThreadPoolExecutor(cores()) as pool:
+        sums: Array = reduce(np.add, pool.map(share, range(_SHARES)))
+    if min(law.gain, law.bone_gain) >= 0:  # A difference may round to just below zero.
+        sums = sums.clip(0)
+    return np.asarray(sums * _mm_per_voxel(geometry, fan))
+
+
+def _bundles(
+    shape: tuple[int, ...], pixel: Array, slopes: Array, depth: tuple[float, float]
+) -> list[list[int]]:
+    """Each one's z and y, and from where to where its rows are within the depth.
+
+    The depth is zero at ``pixel``, and grows by ``slopes`` per voxel.
+    """
+    z, y = np.mgrid[: shape[0] : _SIDE, : shape[1] : _SIDE].reshape(2, -1)
+    middle = (np.column_stack([y, z]) + _SIDE / 2 - pixel[1:]) @ slopes[1:]
+    half = _SIDE / 2 * np.abs(slopes[1:]).sum() + 1e-6
+    ends = np.array([depth[0] - half - middle, depth[1] + half - middle])
+    low, high = np.sort(pixel[0] + ends / (slopes[0] or 1e-30), axis=0).clip(0, shape[2])
+    bundles = np.column_stack([z, y, np.floor(low), np.ceil(high)]).astype(int)
+    return list(bundles[low < high].tolist())
+
+
+def _mm_per_voxel(geometry: Geometry, fan: Fan) -> Array:
+    """The length of each pixel's ray for one voxel along the rows."""
+    columns, rows = map(np.arange, geometry.size)
+    right, down = ((n - n.mean()) * geometry.spacing * fan.spread for n in (columns, rows))
+    return np.asarray(np.sqrt(1 + right**2 + down[:, None] ** 2) / abs(fan.steps(columns, rows, 0)))
