@@ -102,8 +102,12 @@ def sweep(
             gap_y, gap_z = abs(gap_y), abs(gap_z)
             row, total, last = (k * ny + j) * (nx + 1), 0.0, end - _ROUNDING * (nx + abs(px))
             before = _sum_to(table, row + int(x), x - int(x))
-            while (x := next_y if next_y < next_z else next_z) < last:
-                i, along_y = int(x), next_y < next_z
+            while True:
+                along_y = next_y < next_z
+                x = next_y if along_y else next_z
+                if not x < last:
+                    break
+                i = int(x)
                 total += _sum_to(table, row + i, x - i) - before
                 row += step_y if along_y else step_z
                 before = _sum_to(table, row + i, x - i)

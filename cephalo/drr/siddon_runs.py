@@ -70,6 +70,8 @@ def trace(
         copies, highest = np.empty(_SIDE**2 * nx, dtype), np.empty(nx, dtype)
         for z, y, start, stop in bundles[number::_SHARES]:
             bundle = voxels[z : z + _SIDE, y : y + _SIDE, start:stop]
+            if fan.axes[0] == 2:  # Across the slices, so gather it first and turn it in the cache.
+                bundle = bundle.copy("K")
             nz, ny, _ = bundle.shape
             rows = copies[: bundle.size].reshape(nz * ny, -1)
             rows.reshape(bundle.shape)[:] = bundle
