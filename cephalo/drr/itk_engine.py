@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,17 +33,12 @@ def trace(
         raise CephaloError(
             "unsupported", "ITK's tracer cannot follow a tilted gantry; leave out --engine itk."
         )
-    # ITK ignores origin and direction, and puts the first voxel's corner at zero. At gantry
-    # angle 0 it looks along +y, with the image's x along +x and its y along +z.
-    isocentre = (volume.to_index(geometry.centre) + 0.5) * volume.spacing
-    rotation = np.array([geometry.right, geometry.beam, -geometry.down]) @ turn
-    u, _, vt = np.linalg.svd(rotation)
-    weights = _weights(volume, geometry, attenuation, depth)
+    weights = replace(volume, voxels=_weights(volume, geometry, attenuation, depth))
     with warnings.catch_warnings(action="ignore"):  # Its bindings warn as they load.
-        sums = _run(weights, volume.spacing, isocentre, u @ vt, geometry, distance)
+        sums = run(resampler_of(weights, geometry, 0.0))
     # Its sums run over the ray parameter, whose unit is the source-to-pixel distance.
     offsets = geometry.on_plane(geometry.pixel_grid()) - geometry.centre
-    return np.asarray(sums[::-1] * np.hypot(np.linalg.norm(offsets, axis=-1), distance))
+    return np.asarray(sums * np.hypot(np.linalg.norm(offsets, axis=-1), distance))
 
 
 def _right_handed(volume: Volume) -> Volume:
@@ -66,14 +63,8 @@ def _weights(
     return weights
 
 
-def _run(
-    weights: Array,
-    spacing: Array,
-    isocentre: Array,
-    rotation: Array,
-    geometry: Geometry,
-    distance: float,
-) -> Array:
+def resampler_of(volume: Volume, geometry: Geometry, threshold: float) -> Any:
+    """ITK's filter, ready to run on a right-handed volume, whose voxels must outlive it."""
     try:
         import itk
 
@@ -83,16 +74,22 @@ def _run(
             "missing-extra",
             "--engine itk needs ITK; run: pip install itk-twoprojectionregistration",
         ) from error
-    image = itk.image_view_from_array(weights)
-    image.SetSpacing(spacing.tolist())
+    # ITK ignores origin and direction, and puts the first voxel's corner at zero. At gantry
+    # angle 0 it looks along +y, with the image's x along +x and its y along +z.
+    isocentre = (volume.to_index(geometry.centre) + 0.5) * volume.spacing
+    frame = np.array([geometry.right, geometry.beam, -geometry.down])
+    u, _, vt = np.linalg.svd(frame @ (volume.axes / volume.spacing))
+    distance = geometry.source_distance or FARTHEST_SOURCE_MM
+    image = itk.image_view_from_array(volume.voxels)
+    image.SetSpacing(volume.spacing.tolist())
     transform = itk.Euler3DTransform[itk.D].New()
     transform.SetComputeZYX(True)
     transform.SetCenter(isocentre.tolist())
-    transform.SetMatrix(itk.matrix_from_array(rotation))
+    transform.SetMatrix(itk.matrix_from_array(u @ vt))
     tracer = tracer_class[type(image), itk.D].New()
     tracer.SetFocalPointToIsocenterDistance(distance)
     tracer.SetProjectionAngle(0.0)
-    tracer.SetThreshold(0.0)
+    tracer.SetThreshold(threshold)
     tracer.SetTransform(transform)
     tracer.Initialize()
     resampler = itk.ResampleImageFilter[type(image), type(image)].New()
@@ -103,5 +100,13 @@ def _run(
     resampler.SetOutputOrigin(
         [*(-(n - 1) / 2 * geometry.spacing for n in geometry.size), -distance]
     )
+    return resampler
+
+
+def run(resampler: Any) -> Array:
+    """Trace anew, and give the sums as rows x columns."""
+    import itk
+
+    resampler.Modified()
     resampler.Update()
-    return np.asarray(itk.array_from_image(resampler.GetOutput())[0])
+    return np.asarray(itk.array_from_image(resampler.GetOutput())[0, ::-1])
