@@ -22,27 +22,24 @@ class Cost(NamedTuple):
 
 
 def measure(scan: Path, repeats: int) -> Iterator[Row | str]:
-    large = scan.with_name("large.nrrd")
-    voxels, large_voxels = math.prod(head.SIZE), head.write_finer(head.read_scan(scan), large, 10)
-
     def analyze(path: Path) -> Cost:
         call = ("analyze", str(path), "-o", str(path.with_suffix("")), "--overwrite")
         return cost_of("-m", "cephalo", *call, NUMBA_CACHE_DIR=str(scan.parent / "kernels"))
 
     first = analyze(scan)
-    rounds = [
-        (analyze(scan), cost_of("-m", "Benchmarks.peer", str(scan)), analyze(large))
-        for _ in range(repeats)
-    ]
-    ours, peer, tenfold = (
+    rounds = [(analyze(scan), cost_of("-m", "Benchmarks.peer", str(scan))) for _ in range(repeats)]
+    ours, peer = (
         Cost(median(cost.seconds for cost in costs), max(cost.peak for cost in costs))
         for costs in zip(*rounds, strict=True)
     )
     yield faster("cephalo analyze as a process", ours.seconds, peer.seconds, 3)
     yield from drag_rows("-m", "Benchmarks.drag")
     yield unloaded("Imports of cephalo --help", heavy_imports("-m", "cephalo", "--help"))
-    yield _memory("Peak memory", ours, voxels)
-    yield _memory("Peak memory with ten times the voxels", tenfold, large_voxels)
+    yield _memory("Peak memory", ours, math.prod(head.SIZE))
+    large = scan.with_name("large.nrrd")
+    voxels = head.write_finer(head.read_scan(scan), large, 10)
+    tenfold = analyze(large)
+    yield _memory("Peak memory with ten times the voxels", tenfold, voxels)
     units = (("time", seconds), ("memory", megabytes))
     for (what, unit), more, less in zip(units, tenfold, ours, strict=True):
         name, ratio = f"Ten times the voxels: the process's {what}", more / less
@@ -51,6 +48,7 @@ def measure(scan: Path, repeats: int) -> Iterator[Row | str]:
         f"The first run, which compiles: {seconds(first.seconds)}, or "
         f"{seconds(first.seconds - ours.seconds)} more; peak memory {megabytes(first.peak)}."
     )
+    yield "That run and the one with ten times the voxels are single runs."
     yield f"The peer's process peaks at {megabytes(peer.peak)}."
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_LAYOUT = "{:<44}{:>10}{:>10}{:>7}  {:<17}{}"
+_LAYOUT = "{:<44}{:>10}{:>10}{:>7}  {:<19}{}"
 HEADER = _LAYOUT.format("", "Ours", "Against", "Ratio", "Required", "Met")
 
 

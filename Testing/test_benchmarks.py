@@ -51,8 +51,8 @@ def test_the_two_sides_take_turns_and_the_ratio_decides():
     calls = []
     assert len(in_turn(2, lambda: calls.append("ours"), lambda: calls.append("peer"))) == 2
     assert calls == ["ours", "peer"] * 2
-    assert str(faster("DRR", 0.25, 1.25, 5)).endswith("5.00  5 times as fast  yes")
-    assert str(faster("DRR", 0.25, 1.2, 5)).endswith("4.80  5 times as fast  NO")
+    assert str(faster("DRR", 0.25, 1.25, 5)).endswith("5.00  5 times as fast    yes")
+    assert str(faster("DRR", 0.25, 1.2, 5)).endswith("4.80  5 times as fast    NO")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no resource module")
