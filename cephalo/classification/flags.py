@@ -21,7 +21,7 @@ _UNUSUAL, _IMPOSSIBLE = 0.2, 0.4
 _OPEN_BITE = 0.07
 _MOST_SIGMA_MM = dict.fromkeys(COMMON, 3.5) | dict.fromkeys(("S", "N", "A", "B"), 2.0)
 """On a face of average size."""
-_LEAST_SURVIVAL = 0.8
+_LEAST_SURVIVAL = 0.75
 
 _LARGER_FIELD = (
     "so the class is withheld; use an image that reaches from the brow to under the chin."
