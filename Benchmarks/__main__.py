@@ -15,7 +15,7 @@ from cephalo.threads import cores
 def main() -> int:
     parser = argparse.ArgumentParser("python -m Benchmarks", description=__doc__)
     parser.add_argument("scan", nargs="?", type=Path, default=head.real_head(), help="a head")
-    parser.add_argument("--repeats", type=int, default=3, help="runs to a median (default 3)")
+    parser.add_argument("--repeats", type=int, default=5, help="runs to a median (default 5)")
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")

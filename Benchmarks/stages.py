@@ -10,13 +10,12 @@ from typing import Any
 from unittest.mock import patch
 
 STAGES = {
-    "opening the model": ["cephalo.detection.model:Model.__init__"],
     "read": ["cephalo.reading.scans:read_image"],
     "grey levels": ["cephalo.pose.levels:estimate_levels"],
     "pose": ["cephalo.pose.head:find_head", "cephalo.projection:levelled"],
-    "projection": ["cephalo.drr.presets:render"],
-    "network": ["cephalo.detection.detector:detect"],
-    "field, teeth and symmetry": ["cephalo.detection.in_scan:detect_in_scan"],
+    "projection": ["cephalo.drr.presets:scout_view", "cephalo.drr.presets:render"],
+    "network": ["cephalo.detection.search:scout", "cephalo.detection.detector:detect"],
+    "checks on the scan": ["cephalo.detection.in_scan:detect_in_scan"],
     "measurements": ["cephalo.pipeline:case_from_corrections"],
     "writing": ["cephalo.case.folder:write_case"],
 }

@@ -14,7 +14,7 @@ from Benchmarks.stages import STAGES, timed_stages
 from Benchmarks.table import Row, faster, seconds
 from Benchmarks.timing import in_turn, timed
 from cephalo.classification.classifier import load_classifier
-from cephalo.detection.model import Model
+from cephalo.detection.model import shipped_model
 from cephalo.drr.presets import render
 from cephalo.drr.view import View
 from cephalo.images import Volume
@@ -49,7 +49,7 @@ def _drr(name: str, volume: Volume, typed: Volume, view: View, least: float, rep
 
 def _analysis(scan: Path, volume: Volume, tracer: peer.Tracer, repeats: int) -> Iterator[Row | str]:
     network, rounds = peer.network(), []
-    in_memory = partial(case_from_scan, volume, "default", Model(), load_classifier())
+    in_memory = partial(case_from_scan, volume, View(), shipped_model(), load_classifier())
 
     def from_file() -> None:
         with timed_stages() as stages:
@@ -62,6 +62,6 @@ def _analysis(scan: Path, volume: Volume, tracer: peer.Tracer, repeats: int) -> 
     theirs = projecting + inferring
     yield faster("Whole analysis, file to case folder", medians["whole"], theirs, 1.5)
     yield f"The peer's analysis: projection {seconds(projecting)}, network {seconds(inferring)}."
-    yield f"Ours in memory, model open: {seconds(memory)}, {theirs / memory:.2f} times as fast."
+    yield f"Ours in memory: {seconds(memory)}, {theirs / memory:.2f} times as fast."
     yield "Ours from file to case folder, by stage:"
     yield from (f"  {name:<20}{seconds(medians[name])}" for name in (*STAGES, "other"))

@@ -7,7 +7,7 @@ import pytest
 from helpers import face_points, read_json, refusal
 from scipy.spatial.transform import Rotation
 
-from cephalo.anatomy import INDEX, MANDIBLE, rows
+from cephalo.anatomy import INDEX, MANDIBLE, SYMBOLS, rows
 from cephalo.classification.assess import assess
 from cephalo.classification.classifier import features, load_classifier
 from cephalo.classification.normalise import anatomical, to_sagittal
@@ -102,11 +102,23 @@ def test_when_the_class_is_flagged_or_withheld(points, label, expected, classifi
     assert "implausible-size" not in expected or found.measurements["Wits"].value is None
 
 
-def test_a_class_that_the_rule_disputes_is_flagged(classifier):
-    sweep = [assess(shifted(MANDIBLE, mm), True, classifier) for mm in np.arange(-4, 8, 0.05)]
-    disputed = [a.classification.label != a.classification.rule_label for a in sweep]
-    assert any(disputed)
-    assert disputed == [any(n.code == "class-borderline" for n in a.notices) for a in sweep]
+def test_a_class_near_a_boundary_is_flagged_and_one_far_from_it_is_not(classifier):
+    sweep = [assess(shifted(MANDIBLE, mm), True, classifier) for mm in np.arange(-8, 8, 0.1)]
+    flagged = np.array([any(n.code == "class-borderline" for n in a.notices) for a in sweep])
+    disputed = np.array([a.classification.label != a.classification.rule_label for a in sweep])
+    anb = np.array([a.measurements["ANB"].value for a in sweep])
+    assert disputed.any() and flagged[disputed].all()
+    assert flagged[(abs(anb - 4) < 0.7) | (abs(anb) < 0.7)].all()
+    assert not flagged[(anb > 6) | (abs(anb - 2) < 0.9)].any()
+
+
+def test_a_doubtful_landmark_is_flagged_at_any_scale_until_it_is_placed(classifier):
+    sigma = np.where(np.isin(SYMBOLS, ["S", "Go", "Pn"]), 3.0, 0.5)
+    for scale in (1, 10):
+        (notice,) = assess(scale * face_points(), False, classifier, scale * sigma).notices
+        assert notice.code == "doubtful-landmark" and "unsure of S," in notice.message
+    sigma[SYMBOLS.index("S")] = np.nan
+    assert not assess(face_points(), True, classifier, sigma).notices
 
 
 @pytest.mark.parametrize(

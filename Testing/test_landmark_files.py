@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from cohorts import write_3d
-from helpers import FACE, codes, face_csv, face_points, read_json, refusal
+from helpers import FACE, codes, edit_point, face_csv, face_points, read_json, refusal
 
 import cephalo
 from cephalo.anatomy import BILATERAL, SYMBOLS
@@ -102,7 +102,15 @@ def test_real_markups_from_three_files(data, tmp_path):
     in_3d = np.arccos((s - n) @ (a - n) / np.linalg.norm(s - n) / np.linalg.norm(a - n))
     assert result["measurements"]["SNA"]["value"] == pytest.approx(np.degrees(in_3d), abs=0.3)
     assert result["classification"]["label"] == result["classification"]["rule_label"]
-    assert codes(result) == ["unknown-labels", "missing-landmarks"]
+    assert codes(result) == ["unknown-labels", "missing-landmarks", "class-borderline"]
+
+
+def test_a_chin_beside_the_midline_of_real_markups_is_flagged_until_it_is_put_back(data, tmp_path):
+    cephalo.classify(sorted((data / "landmarks3d").glob("001_T1_*")), tmp_path)
+    edit_point(tmp_path, "Me", [9, 0, 0])
+    assert "asymmetric" in codes(cephalo.classify(tmp_path, tmp_path))
+    edit_point(tmp_path, "Me", [-9, 0, 0])
+    assert "asymmetric" not in codes(cephalo.classify(tmp_path, tmp_path))
 
 
 def test_real_markups_from_two_frames_get_no_class(data, tmp_path):

@@ -41,7 +41,7 @@ def write_case(case: Case, folder: Path, keep_inputs: bool = False) -> dict[str,
             write_json(scratch / MARKUPS, to_markups(case.landmarks.positions))
             if case.picture is not None:
                 write_placed(scratch / RADIOGRAPH, case.picture.pixels, case.picture.geometry)
-        draw_overlay(case, result).save(scratch / OVERLAY, compress_level=3)
+        draw_overlay(case, result).save(scratch / OVERLAY, compress_level=1)
         write_json(scratch / RESULT, result)
     return result
 

@@ -92,7 +92,7 @@ def with_caption(
     page.paste(picture)
     draw, top = ImageDraw.Draw(page), SIDE + 14
     for text, size, colour in lines:
-        write(draw, (20, top), text, size, colour)
+        draw.text((20, top), text, colour, _font(size))
         top += size + 8
     return page
 

@@ -19,7 +19,7 @@ _FEWEST_COMMON = 9
 _UNUSUAL, _IMPOSSIBLE = 0.2, 0.4
 """A common landmark's distance from the reference shape, in sella-nasion lengths."""
 _OPEN_BITE = 0.07
-_MOST_SIGMA_MM = dict.fromkeys(COMMON, 3.5) | dict.fromkeys(("S", "N", "A", "B"), 2.0)
+_MOST_SIGMA_MM = dict.fromkeys(COMMON, 4.0) | dict.fromkeys(("S", "N", "A", "B"), 2.0)
 """On a face of average size."""
 _LEAST_SURVIVAL = 0.75
 

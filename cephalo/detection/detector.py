@@ -17,7 +17,7 @@ from cephalo.shapes import Array, Similarity
 from cephalo.threads import all_cores, cores
 
 _LEAST_POINT, _LEAST_KEY_POINT = 0.3, 0.18
-_FAINT_SIGMA = 0.085
+_FAINT_SIGMA = 0.095
 """In face radii. A faint landmark of the class is kept, with a sigma that has it reviewed."""
 _ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
 """The parts of a face that a small field cuts off."""

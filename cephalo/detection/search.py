@@ -1,5 +1,6 @@
 """Passes of the network, and the search for the face, its direction and its polarity."""
 
+import cmath
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,8 @@ PRIOR_RADII = 0.17
 """How far, in face radii, a landmark may plausibly stray from the average face's."""
 _PLAIN_FACE = 0.8
 """At this mean confidence the search looks no further."""
+_PLAIN_LEVEL_FACE, _LEVEL = 0.9, 0.3
+"""A confidence, and a pitch in radians, at which the scout needs no second look."""
 _SURE_FACE, _LEAST_FACE = 0.65, 0.5
 _SETTLED = 0.04
 """In face radii: the training crops vary by more, so a closer fit would gain nothing."""
@@ -53,11 +56,12 @@ def search(pixels: Array, model: Model) -> Sighting:
 
 
 def scout(pixels: Array, model: Model) -> Sighting | None:
-    """The face in a projection of any pitch, seen last in a level crop; None if there is none."""
+    """The face in a projection of any pitch; None if there is none."""
     tries = []
     for flip in (False, True):
         seen = _sight(to_unit(pixels[:, ::-1] if flip else pixels), flip, model)
-        tries.append(_closer(seen, model, 3))
+        plain = seen.confidence > _PLAIN_LEVEL_FACE and abs(cmath.phase(seen.face.factor)) < _LEVEL
+        tries.append(seen if plain else _closer(seen, model, 3))
         if tries[-1].confidence > _SURE_FACE:
             break
     best = max(tries, key=lambda sighting: sighting.confidence)

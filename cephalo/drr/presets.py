@@ -63,7 +63,8 @@ def render(
 
 def scout_view(head: Head) -> tuple[Array, Geometry]:
     """A quick radiograph of the whole head, fine enough to find the face in."""
-    drr = _default(head, View(), "siddon", _around(head.pose, View(), _SCOUT_PIXEL_MM))
+    quick = replace(head, volume=head.coarse or head.volume)
+    drr = _default(quick, View(), "siddon", _around(head.pose, View(), _SCOUT_PIXEL_MM))
     return drr.radiograph.pixels, drr.geometry
 
 
@@ -150,7 +151,7 @@ def _depth(view: View, reach: float) -> tuple[float, float]:
 def _like_a_film(sums: Array, volume: Volume, geometry: Geometry) -> Array:
     """Smooth the voxels' steps, lift the soft profile, and raise local contrast."""
     voxel = np.linalg.norm(np.array([geometry.down, geometry.right]) @ volume.axes, axis=1)
-    image = ndimage.gaussian_filter(sums, 0.3 * voxel / geometry.spacing)
+    image = ndimage.gaussian_filter(sums, 0.3 * voxel / geometry.spacing, output=np.float32)
     image = (image / (np.percentile(image, 99.8) or 1)) ** 0.7
     image = image - 0.6 * ndimage.gaussian_filter(image, 6.0 / geometry.spacing)
     low, high = np.percentile(image, [0.1, 99.9])

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from cephalo.geometry import ANTERIOR, INFERIOR, LEFT, Geometry
 from cephalo.shapes import Array
@@ -72,6 +71,10 @@ class View:
         return any(getattr(self, name) for name in ADJUSTMENTS)
 
     def adjust(self, geometry: Geometry) -> Geometry:
+        if not self.adjusted:
+            return geometry
+        from scipy.spatial.transform import Rotation  # Slow to load, and seldom needed.
+
         axes = np.array([geometry.right, geometry.down, geometry.beam])
         turn = Rotation.from_euler("YXZ", [-self.yaw, -self.roll, self.pitch], degrees=True)
         right, down, _ = turn.as_matrix().T @ axes
@@ -82,6 +85,7 @@ class View:
 def angles_of(right: Array, down: Array) -> dict[str, float]:
     """The adjustments that turn the scan's axes into these."""
     turn = np.array([ANTERIOR, INFERIOR, LEFT]) @ np.array([right, down, np.cross(right, down)]).T
-    angles = Rotation.from_matrix(turn).as_euler("YXZ", degrees=True) * [-1, -1, 1]
-    yaw, roll, pitch = (angles.round(2) + 0.0).tolist()
+    sines = [-turn[0, 2], turn[1, 2], turn[1, 0]]
+    cosines = [turn[2, 2], np.hypot(turn[1, 0], turn[1, 1]), turn[1, 1]]
+    yaw, roll, pitch = (np.degrees(np.arctan2(sines, cosines)).round(2) + 0.0).tolist()
     return {"pitch": pitch, "roll": roll, "yaw": yaw}

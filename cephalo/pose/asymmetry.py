@@ -8,7 +8,7 @@ from cephalo.classification.normalise import across_pairs
 from cephalo.errors import Notice
 from cephalo.geometry import Plane, unit
 from cephalo.images import Volume
-from cephalo.pose.coarse import edges, on_coarse_scale
+from cephalo.pose.coarse import edges, on_common_scale
 from cephalo.pose.field import Field
 from cephalo.pose.levels import Levels
 from cephalo.pose.symmetry import blurred, refine_mirror_plane
@@ -75,13 +75,13 @@ def measure_asymmetry(
 def _patch(
     volume: Volume, levels: Levels, centre: Array, frame: Array, reach: tuple[int, int, int]
 ) -> tuple[Volume, Array]:
-    """A box along ``frame`` on the coarse scale, NaN outside the scan, and its voxels' places."""
+    """A box along ``frame`` on the common scale, NaN outside the scan, and its voxels' places."""
     half, axes = np.array(reach) // _STEP_MM, _STEP_MM * frame.T
     origin = centre - axes @ half
     points = np.indices(2 * half + 1).T @ axes.T + origin
     at = np.moveaxis(volume.to_index(points), -1, 0)[::-1]
     values = ndimage.map_coordinates(volume.voxels, at, np.float32, order=1, cval=np.nan)
-    return Volume(on_coarse_scale(values, levels), origin, axes), points
+    return on_common_scale(Volume(values, origin, axes), levels), points
 
 
 def _offset_of_angles(bone: Array) -> tuple[float, float]:

@@ -1,6 +1,7 @@
-"""A small copy of a scan, on a scale where air is 0, soft tissue 1 and bone 2."""
+"""Small copies of a scan, and the scale on which air is 0, soft tissue 1 and bone 2."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,18 +10,19 @@ from cephalo.pose.levels import Levels
 from cephalo.shapes import Array
 from cephalo.threads import cores
 
-_COARSE_MM = 2.0
 _LEAST_SLOPE = 0.03
 """Per mm. Noise stays below it once it is blurred."""
 
 
-def coarse_copy(volume: Volume, levels: Levels) -> Volume:
-    """Block means of about 2 mm."""
-    factors = np.clip(np.round(_COARSE_MM / volume.spacing), 1, volume.size).astype(int)
+def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
+    """Means of blocks of about that size, in the scan's own values, without padding or metal."""
+    factors = np.clip(np.round(mm / volume.spacing), 1, volume.size).astype(int)
     (fi, fj, fk), (ni, nj, nk) = factors, volume.size // factors
     kind = volume.voxels.dtype
     limits = np.iinfo(kind) if kind.kind in "iu" else np.finfo(kind)
-    low, high = np.clip([levels.air, levels.bone], limits.min, limits.max).astype(kind)
+    low, high = np.clip([levels.air, 2 * levels.bone - levels.soft], limits.min, limits.max).astype(
+        kind
+    )
 
     def layer(k: int) -> Array:
         slab = volume.voxels[k * fk : (k + 1) * fk, : nj * fj, : ni * fi].clip(low, high)
@@ -28,15 +30,16 @@ def coarse_copy(volume: Volume, levels: Levels) -> Volume:
         return np.asarray(sum(rows[:, i::fi] for i in range(fi)) / factors.prod())
 
     with ThreadPoolExecutor(cores()) as pool:
-        means = np.array(list(pool.map(layer, range(nk))))
+        means = np.array(list(pool.map(layer, range(nk))), kind)
     origin = volume.to_patient((factors - 1) / 2)
-    return Volume(on_coarse_scale(means, levels), origin, volume.axes * factors)
+    return Volume(means, origin, volume.axes * factors)
 
 
-def on_coarse_scale(values: Array, levels: Levels) -> Array:
+def on_common_scale(volume: Volume, levels: Levels) -> Volume:
+    values = volume.voxels.astype(np.float32)
     soft = ((values - levels.air) / (levels.soft - levels.air)).clip(0, 1)
     hard = ((values - levels.soft) / (levels.bone - levels.soft)).clip(0, 1)
-    return np.asarray(soft + hard, dtype=np.float32)
+    return replace(volume, voxels=soft + hard)
 
 
 def edges(smooth: Volume, where: Array | None = None) -> Array:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from cephalo.errors import CephaloError
 from cephalo.geometry import INFERIOR, Geometry, Plane, unit
 from cephalo.images import Volume
-from cephalo.pose.coarse import coarse_copy, edges
+from cephalo.pose.coarse import coarse_copy, edges, on_common_scale
 from cephalo.pose.levels import Levels, estimate_levels, with_bone_of
 from cephalo.pose.padding import without_padding
 from cephalo.pose.sampling import medians_at
@@ -56,8 +56,8 @@ class Head:
     """With air for padding."""
     levels: Levels
     pose: Pose
-    smooth: Volume | None = None
-    """The coarse copy that the pose was found on."""
+    coarse: Volume | None = None
+    """The copy in 2 mm voxels that the pose was found on."""
 
 
 def find_head(volume: Volume, levels: Levels | None = None, pose: Pose | None = None) -> Head:
@@ -66,32 +66,34 @@ def find_head(volume: Volume, levels: Levels | None = None, pose: Pose | None = 
     volume = without_padding(volume, levels.air, levels.soft)
     if pose is not None:
         return Head(volume, levels, pose)
-    coarse = coarse_copy(volume, levels)
-    smooth = blurred(coarse, 1.5)
-    return Head(volume, levels, _pose(_body(coarse), smooth), smooth)
+    coarse = coarse_copy(volume, levels, 2.0)
+    rough = on_common_scale(coarse_copy(coarse, levels, 4.0), levels)
+    return Head(volume, levels, _rough_pose(rough), coarse)
 
 
 def fitted_to_face(head: Head, pose: Pose) -> Head:
     """Plane and bone level by a level pose's face alone, which no turn or headrest changes."""
-    assert head.smooth is not None
+    assert head.coarse is not None
     frame = np.array([pose.anterior, pose.inferior, pose.midplane.normal])
-    points, (low, high) = edges(head.smooth), _FACE_BOX_MM
+    smooth = blurred(on_common_scale(head.coarse, head.levels), 1.5)
+    points, (low, high) = edges(smooth), _FACE_BOX_MM
     local = (points - pose.centre) @ frame.T
     face = points[((local > low) & (local < high)).all(axis=1)]
-    plane = refine_mirror_plane(head.smooth, face, pose.midplane)
+    plane = refine_mirror_plane(smooth, face, pose.midplane, 12000)
     anterior = unit(pose.anterior - (pose.anterior @ plane.normal) * plane.normal)
     centre = pose.centre - (pose.centre - plane.point) @ plane.normal * plane.normal
     pose = replace(
         pose, centre=centre, anterior=anterior, inferior=np.cross(plane.normal, anterior)
     )
 
-    places = centre + np.random.default_rng(0).uniform(*_BONE_BOX_MM, (100_000, 3)) @ frame
+    places = centre + np.random.default_rng(0).uniform(*_BONE_BOX_MM, (50_000, 3)) @ frame
     values = medians_at(head.volume, places[head.volume.contains(places)])
     return replace(head, pose=pose, levels=with_bone_of(head.levels, values))
 
 
-def _pose(body: Array, smooth: Volume) -> Pose:
-    bones = _buried_bone(smooth)
+def _rough_pose(rough: Volume) -> Pose:
+    smooth = blurred(rough, 2.0)
+    body, bones = _body(rough), _buried_bone(smooth)
     inner = bones if len(bones) > 0.01 * len(body) else body
     top = np.percentile(inner[:, 2], 99.8)
     axis = np.median(inner[inner[:, 2] > top - _SKULL_HEIGHT_MM / 2], axis=0)
@@ -99,7 +101,7 @@ def _pose(body: Array, smooth: Volume) -> Pose:
     near = reach < max(_SKULL_RADIUS_MM, np.median(reach))
     skull = inner[near & (inner[:, 2] > top - _SKULL_HEIGHT_MM)]
     skull = skull if len(skull) else inner
-    plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 6000)
+    plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 3000)
 
     inferior = unit(INFERIOR - (INFERIOR @ plane.normal) * plane.normal)
     frame = np.array([np.cross(inferior, plane.normal), inferior])
@@ -110,19 +112,19 @@ def _pose(body: Array, smooth: Volume) -> Pose:
     return Pose(plane.point + (low + high) / 2 @ frame, frame[0], frame[1], high - low)
 
 
-def _body(coarse: Volume) -> Array:
+def _body(rough: Volume) -> Array:
     """Patient points of the largest solid piece. Opening cuts off shells, straps and tubes."""
-    solid = ndimage.binary_opening(coarse.voxels > 0.55, iterations=2)
+    solid = ndimage.binary_opening(rough.voxels > 0.55)
     pieces, count = ndimage.label(solid)
     if count == 0:
         raise CephaloError(
             "no-head", "The scan shows nothing solid enough to be a head; check the export."
         )
     largest = np.argmax(np.bincount(pieces.ravel())[1:]) + 1
-    return coarse.to_patient(np.argwhere(pieces == largest)[:, ::-1])
+    return rough.to_patient(np.argwhere(pieces == largest)[:, ::-1])
 
 
 def _buried_bone(smooth: Volume) -> Array:
     """Edges of bone deep in matter. A headrest, however thick and dense, has edges only to air."""
-    matter = ndimage.uniform_filter(smooth.voxels.clip(0, 1), (16 // smooth.spacing[::-1]).clip(1))
-    return edges(smooth, (matter > 0.92) & (smooth.voxels > 1.1))
+    matter = ndimage.uniform_filter(smooth.voxels.clip(0, 1), 5)
+    return edges(smooth, (matter > 0.88) & (smooth.voxels > 1.1))

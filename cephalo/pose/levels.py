@@ -11,7 +11,7 @@ from cephalo.pose.padding import corner_value, margins
 from cephalo.pose.sampling import local_medians
 from cephalo.shapes import Array
 
-_BINS, _SAMPLES = 200, 400_000
+_BINS, _SAMPLES = 200, 250_000
 
 
 @dataclass(frozen=True)

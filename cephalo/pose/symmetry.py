@@ -23,9 +23,9 @@ def blurred(coarse: Volume, mm: float) -> Volume:
 
 def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
     """Roughly, within 30 degrees of roll and yaw. ``inside`` are patient points to judge by."""
-    rough, start = blurred(smooth, 3.7), Plane(inside.mean(axis=0), LEFT)
-    points = _thinned(inside, 700)
-    tilts, shifts = np.linspace(-45, 45, 11), np.linspace(-16, 16, 5)
+    rough, start = blurred(smooth, 3.5), Plane(inside.mean(axis=0), LEFT)
+    points = _thinned(inside, 300)
+    tilts, shifts = np.linspace(-44, 44, 9), np.linspace(-14, 14, 5)
     guesses = np.array(list(itertools.product(tilts, tilts, shifts)))
     planes = _moved(start, guesses)
     squares = (_sample(rough, points) - _sample(rough, _mirrored(points, planes))) ** 2
@@ -33,10 +33,10 @@ def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
     known = np.isfinite(squares).mean(axis=1)
     costs = np.where(known < 0.3, np.inf, np.nan_to_num(squares).mean(axis=1) / known.clip(0.3))
     best = np.lexsort([(guesses**2).sum(axis=1), costs.round(6)])[0]
-    return refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 3000)
+    return refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 1000)
 
 
-def refine_mirror_plane(smooth: Volume, inside: Array, plane: Plane, samples: int = 20000) -> Plane:
+def refine_mirror_plane(smooth: Volume, inside: Array, plane: Plane, samples: int) -> Plane:
     """Gauss-Newton steps from a plane that is within a few mm. Its normal is towards the left."""
     if len(inside) < 10:
         return plane
