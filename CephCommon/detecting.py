@@ -49,9 +49,7 @@ def detect(
         origin = earlier.provenance.get("input", origin)
         if records.has(image, "Projection") and rendering.scan_matrix(image) is None:
             # Only the scan could show that a tooth is absent, or a point outside its field.
-            tracing = replace(
-                tracing, landmarks=without_unseen(tracing.landmarks, earlier.landmarks)
-            )
+            tracing = without_unseen(tracing, earlier)
         tracing = with_corrections(tracing, earlier) if keep_corrections else tracing
     tracker.of(node).write(replace(tracing, provenance={"input": origin} | tracing.provenance))
     _write_heatmaps(image, heat)

@@ -2,13 +2,19 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from cephalo.case.result import to_result
+from cephalo.classification.classifier import load_classifier
+from cephalo.detection.model import shipped_model
+from cephalo.drr.view import View
 from cephalo.images import Volume
+from cephalo.pipeline import case_from_scan
 from cephalo.reading.scans import read_image
 
 HEADS = {
@@ -19,7 +25,29 @@ HEADS = {
 """Each with the way to about Hounsfield's scale, which is known without Cephalo's estimate."""
 
 
+class Analysed(NamedTuple):
+    name: str
+    volume: Volume
+    result: dict
+    places: np.ndarray
+
+
+def analyse(volume):
+    """The result, and its landmarks in patient space."""
+    result = to_result(case_from_scan(volume, View(), shipped_model(), load_classifier()))
+    return result, np.array([e["lps"] or [np.nan] * 3 for e in result["landmarks"].values()])
+
+
 @cache
+def analysed(path):
+    volume = hounsfield(path)
+    return Analysed(path.name, volume, *analyse(volume))
+
+
+def voxel_places(volume):
+    return volume.to_patient(np.indices(volume.size, dtype=np.float32).T)
+
+
 def hounsfield(path):
     volume = read_image(path)
     values = HEADS[path.name](volume.voxels.astype(np.float32))
@@ -78,7 +106,7 @@ GREY_SCALES = {
 
 def warped(volume, displacement):
     """Each patient point shows what was ``displacement(points)`` mm before it."""
-    points = volume.to_patient(np.indices(volume.size, dtype=np.float32).T)
+    points = voxel_places(volume)
     at = volume.to_index(points - displacement(points))
     voxels = ndimage.map_coordinates(
         volume.voxels, np.moveaxis(at, -1, 0)[::-1], order=1, cval=-1000

@@ -66,5 +66,6 @@ def test_the_validation_films(data, model):
     assert (scores["films"], scores["missing_points"]) == (82, 0)
     assert scores["mean_error_mm"] <= 1.2 and scores["within_mm"]["2"] >= 0.85
     assert scores["angle_error_deg"]["ANB"] <= 0.8 and 0.92 <= scores["inside_95_circle"] <= 0.98
+    assert scores["marked_but_for_the_boundary"] <= 0.1
     card = read_json(DATA / "model" / "model.json")["scores"]
     assert card["mean_error_mm"] == pytest.approx(scores["mean_error_mm"], abs=0.005)

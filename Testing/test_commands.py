@@ -57,7 +57,7 @@ def test_drr_then_detect_with_one_bad_image(run, head_file, tmp_path):
     run("drr", head_file, "-o", "paper.nrrd", "--preset", "paper")
     sums = sitk.GetArrayFromImage(sitk.ReadImage(str(tmp_path / "paper.nrrd")))
     assert sums.shape == (1, 512, 512) and sums.max() > 1e5
-    run("drr", head_file, "-o", "lateral.png")
+    run("drr", head_file, "-o", "lateral.png", "--pose", "scanned", "--pitch", "-5")
     (tmp_path / "bad.png").write_text("no picture")
     assert "bad.png" in run("detect", "bad.png", "lateral.png", "-o", "p.csv", status=1).stderr
     assert "p.partial" in run("detect", "bad.png", "paper.nrrd", "-o", "p.csv", status=1).stdout

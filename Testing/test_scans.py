@@ -9,8 +9,10 @@ from scipy.spatial.transform import Rotation
 
 import cephalo
 from cephalo.anatomy import INDEX
+from cephalo.drr.view import View
 from cephalo.images import Volume
 from cephalo.measurements import measure
+from cephalo.projection import radiograph
 from cephalo.synthetic.head import build_head
 
 
@@ -65,3 +67,20 @@ def test_a_scan_without_a_head_is_refused(kind, tmp_path):
     }[kind]
     volume = Volume(voxels.astype(np.int16), np.zeros(3), 3 * np.eye(3))
     assert refusal(analyze, volume, tmp_path).code in ("no-head", "no-face")
+
+
+def test_a_pose_set_by_hand_is_replaced_by_another_but_not_unasked(head, head_file, film, tmp_path):
+    first = cephalo.analyze(head_file, tmp_path, pitch=6)
+    second = cephalo.analyze(head_file, tmp_path, pitch=-4, shift=1)
+    rights = [result["space"]["geometry"]["right"] for result in (first, second)]
+    assert np.degrees(np.arccos(np.dot(*rights))) == pytest.approx(10)
+    assert errors(second, head.landmarks + np.array([1, 0, 0])).mean() < 1.5
+    assert refusal(cephalo.analyze, head_file, tmp_path).code == "would-overwrite"
+    assert refusal(cephalo.analyze, film, tmp_path / "film", yaw=3).code == "unsupported"
+
+
+def test_a_body_without_a_face_is_projected_as_scanned_and_says_so():
+    distance = np.linalg.norm(np.indices((64, 64, 64)) - 32, axis=0)
+    voxels = np.select([distance < 24, distance < 27], [0, 1000], -1000).astype(np.int16)
+    drr = radiograph(Volume(voxels, np.zeros(3), 3 * np.eye(3)), View())
+    assert [notice.code for notice in drr.notices] == ["not-levelled"] and drr.sums.max() > 150

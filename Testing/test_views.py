@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cephalo.drr.presets import render
-from cephalo.drr.view import View
+from cephalo.drr.view import View, angles_of
 from cephalo.geometry import ANTERIOR, INFERIOR, LEFT, Geometry
 from cephalo.images import Volume
 
@@ -48,7 +48,17 @@ def test_angles_turn_the_plane_as_they_are_described():
     assert turned.beam == pytest.approx(View(roll=-7, yaw=12).adjust(level).beam)
 
 
-@pytest.mark.parametrize("changes", [{"part": "top"}, {"pixel_mm": 0}, {"source_mm": -1}])
+def test_any_adjustment_is_read_back_from_its_axes():
+    level = Geometry(np.zeros(3), ANTERIOR, INFERIOR, (3, 3), 1.0)
+    for pitch, roll, yaw in np.random.default_rng(0).uniform(-80, 80, (50, 3)):
+        angles = {"pitch": pitch, "roll": roll, "yaw": yaw}
+        turned = View(**angles).adjust(level)
+        assert angles_of(turned.right, turned.down) == pytest.approx(angles, abs=0.006)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"part": "top"}, {"pixel_mm": 0}, {"source_mm": -1}, {"pitch": np.nan}]
+)
 def test_a_wrong_view_names_its_field(changes):
     with pytest.raises(ValueError, match=next(iter(changes))):
         View(**changes)

@@ -46,6 +46,8 @@ BILATERAL |= dict.fromkeys(("LPM", "LMT", "UPM", "UMT"), 16)
 MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
 """The landmarks that move with the body of the lower jaw."""
 
+TEETH = ("UIT", "UIA", "LIT", "LIA", "UPM", "UMT", "LPM", "LMT")
+
 TRACING = tuple(
     (INDEX[start], INDEX[end])
     for line in ("A N S Ar Go Me", "N B", "Po Or", "PNS ANS", "UIA UIT", "LIA LIT")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.anatomy import SYMBOLS, TEETH, rows
 from cephalo.case.model import Case, Landmarks, Picture, Projection, Tracing
 from cephalo.classification.assess import assess
 from cephalo.classification.classifier import Classifier
@@ -21,6 +21,7 @@ from cephalo.images import Radiograph, Volume
 from cephalo.pose.asymmetry import asymmetry_of_points
 from cephalo.pose.levels import Levels, estimate_levels
 from cephalo.reading.landmark_files import LandmarkSet
+from cephalo.shapes import present
 
 _BACKWARDS = Notice(
     "faces-backwards",
@@ -69,7 +70,10 @@ def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
     if chin := asymmetry_of_points(positions, pair_spans, assessment.to_scale):
         assessment = replace(assessment, notices=(*assessment.notices, chin))
     provenance = tracing.provenance | {"classifier": classifier.training}
-    return Case(landmarks, picture, tracing.input_notices, provenance, sagittal, assessment)
+    notices = tracing.input_notices
+    if present(positions[rows(TEETH)]).all():  # A person has found what the check did not.
+        notices = tuple(notice for notice in notices if notice.code != "teeth-absent")
+    return Case(landmarks, picture, notices, provenance, sagittal, assessment)
 
 
 def project(volume: Volume, view: View, through: Geometry | None = None) -> Projection:

@@ -4,14 +4,15 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 
-from cephalo.drr.view import CHOICES, View
+from cephalo.drr.view import ADJUSTMENTS, CHOICES, View
 from CephCommon import records, rendering, state, tasks, volumes
 from CephCommon.panel import Panel
 from CephCommon.records import Node
 from CephDRRLib.logic import CephDRRLogic
 
-_ADJUSTMENTS: dict[str, Any] = {"pitch": 0.0, "roll": 0.0, "yaw": 0.0, "shift_mm": 0.0}
+_ADJUSTMENTS: dict[str, Any] = dict.fromkeys(ADJUSTMENTS, 0.0)
 
 
 class CephDRRWidget(Panel):
@@ -58,7 +59,9 @@ class CephDRRWidget(Panel):
         ui.renderButton.enabled = ui.analyzeButton.enabled = idle and scan is not None
         ui.syntheticButton.enabled = ui.sampleButton.enabled = idle
         image = scan and rendering.radiograph_of(scan)
-        notices = records.read(image, "Projection")["warnings"] if image else []
+        record = records.read(image, "Projection") if image else {}
+        pose, notices = record.get("settings", {}).get("pose"), record.get("warnings", [])
+        ui.foundPoseLabel.text, ui.foundPoseLabel.visible = _pose_text(pose), pose is not None
         ui.warningsLabel.text = "\n".join(notice["message"] for notice in notices)
         ui.warningsLabel.visible = bool(notices)
 
@@ -83,7 +86,7 @@ class CephDRRWidget(Panel):
 
     def _analyze(self) -> None:
         task = self.logic.analyze(_scan(), model=state.path("model"), **self._options())
-        self.follow(task, lambda _: self._showClass())
+        self.follow(task, lambda points: self._showClass())
         self.ui.keepBox.checked = True  # Giving corrections up holds for one run.
 
     def _options(self) -> dict[str, Any]:
@@ -92,6 +95,16 @@ class CephDRRWidget(Panel):
     def _showClass(self) -> None:
         if slicer.util.mainWindow() and slicer.util.selectedModule() == self.moduleName:
             slicer.util.selectModule("CephClassify")
+
+
+def _pose_text(pose: dict[str, Any] | None) -> str:
+    if pose is None:
+        return ""
+    if pose["levelled"]:
+        text = _("The head's pose: pitch {pitch:+z.1f}°, roll {roll:+z.1f}°, yaw {yaw:+z.1f}°")
+    else:
+        text = _("The head's pose: roll {roll:+z.1f}°, yaw {yaw:+z.1f}°")
+    return str(text.format(**pose))
 
 
 def _scan() -> Node | None:

@@ -27,11 +27,16 @@ def without_corrections(landmarks: Landmarks) -> Landmarks:
     return replace(landmarks, positions=landmarks.detected, edited=np.zeros_like(landmarks.edited))
 
 
-def without_unseen(new: Landmarks, old: Landmarks) -> Landmarks:
-    """A new detection, less the points that the old one left out."""
-    keep = np.where(present(old.detected) | old.edited, 1, np.nan)
-    positions = new.positions * keep[:, None]
-    return replace(new, positions=positions, detected=positions, sigma=new.sigma * keep)
+def without_unseen(new: Tracing, old: Tracing) -> Tracing:
+    """A new detection, less the points that the old one left out, and with its reasons."""
+    marks = new.landmarks
+    keep = np.where(present(old.landmarks.detected) | old.landmarks.edited, 1, np.nan)
+    positions = marks.positions * keep[:, None]
+    marks = replace(marks, positions=positions, detected=positions, sigma=marks.sigma * keep)
+    codes = {ADRIFT.code, *(notice.code for notice in new.input_notices)}
+    notices = new.input_notices + tuple(n for n in old.input_notices if n.code not in codes)
+    outside = {*new.provenance["outside_field"], *old.provenance.get("outside_field", ())}
+    return Tracing(marks, new.picture, notices, new.provenance | {"outside_field": sorted(outside)})
 
 
 def with_corrections(new: Tracing, old: Tracing) -> Tracing:

@@ -62,7 +62,7 @@ class Tracing:
     landmarks: Landmarks
     picture: Picture | None
     input_notices: tuple[Notice, ...]
-    """Warnings about the input, which no correction of the points lifts."""
+    """Warnings about the input, which do not follow from the points."""
     provenance: dict[str, Any]
 
 

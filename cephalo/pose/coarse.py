@@ -20,9 +20,8 @@ def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
     (fi, fj, fk), (ni, nj, nk) = factors, volume.size // factors
     kind = volume.voxels.dtype
     limits = np.iinfo(kind) if kind.kind in "iu" else np.finfo(kind)
-    low, high = np.clip([levels.air, 2 * levels.bone - levels.soft], limits.min, limits.max).astype(
-        kind
-    )
+    window = (levels.air, 2 * levels.bone - levels.soft)
+    low, high = np.clip(window, limits.min, limits.max).astype(kind)
 
     def layer(k: int) -> Array:
         slab = volume.voxels[k * fk : (k + 1) * fk, : nj * fj, : ni * fi].clip(low, high)

@@ -7,6 +7,7 @@ EOFError, and a damaged one ``zlib.error``.
 import math
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +16,7 @@ import numpy as np
 
 from cephalo.reading.values import TYPES, gather, rescaled
 from cephalo.shapes import Array
+from cephalo.threads import cores
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,24 @@ def read_block(block: Block, shape: tuple[int, ...], reported: str) -> Array:
                 raise EOFError
             stream.seek(block.start + (spare if skip < 0 else skip))
             if kind.isnative and kind in TYPES and block.rescale == (1, 0):
-                return np.fromfile(stream, kind.name, math.prod(shape)).reshape(shape)
+                return _read_as_is(block.path, stream.tell(), np.empty(shape, kind.name))
             pieces = (stream.read(length // shape[0]) for _ in range(shape[0]))
         planes = (np.frombuffer(piece, kind).reshape(shape[1:]) for piece in pieces)
         return gather(shape[0], enumerate(rescaled(plane, *block.rescale) for plane in planes))
+
+
+def _read_as_is(path: Path, start: int, voxels: Array) -> Array:
+    """On several cores, as most of the time goes into touching new memory."""
+
+    def fill(part: Array) -> None:
+        with path.open("rb") as stream:
+            stream.seek(start + part.ctypes.data - voxels.ctypes.data)
+            if stream.readinto(part.data) < part.nbytes:
+                raise EOFError
+
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(fill, np.array_split(voxels.ravel(), min(cores(), voxels.size))))
+    return voxels
 
 
 def inflated(stream: BinaryIO, least: int) -> Iterator[bytes]:
