@@ -3,6 +3,7 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     CephClassify.py
     CephClassifyLib/__init__.py
+    CephClassifyLib/labels.py
     CephClassifyLib/logic.py
     CephClassifyLib/measurement_box.py
     CephClassifyLib/output_box.py

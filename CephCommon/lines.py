@@ -23,9 +23,10 @@ def draw(point_list: Node, positions: Array) -> None:
         cells.InsertNextCell(2, [corners.InsertNextPoint(*end) for end in ends])
     node = next(iter(records.made_from(point_list, "Lines", KIND)), None) or _add(point_list)
     mesh = node.GetPolyData()
-    mesh.SetPoints(corners)
-    mesh.SetLines(cells)
-    mesh.Modified()
+    with slicer.util.NodeModify(node):  # The views hear of it once.
+        mesh.SetPoints(corners)
+        mesh.SetLines(cells)
+        mesh.Modified()
 
 
 def _add(point_list: Node) -> Node:

@@ -6,6 +6,7 @@ moved or transformed together.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -79,8 +80,10 @@ def read_placed(nodes: Sequence[Node]) -> LandmarkSet:
 
 
 def stored_tracing(node: Node, pixels: Array = NO_PIXELS) -> Tracing:
-    tracing = result.tracing_of(records.read(node, "Tracing"), pixels)
-    return tracing if image_of(node) else replace(tracing, picture=None)
+    tracing = _parsed(records.text_of(node, "Tracing"), node.GetName())
+    picture = tracing.picture and replace(tracing.picture, pixels=pixels)
+    provenance = deepcopy(tracing.provenance)  # It goes out to scripts, in a result.
+    return replace(tracing, picture=picture if image_of(node) else None, provenance=provenance)
 
 
 def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
@@ -148,6 +151,12 @@ def _world(node: Node, n: int) -> list[float]:
     ras = [0.0, 0.0, 0.0]
     node.GetNthControlPointPositionWorld(n, ras)
     return ras
+
+
+@lru_cache(maxsize=2)
+def _parsed(record: str, node_name: str) -> Tracing:
+    """A record stays the same throughout a drag."""
+    return result.tracing_of(records.parse(record, node_name), NO_PIXELS)
 
 
 @lru_cache(maxsize=2)

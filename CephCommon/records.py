@@ -22,10 +22,18 @@ def has(node: Node | None, name: str) -> bool:
 
 def read(node: Node, name: str) -> dict[str, Any]:
     """Empty where the node has no such record."""
-    record: dict[str, Any] = json.loads(node.GetAttribute(f"Cephalo.{name}") or "{}")
+    return parse(text_of(node, name), node.GetName())
+
+
+def text_of(node: Node, name: str) -> str:
+    return node.GetAttribute(f"Cephalo.{name}") or "{}"
+
+
+def parse(text: str, node_name: str) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(text)
     if record.pop("format_version", 0) > FORMAT_VERSION:
         message = _("{name} was saved by a later Cephalo; update the extension.")
-        raise CephaloError("newer-format", message.format(name=node.GetName()))
+        raise CephaloError("newer-format", message.format(name=node_name))
     return record
 
 

@@ -1,5 +1,7 @@
 """Volume nodes to and from scans and radiographs. Nodes are RAS; all else here is LPS."""
 
+from functools import lru_cache
+
 import numpy as np
 import slicer
 import vtk
@@ -43,8 +45,14 @@ def index_to_world(node: Node) -> Array:
 
 def pixel_to_world(node: Node) -> Array:
     """For a flat volume: from (column, row, pixels of depth) to LPS."""
-    matrix = index_to_world(node)
-    thin = 2 - int(np.argmin(node.GetImageData().GetDimensions()[::-1]))
+    sizes = node.GetImageData().GetDimensions()
+    return _flat_to_world(index_to_world(node).tobytes(), sizes).copy()
+
+
+@lru_cache(maxsize=1)
+def _flat_to_world(from_indices: bytes, sizes: tuple[int, ...]) -> Array:
+    """Each step of a drag asks."""
+    matrix, thin = np.frombuffer(from_indices).reshape(4, 4), 2 - int(np.argmin(sizes[::-1]))
     across, down = np.delete(matrix[:3, :3], thin, axis=1).T
     depth = np.cross(across, down) / np.linalg.norm(down)
     return affine(np.column_stack([across, down, depth]), matrix[:3, 3])

@@ -21,6 +21,7 @@ class ShapeBox:
 
     def __init__(self, label: Any) -> None:
         self._label = label
+        label.setFixedSize(_SIDE, _SIDE)  # Or each picture has the panel laid out again.
         self._due: tuple[Array, Array] | None = None
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)

@@ -6,6 +6,7 @@ from slicer.i18n import tr as _
 
 from cephalo.case.model import Case
 from cephalo.classification.explain import reasons
+from CephClassifyLib import labels
 from CephClassifyLib.logic import CephClassifyLogic
 from CephClassifyLib.measurement_box import MeasurementBox
 from CephClassifyLib.output_box import OutputBox
@@ -59,11 +60,13 @@ class CephClassifyWidget(Panel):
             _("Class {label}").format(label=found.label) if found else _("Class withheld")
         )
         shares = found.probabilities if found else {}
-        ui.sharesLabel.text = "\n".join(f"{name}: {share:.0%}" for name, share in shares.items())
+        labels.show(ui.sharesLabel, "\n".join(f"{name}: {p:.0%}" for name, p in shares.items()))
         warnings = [n.message for n in case.input_notices + case.assessment.notices]
-        ui.warningsLabel.text, ui.warningsLabel.visible = "\n\n".join(warnings), bool(warnings)
+        labels.show(ui.warningsLabel, "\n\n".join(warnings))
+        ui.warningsLabel.visible = bool(warnings)
         *lines, verdict = reasons(found, case.assessment.measurements) if found else [""]
-        ui.reasonsLabel.text, ui.verdictLabel.text = "\n".join(lines), verdict
+        labels.show(ui.reasonsLabel, "\n".join(lines))
+        labels.show(ui.verdictLabel, verdict)
         self.measurements.show(case)
         classifier = classifying.classifier_at(state.path("classifier"))
         ui.shapeLabel.visible = found is not None

@@ -6,7 +6,8 @@ Q_INVOKABLE in its class's header. A trailing ``()`` marks a method, which a pro
 
 MEMBERS = {
     "QObject": "name objectName children()",
-    "QWidget": """enabled visible toolTip font styleSheet minimumSize layout()""",
+    "QWidget": """enabled visible toolTip font styleSheet minimumSize width height layout()
+        heightForWidth() setFixedSize() setMinimumSize() setMaximumSize()""",
     "QLayout": "addWidget() leftMargin topMargin rightMargin bottomMargin",
     "QBoxLayout": "addStretch()",
     "QAbstractButton": "text checked",

@@ -17,8 +17,8 @@ class Strict:
         real = self._real
         if is_property(real, name):
             name = "objectName" if name == "name" else name
-            return wrap(real.property(name) if _in_qt(real, name) else getattr(real, name))
-        if f"{name}()" in _members(type(real)) and not _in_qt(real, name):
+            return wrap(real.property(name) if _in_qt(type(real), name) else getattr(real, name))
+        if f"{name}()" in _members(type(real)) and not _in_qt(type(real), name):
             return positional(getattr(real, name))
         raise AttributeError(f"{type(real).__name__} has no confirmed member '{name}'")
 
@@ -28,7 +28,7 @@ class Strict:
             raise AttributeError(f"{type(real).__name__} has no confirmed property '{name}'")
         if type(value).__module__ == "numpy":
             raise ValueError(f"Property '{name}' does not accept a {type(value)}")
-        if not _in_qt(real, name):
+        if not _in_qt(type(real), name):
             setattr(real, name, unwrap(value))
         elif not real.setProperty(name, unwrap(value)):
             raise ValueError(f"Property '{name}' does not accept {value!r}")
@@ -80,6 +80,7 @@ def _members(kind):
     return {member for name in _lineage(kind) for member in MEMBERS.get(name, "").split()}
 
 
-def _in_qt(real, name):
+@cache
+def _in_qt(kind, name):
     """Whether Qt knows a property of this name, which in PythonQt hides the getter."""
-    return isinstance(real, QtCore.QObject) and real.metaObject().indexOfProperty(name) >= 0
+    return issubclass(kind, QtCore.QObject) and kind.staticMetaObject.indexOfProperty(name) >= 0

@@ -1,5 +1,6 @@
 """The paper's classifier, as plain numbers that are stored in JSON."""
 
+import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,7 @@ FORMAT_VERSION = 1
 SHIPPED = DATA / "classifier.json"
 OWN_LABELS = {"labels": "own"}
 """Marks the ``training`` of a classifier that did not learn the labelling rule."""
-_PAIRS = np.triu_indices(len(COMMON), k=1)
-_FEATURES = 2 * len(COMMON) + len(_PAIRS[0])
+_FEATURES = 2 * len(COMMON) + math.comb(len(COMMON), 2)
 
 
 def features(aligned: Array) -> Array:
@@ -26,8 +26,8 @@ def features(aligned: Array) -> Array:
 
 def _features(points: Array) -> Array:
     numbers = as_complex(points)
-    distances = np.abs(numbers[..., _PAIRS[0]] - numbers[..., _PAIRS[1]])
-    return np.concatenate([points.reshape(*points.shape[:-2], -1), distances], axis=-1)
+    distances = [np.abs(numbers[..., n:] - numbers[..., n - 1 : n]) for n in range(1, len(COMMON))]
+    return np.concatenate([points.reshape(*points.shape[:-2], -1), *distances], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +66,11 @@ class Classifier:
         """The logits of one such face or many, from its 12 common landmarks."""
         # Imputing the point, not each feature, keeps its distances true to the other points.
         mean = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
-        standard = (_features(np.where(np.isnan(common), mean, common)) - self.mean) / self.scale
+        centred = _features(np.where(np.isnan(common), mean, common))
+        centred -= self.mean
+        weights = self.coefficients / self.scale
         # Not ``@``: waking BLAS's threads takes longer than a dragged point can wait.
-        return np.asarray(np.einsum("...f,cf", standard, self.coefficients) + self.intercepts)
+        return np.asarray(np.einsum("...f,cf", centred, weights) + self.intercepts)
 
 
 def load_classifier(path: Path | None = None) -> Classifier:

@@ -28,17 +28,21 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
         basis = midline if len(midline) >= 4 else known
         _, spread, axes = np.linalg.svd(basis - basis.mean(axis=0))
         normal = axes[2] if spread[1] > 0.15 * spread[0] else LEFT  # A line fixes no plane.
+        # Rounded, so that a point that moves within the plane leaves the others' last bits be.
+        normal = unit(normal.round(13))
     normal = normal if normal @ LEFT >= 0 else -normal
     hint = ANTERIOR if abs(normal @ ANTERIOR) < 0.9 else INFERIOR
     forward = unit(hint - (hint @ normal) * normal)
     flat: Array = positions @ np.array([forward, np.cross(forward, normal)]).T
     mirrored: Array = flat * [1, -1]
-    gain = misfit(flat, reference) - misfit(mirrored, reference)
-    return mirrored if gain > 0.15 * radius(reference) else flat
+    to_beat = misfit(flat, reference) - 0.15 * radius(reference)
+    return mirrored if to_beat > 0 and misfit(mirrored, reference) < to_beat else flat
 
 
 def across_pairs(positions: Array, pair_spans: Array) -> Array | None:
     """The mean direction from one side to the other; None without pairs."""
+    if not len(pair_spans):
+        return None
     # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.
     spans = pair_spans[np.linalg.norm(pair_spans, axis=1) > radius(positions) / 2]
     # Turning all spans one way makes a swapped left and right harmless.
@@ -60,7 +64,7 @@ def align(points: Array, reference: Array) -> Array:
 
 def without(points: Array, symbols: tuple[str, ...]) -> Array:
     """One face or many, with the given landmarks missing."""
-    return np.where(np.isin(SYMBOLS, symbols)[:, None], np.nan, points)
+    return np.where([[symbol in symbols] for symbol in SYMBOLS], np.nan, points)
 
 
 def misfit(points: Array, reference: Array) -> float:

@@ -53,7 +53,7 @@ _OPERATORS: dict[type, Callable[..., Array]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Definition:
     name: str
     unit: str
