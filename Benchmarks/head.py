@@ -7,7 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from cephalo.images import Volume
-from cephalo.pose.levels import estimate_levels
+from cephalo.pose.head import find_head
+from cephalo.projection import levelled
 from cephalo.reading.scans import read_image
 
 SIZE, VOXEL_MM = (576, 576, 440), 0.4
@@ -25,8 +26,9 @@ def read_scan(path: Path) -> Volume:
 
 
 def write_resampled(scan: Volume, path: Path) -> Path:
-    """The middle of the scan as int16 along the patient's axes, air -1000 and soft tissue 0."""
-    levels = estimate_levels(scan)
+    """The scan at the face's height: int16 along the patient's axes, air -1000, soft tissue 0."""
+    head = levelled(find_head(scan))
+    levels, centre = head.levels, np.append(scan.centre[:2], head.pose.centre[2])
     values = 1000 * (scan.voxels.astype(np.float32) - levels.soft) / (levels.soft - levels.air)
     image = sitk.GetImageFromArray(values)
     image.SetOrigin(scan.origin.tolist())
@@ -35,7 +37,7 @@ def write_resampled(scan: Volume, path: Path) -> Path:
     fine = sitk.Resample(
         image,
         SIZE,
-        outputOrigin=(scan.centre - VOXEL_MM * (np.array(SIZE) - 1) / 2).tolist(),
+        outputOrigin=(centre - VOXEL_MM * (np.array(SIZE) - 1) / 2).tolist(),
         outputSpacing=[VOXEL_MM] * 3,
         outputDirection=np.eye(3).ravel().tolist(),
         defaultPixelValue=-1000,

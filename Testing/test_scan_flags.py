@@ -57,8 +57,8 @@ def test_a_cut_is_named_until_its_points_are_placed(
 
 
 def test_a_round_field_padded_like_tissue_loses_the_nose_and_both_ears(adult):
-    centre = adult.places[INDEX["Pn"]] - 74 * ANTERIOR
-    result, _ = variants.analyse(variants.in_cylinder(adult.volume, 0, centre, 66))
+    centre = adult.places[INDEX["Pn"]] - 62 * ANTERIOR  # Each porion is 70 mm from it.
+    result, _ = variants.analyse(variants.in_cylinder(adult.volume, 0, centre, 56))
     assert {"Pn", "Po"} <= missing(result) and "nose-cut-off" in codes(result)
     assert not {"S", "N", "A", "B"} & missing(result)
 

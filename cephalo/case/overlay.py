@@ -48,11 +48,16 @@ def backdrop(case: Case) -> tuple[Image.Image, Array, float]:
     if case.picture is None:
         picture = Image.new("L", (SIDE, SIDE), 24)
     else:
-        box = (*(corner + 0.5), *(corner + 0.5 + side))
-        picture = to_picture(case.picture.pixels, clip_percent=0.2).transform(
-            (SIDE, SIDE), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC
-        )
+        picture = _square(to_picture(case.picture.pixels, clip_percent=0.2), corner + 0.5, side)
     return picture, (points - corner) * SIDE / side - 0.5, SIDE / side / spacing
+
+
+def _square(image: Image.Image, corner: Array, side: float) -> Image.Image:
+    """Black beyond the image. Resizing is the quicker way, but cannot reach beyond it."""
+    box = (*corner, *(corner + side))
+    if (corner >= 0).all() and (corner + side <= image.size).all():
+        return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
+    return image.transform((SIDE, SIDE), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC)
 
 
 def tracing_lines(points: Array) -> Array:
