@@ -1,4 +1,4 @@
-"""Remake the pictures of docs/slicer.md, on the test host: python Testing/take_pictures.py"""
+"""Remake the pictures of docs/clinic.md, on the test host: python Testing/take_pictures.py"""
 
 from pathlib import Path
 

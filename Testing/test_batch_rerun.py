@@ -104,7 +104,7 @@ def test_corrections_reach_the_summary_and_outlive_changes(rerun):
     ("preset", "changes"),
     [("default", {"yaw": 2}), ("default", {"part": "left"}), ("paper", {"pose": "automatic"})],
 )
-def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, rerun):
+def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, case, rerun):
     def save(view):
         result = read_json(RESULT)
         result["provenance"]["drr"] = {"view": asdict(view)}
@@ -114,7 +114,7 @@ def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, rerun):
     save(View.of(preset, **changes))
     analysed, row = rerun()
     assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
-    assert "by hand" in refusal(folder.check_replaceable, RESULT.parent, None, []).message
+    assert "by hand" in refusal(folder.check_replaceable, RESULT.parent, case, []).message
     save(View.of(preset))
     assert rerun()[0] == 1
 

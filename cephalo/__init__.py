@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cephalo.api import analyze, classify, demo
     from cephalo.outputs import compare, report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["CephaloError", "__version__", "analyze", "classify", "compare", "demo", "report"]
 
 

@@ -19,7 +19,7 @@ class CephaloError(Exception):
 
 @dataclass(frozen=True)
 class Notice:
-    """A reason to review a result. docs/warnings.md lists the codes."""
+    """A reason to review a result. docs/formats.md lists the codes."""
 
     code: str
     message: str

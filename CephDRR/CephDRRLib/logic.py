@@ -13,7 +13,7 @@ from CephCommon.tasks import Job, Steps, Task
 
 
 class CephDRRLogic(Logic):
-    """``view`` takes the keywords that docs/slicer.md lists, such as ``part="left"``."""
+    """``view`` takes the keywords that docs/clinic.md lists, such as ``part="left"``."""
 
     def render(self, scan: Node, *, keepCorrections: bool = True, **view: Any) -> Task[Node]:
         """A scan to its radiograph's node. An earlier one is updated, with its landmarks."""

@@ -16,7 +16,7 @@ FORMAT_VERSION = 2
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """docs/models.md explains each field."""
+    """docs/training.md explains each field."""
 
     name: str
     landmarks: tuple[str, ...]

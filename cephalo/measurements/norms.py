@@ -1,4 +1,4 @@
-"""Norms, from the shipped file or a user's own. docs/measurements.md describes the format."""
+"""Norms, from the shipped file or a user's own. docs/formats.md describes the format."""
 
 import math
 from dataclasses import dataclass
