@@ -36,7 +36,9 @@ def test_corrections_follow_the_head_through_poses_views_and_transforms(
     user.run(drr.ui.renderButton)
     image = slicer.util.getNode("head DRR")
     assert abs(np.linalg.solve(ijk_to_ras(image), [*position(node, "B"), 1])[2]) < 1e-3
-    assert np.linalg.norm(position(node, "B") - moved) > 5
+    depth = abs(np.linalg.solve(ijk_to_ras(image), [*moved, 1])[2]) * image.GetSpacing()[2]
+    assert np.linalg.norm(position(node, "B") - moved) == pytest.approx(depth, abs=0.05)
+    assert depth > 3  # Ten times the error that the way back may have.
     assert sources(classify, node) == edits
     assert "plane of symmetry" in classify.ui.warningsLabel.text
     nudge(node, "B", (0, 0, 0.05))  # Touched in this pose, it must keep its depth.
