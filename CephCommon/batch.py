@@ -14,6 +14,7 @@ from cephalo.batch.subjects import Subject, list_subjects
 from cephalo.batch.summary import review_order
 from cephalo.case.folder import RESULT
 from cephalo.cli import cohort
+from cephalo.drr.view import View
 from cephalo.errors import CephaloError, within_memory
 from cephalo.files import staged
 from cephalo.images import Volume
@@ -94,7 +95,7 @@ def _save_scene(subject: Subject, folder: Path) -> None:
         if isinstance(volume, Volume):
             scan = volumes.add_scan(volume, subject.folder)
             rendering.link(image, scan, volumes.index_to_world(scan))
-            records.write(scan, "View", rendering.read_projection(image).settings.get("view", {}))
+            rendering.write_view(scan, View.recorded(rendering.read_projection(image).settings))
             state.choose("Scan", scan)
             views.show_scan(scan)
             views.show(image, node)

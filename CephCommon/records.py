@@ -25,20 +25,24 @@ def read(node: Node, name: str) -> dict[str, Any]:
     return parse(text_of(node, name), node.GetName())
 
 
+def version_of(node: Node, name: str) -> int:
+    return int(json.loads(text_of(node, name)).get("format_version", 0))
+
+
 def text_of(node: Node, name: str) -> str:
     return node.GetAttribute(f"Cephalo.{name}") or "{}"
 
 
-def parse(text: str, node_name: str) -> dict[str, Any]:
+def parse(text: str, node_name: str, latest: int = FORMAT_VERSION) -> dict[str, Any]:
     record: dict[str, Any] = json.loads(text)
-    if record.pop("format_version", 0) > FORMAT_VERSION:
+    if record.pop("format_version", 0) > latest:
         message = _("{name} was saved by a later Cephalo; update the extension.")
         raise CephaloError("newer-format", message.format(name=node_name))
     return record
 
 
-def write(node: Node, name: str, record: dict[str, Any]) -> None:
-    node.SetAttribute(f"Cephalo.{name}", json.dumps({"format_version": FORMAT_VERSION} | record))
+def write(node: Node, name: str, record: dict[str, Any], version: int = FORMAT_VERSION) -> None:
+    node.SetAttribute(f"Cephalo.{name}", json.dumps({"format_version": version} | record))
 
 
 def erase(node: Node, name: str) -> None:

@@ -18,6 +18,8 @@ from CephCommon import dependencies, placement, points, records, tracker, views,
 from CephCommon.records import Node
 from CephCommon.tasks import Job, Steps
 
+_VIEW_FORMAT = 2
+
 
 def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
     volume, matrix = volumes.read_scan(scan), volumes.index_to_world(scan)
@@ -36,7 +38,7 @@ def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
         records.remove(*records.made_from(image, "Heatmaps", volumes.KIND))
     write_projection(image, projection)
     link(image, scan, matrix)
-    records.write(scan, "View", asdict(view))
+    write_view(scan, view)
     for history, tracing, convert in lists:
         history.translate(tracing, convert)
         if not keep_corrections:
@@ -89,3 +91,12 @@ def _carrier(node: Node, projection: Projection, matrix: Array) -> Callable[[Tra
     notices = projection.notices + (ADRIFT,) * (ADRIFT not in stored.input_notices)
     motion = points.to_world(node, stored.picture)
     return partial(carry, projection=replace(projection, notices=notices), motion=motion)
+
+
+def read_view(node: Node) -> View:
+    view = View(**records.parse(records.text_of(node, "View"), node.GetName(), _VIEW_FORMAT))
+    return view if records.version_of(node, "View") == _VIEW_FORMAT else view.upgraded()
+
+
+def write_view(node: Node, view: View) -> None:
+    records.write(node, "View", asdict(view), _VIEW_FORMAT)

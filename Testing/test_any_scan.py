@@ -64,7 +64,7 @@ def test_the_order_of_the_axes_does_not_matter(clean):
     corner = source.to_patient((source.size - 1) * [1, 0, 1])
     voxels = source.voxels[::-1, :, ::-1].transpose(2, 0, 1).copy()
     volume = Volume(voxels, corner, (source.axes * [-1, 1, -1])[:, [1, 2, 0]])
-    assert moved(clean, variants.analyse(volume)[1], "axes") <= 0.5
+    assert moved(clean, variants.analyse(volume)[1], "axes") <= 0.1
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from head_variants import in_cylinder
 from helpers import codes, edit_point, refusal, write_volume
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import cephalo
+from cephalo.case.model import Picture, Projection
 from cephalo.comparison.registration import LEAST_CORRELATION, Base, register
+from cephalo.comparison.scans import Visit, gives_radiograph
+from cephalo.drr.presets import render
+from cephalo.drr.view import View
 from cephalo.geometry import ANTERIOR, LEFT, transformed
+from cephalo.pipeline import trace_projection
+from cephalo.pose.head import find_head
 from cephalo.reading.scans import read_image
 
 TURN = Rotation.from_euler("xyz", [8, -5, 6], degrees=True).as_matrix()
@@ -103,3 +110,18 @@ def test_a_scan_is_found_checked_and_never_named(head, tmp_path):
     )
     error = refusal(cephalo.compare, case, later, tmp_path / "out", scans=[scan, scan])
     assert error.code == "other-scan"
+
+
+def test_a_case_differs_from_itself_in_nothing(head_file, tmp_path):
+    cephalo.analyze(head_file, tmp_path / "a")
+    found = cephalo.compare(tmp_path / "a", tmp_path / "a", tmp_path / "out")
+    assert found["superimposition"]["method"] == "registration"
+    assert max(abs(found["changes"][key]["change"]) for key in ("SNA", "ANB", "Wits")) < 0.1
+
+
+def test_a_padded_scan_is_known_again_by_a_case_that_projected_its_padding(head, model):
+    """As Cephalo 0.1 did."""
+    padded = in_cylinder(head.volume, 0)
+    drr = render(padded, View(), head=replace(find_head(padded), volume=padded))
+    shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), (), drr.settings)
+    assert gives_radiograph(padded, Visit(trace_projection(shown, None, model)[0]))

@@ -1,7 +1,10 @@
 """Model cards, and models that see the whole image as the paper's does."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -96,3 +99,10 @@ def test_weights_in_another_file_are_refused(tmp_path):
     graph.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(9), "spare"))
     onnx.save(graph, folder / "model.onnx", save_as_external_data=True, size_threshold=0)
     assert "external_data=False" in refusal(Model, folder).message
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    code = "from cephalo.detection.model import shipped_model; shipped_model()"
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_", "CI"))}
+    subprocess.run([sys.executable, "-c", code], env=kept | {"HOME": str(tmp_path)}, check=True)
+    assert not [*tmp_path.rglob("*onnxruntime*")]

@@ -76,7 +76,18 @@ def test_a_pose_set_by_hand_is_replaced_by_another_but_not_unasked(head, head_fi
     assert np.degrees(np.arccos(np.dot(*rights))) == pytest.approx(10)
     assert errors(second, head.landmarks + np.array([1, 0, 0])).mean() < 1.5
     assert refusal(cephalo.analyze, head_file, tmp_path).code == "would-overwrite"
+    other = write_volume(replace(head.volume, origin=head.volume.origin + 2), tmp_path / "b.nrrd")
+    assert refusal(cephalo.analyze, other, tmp_path, shift=1).code == "would-overwrite"
     assert refusal(cephalo.analyze, film, tmp_path / "film", yaw=3).code == "unsupported"
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_an_unlevelled_view_undoes_yaw_and_keeps_the_scans_pitch(head, preset):
+    turn = Rotation.from_euler("xz", [15, 10], degrees=True).as_matrix()
+    volume = Volume(head.volume.voxels, turn @ head.volume.origin, turn @ head.volume.axes)
+    geometry = radiograph(volume, View.of(preset, pose="unlevelled")).geometry
+    assert geometry.beam == pytest.approx(turn[:, 0], abs=0.01)
+    assert geometry.down == pytest.approx([0, 0, -1], abs=0.01)
 
 
 def test_a_body_without_a_face_is_projected_as_scanned_and_says_so():

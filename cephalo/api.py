@@ -38,11 +38,11 @@ def analyze(
     yaw: float = 0.0,
     shift: float = 0.0,
 ) -> dict[str, Any]:
-    """Analyse a volume, a DICOM folder or a lateral radiograph.
+    """Analyse a volume, a DICOM folder or zip, or a lateral radiograph.
 
     ``spacing`` is a radiograph's pixel size in mm, and ``series`` a DICOM series number.
-    ``pose`` is "automatic" or "scanned", in place of the preset's; ``pitch``, ``roll`` and ``yaw``
-    (degrees) and ``shift`` (mm) adjust it.
+    ``pose`` is "automatic", "scanned" or "unlevelled", in place of the preset's; ``pitch``,
+    ``roll`` and ``yaw`` (degrees) and ``shift`` (mm) adjust it.
     Raises CephaloError for a refused input, after recording the refusal in ``output``.
     """
     if spacing is not None and not 0 < spacing < math.inf:

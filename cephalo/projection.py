@@ -33,19 +33,21 @@ _NOT_LEVELLED = Notice(
 )
 
 
-def radiograph(volume: Volume, view: View, engine: str = "siddon") -> Drr:
+def radiograph(
+    volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
+) -> Drr:
     """The paper's own view needs no pose, and so no head."""
     if (view.preset, view.pose) == ("paper", "scanned"):
-        return render(volume, view, engine)
+        return render(volume, view, engine, through)
     head = levelled(find_head(volume))
-    drr = render(volume, view, engine, head=head)
+    drr = render(volume, view, engine, through, head)
     unlevel = view.pose == "automatic" and not view.pitch and not head.pose.levelled
-    return replace(drr, notices=drr.notices + (_NOT_LEVELLED,) * unlevel)
+    return replace(drr, notices=drr.notices + (_NOT_LEVELLED,) * (unlevel and through is None))
 
 
 def project(volume: Volume, view: View, through: Geometry | None = None) -> Projection:
     """``through`` is a geometry to use in place of the one that the view finds."""
-    drr = radiograph(volume, view) if through is None else render(volume, view, through=through)
+    drr = radiograph(volume, view, through=through)
     pose = drr.pose or find_head(volume).pose
     fitted = pose.midplane
     # The paper's plane is the scanner's. Any other is, or is meant as, the midsagittal one.

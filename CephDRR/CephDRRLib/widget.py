@@ -115,9 +115,9 @@ def _scan() -> Node | None:
 
 def _view() -> View:
     """Each scan has its own, so that one head's pose is never applied to the next."""
-    return View(**records.read(_scan() or state.node(), "View"))
+    return rendering.read_view(_scan() or state.node())
 
 
 def _put(view: View) -> None:
-    records.write(_scan() or state.node(), "View", asdict(view))
+    rendering.write_view(_scan() or state.node(), view)
     state.node().Modified()

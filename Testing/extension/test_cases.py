@@ -14,6 +14,7 @@ from scenes import nudge, position, sources, value
 
 import cephalo
 from cephalo.cli.main import main
+from cephalo.drr.view import CHOICES
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -122,10 +123,23 @@ def test_the_first_scene_format_opens(app, landmarks, classify, drr):
     (node,) = landmarks.followedLists()
     assert sources(classify, node) == {"B": "edited", "Co": "missing"}
     assert user.rows(classify.ui.measurementTable)["ANB"][0] == "4.0\N{DEGREE SIGN}"
-    assert drr.ui.pitchBox.value == 5
+    assert (drr.ui.pitchBox.value, CHOICES["pose"][drr.ui.poseBox.currentIndex]) == (
+        5,
+        "unlevelled",
+    )
     edited = position(node, "B")
     landmarks.logic.resetPoint(node, "B")
     assert np.linalg.norm(position(node, "B") - edited) == pytest.approx(4, abs=0.05)
+
+
+@pytest.mark.parametrize(("version", "pose"), [(1, "unlevelled"), (2, "automatic")])
+def test_a_pitch_by_hand_counts_from_where_it_did_when_it_was_saved(drr, head_file, version, pose):
+    scan = user.load_volume(head_file)
+    view = {"format_version": version, "pose": "automatic", "pitch": -12.0}
+    scan.SetAttribute("Cephalo.View", json.dumps(view))
+    drr.refresh()
+    user.settle()
+    assert (drr.ui.pitchBox.value, CHOICES["pose"][drr.ui.poseBox.currentIndex]) == (-12, pose)
 
 
 def test_a_second_scene_shows_its_own_points_alone(app, view, landmarks, classify, opened):

@@ -9,8 +9,9 @@ from cephalo.errors import CephaloError, Notice
 
 _OUTDATED = Notice(
     "outdated",
-    "The input or the settings changed after this case was made, or the batch did not make it; "
-    "run the batch again, with --overwrite to give up any corrections.",
+    "The input, the settings or Cephalo's version changed after this case was made, or the batch "
+    "did not make it; running the batch again renews it unless it has corrections, which only "
+    "--overwrite gives up.",
 )
 _BEHIND = Notice(
     "corrections-pending",

@@ -101,7 +101,7 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
             landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
-            if has_own_view(result) and not has_own_view({"provenance": case.provenance}):
+            if has_own_view(result) and not _adjusts_again(result, case):
                 return "a case whose view was adjusted by hand"
         added: tuple[str, ...] = ()
         if (folder / MARKUPS) in there:
@@ -114,6 +114,14 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     if (folder / RADIOGRAPH) in there and (case.picture is None or not had_image):
         return "a radiograph that this run would discard"
     return None
+
+
+def _adjusts_again(result: dict[str, Any], case: Case) -> bool:
+    """Whether a person has set another view of the same scan, which its fitted plane tells."""
+    old, new = (
+        p.get("drr", {}).get("fitted_plane") for p in (result["provenance"], case.provenance)
+    )
+    return old is not None and old == new and has_own_view({"provenance": case.provenance})
 
 
 def _holds_result(folder: Path) -> bool:

@@ -37,7 +37,7 @@ def add_commands(add_parser: AddParser) -> None:
 
     analyze = command(add_parser, "analyze", _analyze, "a scan or radiograph to a case folder")
     analyze.add_argument(
-        "input", type=Path, help="a volume, a DICOM folder or a lateral radiograph"
+        "input", type=Path, help="a volume, a DICOM folder or zip, or a lateral radiograph"
     )
     _add_case_folder(analyze)
     analyze.add_argument(
@@ -47,7 +47,7 @@ def add_commands(add_parser: AddParser) -> None:
     add_model(analyze)
 
     drr = command(add_parser, "drr", _drr, "project a scan to a lateral radiograph")
-    drr.add_argument("volume", type=Path, help="a volume or a DICOM folder")
+    drr.add_argument("volume", type=Path, help="a volume, or a DICOM folder or zip")
     about = (
         f"{', '.join(_PLACED)} for unwindowed values, .dcm at true size, or a picture such as .png"
     )
@@ -89,8 +89,9 @@ def _add_scan_options(parser: ArgumentParser) -> None:
     pose = parser.add_argument_group("a scan's pose")
     pose.add_argument(
         "--pose",
-        choices=("automatic", "scanned"),
-        help="level the head, or keep the scan's own axes (default: as the preset does)",
+        choices=("automatic", "scanned", "unlevelled"),
+        help="level the head, keep the scan's own axes, or undo roll and yaw alone "
+        "(default: as the preset does)",
     )
     for name, (unit, about) in _ADJUSTMENTS.items():
         pose.add_argument(f"--{name}", type=number, default=0.0, metavar=unit, help=about)

@@ -35,8 +35,10 @@ def retrace(
 ) -> tuple[Tracing, Tracing, list[str]]:
     """Also which of S and N were followed from the earlier tracing instead of being found anew."""
     first, whole = cases[0], replace(view, part="whole") if view.part in ("slab", "mip") else view
-    # Tracing the earlier scan again with the same model and view would give what it has.
-    if whole != view or first.provenance["model"]["sha256"] != model.sha256:
+    # Tracing the earlier scan again with the same model and view would give what it has, unless
+    # Cephalo 0.1 rendered it, which recorded no pose and took other grey levels.
+    alike = whole == view and "pose" in first.provenance["drr"]
+    if not alike or first.provenance["model"]["sha256"] != model.sha256:
         first = _traced(first, scans[0], np.eye(4), first, whole, model)
     second = _traced(cases[1], scans[1], fit.motion, first, whole, model)
     followed = [symbol for symbol in fit.shifts if not second.landmarks.edited[INDEX[symbol]]]
@@ -64,4 +66,5 @@ def _traced(
     shown = replace(shown, picture=replace(shown.picture, midplane=like.picture.midplane))
     found = pipeline.trace_projection(shown, moved, model)[0]
     found = with_corrections(found, carry(case, shown, motion))
-    return replace(found, input_notices=(*dict.fromkeys(case.input_notices + found.input_notices),))
+    by_code = {notice.code: notice for notice in found.input_notices + case.input_notices}
+    return replace(found, input_notices=tuple(by_code.values()))

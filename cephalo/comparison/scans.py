@@ -11,8 +11,9 @@ from cephalo.case.model import Tracing
 from cephalo.drr.view import View
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
-from cephalo.pose.head import Pose, find_head
+from cephalo.pose.head import Head, Pose
 from cephalo.pose.levels import Levels
+from cephalo.pose.padding import without_padding
 from cephalo.reading.scans import read_image
 
 _GREY_TOLERANCE = 0.02
@@ -32,8 +33,7 @@ class Visit:
 
     @property
     def view(self) -> View:
-        settings = self.tracing.provenance["drr"]
-        return View(**settings["view"]) if "view" in settings else View.of(settings["preset"])
+        return View.recorded(self.tracing.provenance["drr"])
 
 
 def scan_of(visit: Visit, when: str) -> Volume | None:
@@ -57,13 +57,20 @@ def scan_of(visit: Visit, when: str) -> Volume | None:
 
 
 def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
+    volume = read_image(path, series)
+    return volume if isinstance(volume, Volume) and gives_radiograph(volume, visit) else None
+
+
+def gives_radiograph(volume: Volume, visit: Visit) -> bool:
     from cephalo.drr.presets import render
 
-    volume, picture = read_image(path, series), visit.tracing.picture
-    if picture is None or not visit.from_scan or not isinstance(volume, Volume):
-        return None
-    head = None
-    if levels := visit.tracing.provenance["drr"].get("levels"):  # As they were estimated then.
-        head = find_head(volume, Levels(**levels), Pose.of(picture.geometry))
+    if (picture := visit.tracing.picture) is None or not visit.from_scan:
+        return False
+    head, settings = None, visit.tracing.provenance["drr"]
+    if "levels" in settings:  # As they were estimated then.
+        levels, shown = Levels(**settings["levels"]), volume
+        if "pose" in settings:  # Cephalo 0.1 recorded none, and projected the padding.
+            shown = without_padding(volume, levels.air, levels.soft)
+        head = Head(shown, levels, Pose.of(picture.geometry))
     again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels
-    return volume if np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE else None
+    return bool(np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE)

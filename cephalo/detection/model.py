@@ -1,6 +1,7 @@
 """A landmark model on disk: ``model.onnx`` with its card ``model.json``, or a checkpoint."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -68,6 +69,7 @@ def sha256(content: bytes) -> str:
 
 
 def _open_onnx(path: Path, promised: str | None) -> tuple[str, Callable[[Array], Array]]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Its first event is logged as it is imported.
     import onnxruntime
 
     try:

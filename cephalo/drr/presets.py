@@ -16,12 +16,11 @@ from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
 from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.images import Radiograph, Volume
-from cephalo.pose.head import HALF_WIDTH_MM, Head, Pose, find_head
+from cephalo.pose.head import HALF_WIDTH_MM, Head, Pose, find_head, upright_on
 from cephalo.pose.levels import estimate_levels
 from cephalo.shapes import Array
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
-_SCAN_AXES = (ANTERIOR, INFERIOR)
 _PIXEL_MM, _SCOUT_PIXEL_MM = 0.5, 1.0
 _MARGIN_MM = 15.0
 _BONE_GAIN = 8.0
@@ -55,7 +54,7 @@ def render(
     if view.preset == "paper":
         drr = _paper(volume, view, engine, through, head)
     else:
-        head = head or find_head(volume, pose=None if through is None else Pose.of(through))
+        head = head or find_head(volume)
         drr = _default(head, view, engine, through or _around(head.pose, view))
     settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
     return replace(drr, settings=settings | drr.settings)
@@ -73,10 +72,10 @@ def _paper(
 ) -> Drr:
     size = (view.pixels, view.pixels)
     geometry = Geometry(volume.centre, ANTERIOR, INFERIOR, size, view.pixel_mm, view.source_mm)
-    if view.pose == "automatic":
+    if view.pose != "scanned":
         head = head or find_head(volume)
-        pose = head.pose
-        geometry = replace(geometry, centre=pose.centre, right=pose.anterior, down=pose.inferior)
+        right, down = _axes(head.pose, view)
+        geometry = replace(geometry, centre=head.pose.centre, right=right, down=down)
     geometry = through or view.adjust(geometry)
     law, notices = Attenuation(view.threshold), []
     if _lacks_air(volume):
@@ -109,9 +108,15 @@ def _around(pose: Pose, view: View, pixel_mm: float = _PIXEL_MM) -> Geometry:
         cos, sin = (abs(part(math.radians(view.pitch))) for part in (math.cos, math.sin))
         extent = cos * extent + sin * extent[::-1] + 2 * _MARGIN_MM
     columns, rows = np.ceil(extent / pixel_mm).astype(int).tolist()
-    right, down = (pose.anterior, pose.inferior) if view.pose == "automatic" else _SCAN_AXES
-    geometry = Geometry(pose.centre, right, down, (columns, rows), pixel_mm, view.source_mm)
+    geometry = Geometry(pose.centre, *_axes(pose, view), (columns, rows), pixel_mm, view.source_mm)
     return view.adjust(geometry)
+
+
+def _axes(pose: Pose, view: View) -> tuple[Array, Array]:
+    """The picture's right and down, before any adjustment."""
+    if view.pose == "unlevelled":
+        return upright_on(pose.midplane)
+    return (pose.anterior, pose.inferior) if view.pose == "automatic" else (ANTERIOR, INFERIOR)
 
 
 def _default(head: Head, view: View, engine: str, geometry: Geometry) -> Drr:

@@ -11,7 +11,7 @@ from cephalo.shapes import Array
 CHOICES = {
     "preset": ("default", "paper"),
     "part": ("whole", "left", "right", "slab", "mip"),
-    "pose": ("automatic", "scanned"),
+    "pose": ("automatic", "scanned", "unlevelled"),
 }
 ADJUSTMENTS = ("pitch", "roll", "yaw", "shift_mm")
 _LENGTHS = ("slab_mm", "pixel_mm", "pixels")
@@ -28,7 +28,8 @@ class View:
     source_mm: float | None = None
     """From the source to the image plane; None for a parallel beam."""
     pose: str = "automatic"
-    """The head's own level pose, or the scan's axes. The next four adjust either."""
+    """The head's own level pose, the scan's axes, or the head's plane with the pitch as scanned.
+    The next four adjust any of them."""
     pitch: float = 0.0
     """Degrees that the chin rises in the image."""
     roll: float = 0.0
@@ -65,6 +66,17 @@ class View:
         """From the command's options."""
         view = cls.of(preset, pitch=pitch, roll=roll, yaw=yaw, shift_mm=shift)
         return view if pose is None else replace(view, pose=pose)
+
+    @classmethod
+    def recorded(cls, settings: dict[str, Any]) -> "View":
+        """From a projection's settings. Those of Cephalo 0.1 hold no found pose."""
+        view = cls(**settings["view"]) if "view" in settings else cls.of(settings["preset"])
+        return view if "pose" in settings else view.upgraded()
+
+    def upgraded(self) -> "View":
+        """Cephalo 0.1 did not level a head, so its ``pitch`` counted from the scan's own."""
+        by_hand = self.pose == "automatic" and self.pitch
+        return replace(self, pose="unlevelled") if by_hand else self
 
     @property
     def adjusted(self) -> bool:

@@ -23,14 +23,18 @@ def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
     window = (levels.air, 2 * levels.bone - levels.soft)
     low, high = np.clip(window, limits.min, limits.max).astype(kind)
 
+    # What fills no block is left at the same end of the patient, whichever way an axis runs.
+    first = (volume.size % factors) * (volume.axes.sum(axis=0) < 0)
+    voxels = volume.voxels[first[2] :, first[1] :, first[0] :]
+
     def layer(k: int) -> Array:
-        slab = volume.voxels[k * fk : (k + 1) * fk, : nj * fj, : ni * fi].clip(low, high)
+        slab = voxels[k * fk : (k + 1) * fk, : nj * fj, : ni * fi].clip(low, high)
         rows = slab.reshape(fk, nj, fj, -1).sum(axis=(0, 2), dtype=np.float32)
         return np.asarray(sum(rows[:, i::fi] for i in range(fi)) / factors.prod())
 
     with ThreadPoolExecutor(cores()) as pool:
         means = np.array(list(pool.map(layer, range(nk))), kind)
-    origin = volume.to_patient((factors - 1) / 2)
+    origin = volume.to_patient(first + (factors - 1) / 2)
     return Volume(means, origin, volume.axes * factors)
 
 

@@ -60,12 +60,10 @@ class Head:
     """The copy in 2 mm voxels that the pose was found on."""
 
 
-def find_head(volume: Volume, levels: Levels | None = None, pose: Pose | None = None) -> Head:
-    """Undo roll and yaw; only landmarks can tell the pitch. What is given is not sought."""
-    levels = levels or estimate_levels(volume)
+def find_head(volume: Volume) -> Head:
+    """Undo roll and yaw; only landmarks can tell the pitch."""
+    levels = estimate_levels(volume)
     volume = without_padding(volume, levels.air, levels.soft)
-    if pose is not None:
-        return Head(volume, levels, pose)
     coarse = coarse_copy(volume, levels, 2.0)
     rough = on_common_scale(coarse_copy(coarse, levels, 4.0), levels)
     return Head(volume, levels, _rough_pose(rough), coarse)
@@ -91,6 +89,12 @@ def fitted_to_face(head: Head, pose: Pose) -> Head:
     return replace(head, pose=pose, levels=with_bone_of(head.levels, values))
 
 
+def upright_on(plane: Plane) -> tuple[Array, Array]:
+    """Anterior and inferior in a midsagittal plane, with the pitch as scanned."""
+    inferior = unit(INFERIOR - (INFERIOR @ plane.normal) * plane.normal)
+    return np.cross(inferior, plane.normal), inferior
+
+
 def _rough_pose(rough: Volume) -> Pose:
     smooth = blurred(rough, 2.0)
     body, bones = _body(rough), _buried_bone(smooth)
@@ -103,8 +107,7 @@ def _rough_pose(rough: Volume) -> Pose:
     skull = skull if len(skull) else inner
     plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 3000)
 
-    inferior = unit(INFERIOR - (INFERIOR @ plane.normal) * plane.normal)
-    frame = np.array([np.cross(inferior, plane.normal), inferior])
+    frame = np.array(upright_on(plane))
     head = body[body[:, 2] > min(top, body[:, 2].max()) - _HEAD_HEIGHT_MM] - plane.point
     aside = np.abs(head @ plane.normal)
     flat = head[aside <= max(HALF_WIDTH_MM, aside.min())] @ frame.T
