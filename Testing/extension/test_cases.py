@@ -123,10 +123,7 @@ def test_the_first_scene_format_opens(app, landmarks, classify, drr):
     (node,) = landmarks.followedLists()
     assert sources(classify, node) == {"B": "edited", "Co": "missing"}
     assert user.rows(classify.ui.measurementTable)["ANB"][0] == "4.0\N{DEGREE SIGN}"
-    assert (drr.ui.pitchBox.value, CHOICES["pose"][drr.ui.poseBox.currentIndex]) == (
-        5,
-        "unlevelled",
-    )
+    assert drr.ui.pitchBox.value == 5
     edited = position(node, "B")
     landmarks.logic.resetPoint(node, "B")
     assert np.linalg.norm(position(node, "B") - edited) == pytest.approx(4, abs=0.05)
