@@ -276,3 +276,27 @@ def test_an_end_slice_cut_at_any_byte_is_refused(scan, tmp_path):
     for length in range(0, len(whole), 3):
         last.write_bytes(whole[:length])
         assert last.name in refusal(read_image, tmp_path).message, length
+
+
+def test_an_end_slice_zeroed_from_any_byte_of_its_header_is_refused(scan, tmp_path):
+    last = write_series(replace(scan, voxels=scan.voxels[:3, :4, :4]), tmp_path)[-1]
+    whole = last.read_bytes()
+    for kept in range(0, whole.index(b"\xe0\x7f\x10\x00"), 3):
+        last.write_bytes(whole[:kept].ljust(len(whole), b"\0"))
+        assert last.name in refusal(read_image, tmp_path).message, kept
+
+
+@pytest.mark.parametrize(("name", "filler"), [("1-99", b"\0"), ("1-99", b"\xff"), ("fe", b"\0")])
+def test_an_overwritten_end_slice_is_refused_and_a_report_is_not(scan, name, filler, tmp_path):
+    paths = write_series(scan, tmp_path)
+    report = write_dicom(
+        tmp_path / "1-77", scan.voxels[0], SOPClassUID=uid.XRayRadiationDoseSRStorage
+    )
+    edit([report], Rows=None, Columns=None, PixelData=None, TextValue="dose" * 300)
+    (tmp_path / "viewer.dat").write_bytes(b"MZ" * 900)
+    (tmp_path / "cache.bin").write_bytes(bytes(100_000))
+    assert_same_voxels(read_image(tmp_path), scan)
+    (tmp_path / name).write_bytes(filler * paths[0].stat().st_size)
+    paths[0].unlink()
+    error = refusal(read_image, tmp_path)
+    assert error.code == "unreadable" and error.message.startswith(name)

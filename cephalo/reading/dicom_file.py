@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PREAMBLE_BYTES = 132
 _SLICE_MODALITIES = ("CT", "MR", "PT")
+_INSTANCE_UID = 0x00080018
 _SERIES_UID = 0x0020000E
 
 
@@ -98,6 +99,18 @@ def series_of(path: Path) -> str | None:
         uid = read_partial(stream, is_past, force=True).get("SeriesInstanceUID")
         return str(uid) if uid and passed[-1] else None
     return None
+
+
+def is_instance(path: Path) -> bool:
+    """Whether the file names itself as a DICOM object of any kind, such as a dose report."""
+    from pydicom.filereader import read_partial
+
+    def is_past(tag: int, *_: Any) -> bool:
+        return tag > _INSTANCE_UID
+
+    with suppress(Exception), path.open("rb") as stream:
+        return "SOPInstanceUID" in read_partial(stream, is_past, force=True)
+    return False
 
 
 def _describe(path: Path, dataset: "Dataset", count: int, layout: Layout | None) -> DicomFile:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cephalo.errors import CephaloError, Notice
-from cephalo.reading.damage import truncated
-from cephalo.reading.dicom_file import PREAMBLE_BYTES, DicomFile, series_of
+from cephalo.reading.damage import damaged, truncated
+from cephalo.reading.dicom_file import PREAMBLE_BYTES, DicomFile, is_instance, series_of
 from cephalo.reading.dicom_series import Series, is_scan, slices
 
 _SAME_ACQUISITION = 0.6
@@ -23,10 +23,24 @@ def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[
             foreign = len(folders) == 1 and path.parent not in folders
         if not (foreign and is_scan(chosen)):
             raise error
+    _check_headless(chosen, [path for path in others if path.parent in folders])
+
+
+def _check_headless(chosen: Series, beside: list[Path]) -> None:
+    """A slice that has lost its header is known by two of its name, its size and a blank start."""
     names = {_name_pattern(file.path) for file in chosen}
-    for path in others:  # Cut within its preamble, a slice is known by its name alone.
-        if _name_pattern(path) in names and path.stat().st_size <= PREAMBLE_BYTES:
+    sizes = [file.path.stat().st_size for file in chosen]
+    least, most = min(sizes) / 2, max(sizes) * 2
+    for path in beside:
+        named, size = _name_pattern(path) in names, path.stat().st_size
+        if named and size <= PREAMBLE_BYTES:
             raise truncated(path)
+        sized = least <= size <= most
+        if len(chosen) > 1 and (named or sized):
+            with path.open("rb") as stream:
+                blank = not any(stream.read(PREAMBLE_BYTES))
+            if named + sized + blank >= 2 and not is_instance(path):
+                raise damaged(path, "DICOM")
 
 
 def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> tuple[Notice, ...]:
