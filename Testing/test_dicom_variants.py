@@ -300,3 +300,24 @@ def test_an_overwritten_end_slice_is_refused_and_a_report_is_not(scan, name, fil
     paths[0].unlink()
     error = refusal(read_image, tmp_path)
     assert error.code == "unreadable" and error.message.startswith(name)
+
+
+@pytest.mark.parametrize("also", [{}, {"ImageOrientationPatient": None}, {"PixelSpacing": None}])
+@pytest.mark.parametrize("lost", [slice(4), slice(-1, None)], ids=["first", "last"])
+def test_end_slices_without_a_position_are_refused(scan, lost, also, tmp_path):
+    edit(write_series(scan, tmp_path)[lost], ImagePositionPatient=None, **also)
+    error = refusal(read_image, tmp_path)
+    assert error.code == "missing-slices" and "gives no position" in error.message
+
+
+def test_scouts_and_screenshots_without_a_position_are_passed_over(scan, tmp_path):
+    first = write_series(scan, tmp_path)[0]
+    shot = {"SOPClassUID": uid.SecondaryCaptureImageStorage, "ImageOrientationPatient": None}
+    for name, tags in {
+        "scout": {"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]},
+        "side": {"ImageOrientationPatient": [0, 1, 0, 0, 0, -1]},
+        "other": {"SeriesInstanceUID": "1.2.3"},
+        "shot": shot,
+    }.items():
+        edit([shutil.copy(first, tmp_path / name)], ImagePositionPatient=None, **tags)
+    assert_same_voxels(read_image(tmp_path), scan)

@@ -7,7 +7,7 @@ from cephalo.errors import CephaloError
 from cephalo.images import Radiograph, Volume
 from cephalo.reading.damage import truncated
 from cephalo.reading.dicom_file import DicomFile, open_dicom
-from cephalo.reading.dicom_losses import check_count, check_damage
+from cephalo.reading.dicom_losses import check_count, check_damage, check_placed
 from cephalo.reading.dicom_pixels import decode
 from cephalo.reading.dicom_series import choose, group, slices
 from cephalo.reading.dicom_stack import check_size, stack
@@ -43,6 +43,7 @@ def read_folder(folder: Path, series: int | None) -> Volume | Radiograph:
     check_damage(chosen, faults, others)
     if slices(chosen) == 1 and not chosen[0].is_slice:
         return _radiograph(chosen[0])
+    check_placed(chosen, files)
     notices = check_count(chosen, files, others)
     return replace(stack(chosen, number), notices=notices)
 

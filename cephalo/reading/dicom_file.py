@@ -46,6 +46,8 @@ class DicomFile:
     in_acquisition: int | None
     """How many files the series, and how many images the acquisition, is said to have."""
     shape: tuple[int, int]
+    kind: str
+    """The storage class and image type, which tell a slice from a screenshot."""
     is_slice: bool
     is_scout: bool
     aspect: float
@@ -138,6 +140,7 @@ def _describe(path: Path, dataset: "Dataset", count: int, layout: Layout | None)
         if "DERIVED" in image_type
         else whole_number(dataset, "ImagesInAcquisition"),
         shape=(value(dataset, "Rows"), value(dataset, "Columns")),
+        kind=f"{value(dataset, 'SOPClassUID')} {image_type}",
         is_slice=value(dataset, "Modality") in _SLICE_MODALITIES
         and not is_scout
         and position is not None,

@@ -4,10 +4,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from cephalo.errors import CephaloError, Notice
 from cephalo.reading.damage import damaged, truncated
 from cephalo.reading.dicom_file import PREAMBLE_BYTES, DicomFile, is_instance, series_of
-from cephalo.reading.dicom_series import Series, is_scan, slices
+from cephalo.reading.dicom_series import Series, is_scan, series_key, slices
+from cephalo.shapes import Array
 
 _SAME_ACQUISITION = 0.6
 """A thicker reconstruction has at most half of its acquisition's images, and is whole."""
@@ -41,6 +44,28 @@ def _check_headless(chosen: Series, beside: list[Path]) -> None:
                 blank = not any(stream.read(PREAMBLE_BYTES))
             if named + sized + blank >= 2 and not is_instance(path):
                 raise damaged(path, "DICOM")
+
+
+def check_placed(chosen: Series, files: list[DicomFile]) -> None:
+    """Refuse for a file that is like the series' slices in all but having a position."""
+    first, model = chosen[0], chosen[0].frames[0]
+    if model.position is None:
+        return
+    for file in files:
+        frame = file.frames[0]
+        own = (series_key(file), file.shape) == (series_key(first), first.shape)
+        if not own or file.is_scout or frame.position is not None:
+            continue
+        if frame.orientation is None:
+            alike = file.kind == first.kind and _close(frame.spacing, model.spacing)
+        else:
+            alike = _close(frame.orientation, model.orientation)
+        if alike:
+            raise CephaloError(
+                "missing-slices",
+                f"The series has missing slices: {file.path.name} is one of them but gives no "
+                "position; export it again with its geometry.",
+            )
 
 
 def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> tuple[Notice, ...]:
@@ -83,3 +108,7 @@ def _listed(path: Path, series_uid: str) -> int:
 
 def _name_pattern(path: Path) -> tuple[Path, str]:
     return path.parent, re.sub(r"\d+", "0", path.name)
+
+
+def _close(one: Array | None, other: Array | None) -> bool:
+    return one is not None and other is not None and np.allclose(one, other, atol=1e-3)

@@ -22,7 +22,7 @@ def group(files: list[DicomFile]) -> list[Series]:
     kinds: dict[object, list[tuple[Array, dict[str, DicomFile]]]] = defaultdict(list)
     for file in sorted(files, key=lambda file: file.layout is None):  # A whole copy comes first.
         frame = file.frames[0]
-        views = kinds[file.series_uid or file.series_number, file.shape, frame.position is None]
+        views = kinds[series_key(file), file.shape, frame.position is None]
         normal = _normal(frame.orientation)
         alike = (m for other, m in views if not abs(other @ normal) < _SAME_VIEW)
         if (members := next(alike, None)) is None:
@@ -46,6 +46,10 @@ def choose(folder: Path, found: list[Series], wanted: int | None) -> tuple[int |
         f"{folder} holds series {listing(listed)}; choose one with --series, "
         "or give its own folder.",
     )
+
+
+def series_key(file: DicomFile) -> str | int | None:
+    return file.series_uid or file.series_number
 
 
 def slices(files: Series) -> int:
