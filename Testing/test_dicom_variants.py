@@ -321,3 +321,33 @@ def test_scouts_and_screenshots_without_a_position_are_passed_over(scan, tmp_pat
     }.items():
         edit([shutil.copy(first, tmp_path / name)], ImagePositionPatient=None, **tags)
     assert_same_voxels(read_image(tmp_path), scan)
+
+
+@pytest.mark.parametrize(
+    ("differs", "code"), [("voxels", "repeated-slices"), ("axes", "mixed-slices")]
+)
+def test_two_scans_with_the_same_uids_and_positions_are_a_choice(scan, differs, code, tmp_path):
+    changes = {"voxels": scan.voxels.copy(), "axes": scan.axes * [2, 2, 1]}
+    changes["voxels"][5:] //= 2
+    scans = {101: scan, 102: replace(scan, **{differs: changes[differs]})}
+    for number, volume in scans.items():
+        paths = write_series(volume, tmp_path / str(number), SeriesInstanceUID="1.2.3")
+        edit(paths, SOPInstanceUID="1.2")
+    assert refusal(read_image, tmp_path).code == "which-series"
+    for number, volume in scans.items():
+        assert_same_voxels(read_image(tmp_path, number), volume)
+    paths[0].unlink()
+    assert refusal(read_image, tmp_path).code == code
+    for path in paths[1:]:
+        path.rename(tmp_path / "101" / f"b{path.name}")
+    assert refusal(read_image, tmp_path).code == code
+
+
+def test_copies_that_are_retagged_compressed_or_cut_are_one_scan(scan, tmp_path):
+    scan = replace(scan, voxels=np.tile(scan.voxels, (1, 3, 3)))
+    write_series(scan, tmp_path / "b")
+    copies = sorted(shutil.copytree(tmp_path / "b", tmp_path / "a").iterdir())
+    edit(copies[:5], PatientName="Anonymous")
+    compress(copies[5], "JPEG")
+    cut(copies[6], -10)
+    assert_same_voxels(read_image(tmp_path), scan)

@@ -1,6 +1,8 @@
 """Sort DICOM files into series, and choose one."""
 
+import hashlib
 from collections import defaultdict
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from cephalo.errors import CephaloError, listing
 from cephalo.reading.dicom_file import DicomFile
+from cephalo.reading.dicom_pixels import decode
 from cephalo.shapes import Array
 
 Series = list[DicomFile]
@@ -19,16 +22,65 @@ _SAME_VIEW = np.cos(np.radians(45))
 
 def group(files: list[DicomFile]) -> list[Series]:
     """Scouts and screenshots may carry the scan's series UID, but not its size and view too."""
-    kinds: dict[object, list[tuple[Array, dict[str, DicomFile]]]] = defaultdict(list)
+    kinds: dict[object, list[tuple[Array, Series]]] = defaultdict(list)
     for file in sorted(files, key=lambda file: file.layout is None):  # A whole copy comes first.
         frame = file.frames[0]
         views = kinds[series_key(file), file.shape, frame.position is None]
         normal = _normal(frame.orientation)
         alike = (m for other, m in views if not abs(other @ normal) < _SAME_VIEW)
         if (members := next(alike, None)) is None:
-            views.append((normal, members := {}))
-        members.setdefault(file.instance_uid, file)
-    return [list(members.values()) for views in kinds.values() for _, members in views]
+            views.append((normal, members := []))
+        members.append(file)
+    return [scan for views in kinds.values() for _, members in views for scan in _scans(members)]
+
+
+def _scans(files: Series) -> list[Series]:
+    """Anonymised scans may share every UID and position, and be told apart only by their source.
+
+    Unless each source has every slice, they stay together and are refused as repeated slices.
+    """
+    distinct, instances = _without_copies(files), {file.instance_uid for file in files}
+    if len(distinct) == len(instances):
+        return [distinct]
+    sources: dict[object, Series] = defaultdict(list)
+    for file in files:
+        place = file.path if len(file.frames) > 1 else file.path.parent
+        sources[place, file.series_number].append(file)
+    if all({file.instance_uid for file in own} == instances for own in sources.values()):
+        return [_without_copies(own) for own in sources.values()]
+    return [distinct]
+
+
+def _without_copies(files: Series) -> Series:
+    kept: dict[str, Series] = defaultdict(list)
+    for file in files:
+        if not any(_is_copy(file, earlier) for earlier in kept[file.instance_uid]):
+            kept[file.instance_uid].append(file)
+    return [file for namesakes in kept.values() for file in namesakes]
+
+
+def _is_copy(file: DicomFile, earlier: DicomFile) -> bool:
+    """A copy may be cut short, have other tags or be compressed otherwise."""
+    if file.layout is None or _digest(file.path) == _digest(earlier.path):
+        return True
+    grids = [
+        [part for f in one.frames for part in (f.position, f.orientation, f.spacing)]
+        for one in (file, earlier)
+    ]
+    if len(file.frames) != len(earlier.frames) or not all(map(_equal, *grids)):
+        return False
+    with suppress(CephaloError):
+        return all(map(np.array_equal, decode(file), decode(earlier)))
+    return False
+
+
+def _equal(one: Array | None, other: Array | None) -> bool:
+    return one is other if one is None or other is None else np.allclose(one, other, atol=1e-4)
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def choose(folder: Path, found: list[Series], wanted: int | None) -> tuple[int | None, Series]:
