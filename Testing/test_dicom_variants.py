@@ -351,3 +351,35 @@ def test_copies_that_are_retagged_compressed_or_cut_are_one_scan(scan, tmp_path)
     compress(copies[5], "JPEG")
     cut(copies[6], -10)
     assert_same_voxels(read_image(tmp_path), scan)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "locations", "step"),
+    [
+        ([1, 0, 0, 0, 1, 0], [40, 43, 46, 49], [0, 0, 3]),
+        ([1, 0, 0, 0, 1, 0], [0, 0, 0, 0], [0, 0, 3]),
+        ([0, 1, 0, 0, 0, -1], [0, 3, 6, 9], [-3, 0, 0]),
+        ([0, 1, 0, 0, 0, -1], [0, -3, -6, -9], [-3, 0, 0]),
+        ([1, 0, 0, 0, 1, 0], [0, 1, 2, 3], None),
+        ([1, 0, 0, 0, 1, 0], [0, 3, 9, 12], None),
+        ([1, 0, 0, 0, 1, 0], [9, 6, 3, 0], None),
+        ([1, 0, 0, 0, 1, 0], [0, 3, 6], None),
+    ],
+    ids=str,
+)
+def test_listed_locations_must_agree_with_the_step(scan, orientation, locations, step, tmp_path):
+    path = write_dicom(
+        tmp_path / "scan",
+        scan.voxels[:4],
+        NumberOfFrames=4,
+        PixelSpacing=[2, 2],
+        ImagePositionPatient=[0, 0, 0],
+        ImageOrientationPatient=orientation,
+        SpacingBetweenSlices=3,
+        SliceLocationVector=locations,
+    )
+    for given in (path, tmp_path):
+        if step is None:
+            assert refusal(read_image, given).code == "uneven-spacing"
+        else:
+            assert read_image(given).axes[:, 2] == pytest.approx(step)

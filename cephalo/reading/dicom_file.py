@@ -53,6 +53,8 @@ class DicomFile:
     aspect: float
     """A pixel's height over its width."""
     frames: tuple[Frame, ...]
+    two_steps: bool
+    """Whether the frames' listed locations contradict the step that placed them."""
     layout: Layout | None
     """None if the file is cut short."""
 
@@ -147,7 +149,24 @@ def _describe(path: Path, dataset: "Dataset", count: int, layout: Layout | None)
         is_scout=is_scout,
         aspect=float(height) / float(width) if height and width else 1.0,
         frames=frames,
+        two_steps=_has_two_steps(dataset, frames),
         layout=layout,
+    )
+
+
+def _has_two_steps(dataset: "Dataset", frames: tuple[Frame, ...]) -> bool:
+    """Locations count along the slices' normal, or along the patient axis nearest to it."""
+    listed, orientation = value(dataset, "SliceLocationVector"), frames[0].orientation
+    positions = [frame.position for frame in frames if frame.position is not None]
+    if listed is None or orientation is None or value(dataset, "PerFrameFunctionalGroupsSequence"):
+        return False
+    locations = np.array(listed, dtype=float).ravel()
+    if len(positions) < 2 or not np.ptp(locations):  # One value throughout is a placeholder.
+        return False
+    normal, offsets = np.cross(orientation[:3], orientation[3:]), np.array(positions) - positions[0]
+    return len(locations) != len(positions) or not any(
+        np.allclose(locations - locations[0], along, rtol=0.005, atol=0.1)
+        for along in (offsets @ normal, offsets[:, np.abs(normal).argmax()])
     )
 
 

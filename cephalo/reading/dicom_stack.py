@@ -21,6 +21,12 @@ def stack(files: Series, number: int | None) -> Volume:
     frames = [frame for file in files for frame in file.frames]
     if len(frames) < 2:
         raise CephaloError("one-slice", "The series has one slice; export the whole scan.")
+    if any(file.two_steps for file in files):
+        raise CephaloError(
+            "uneven-spacing",
+            "The scan's slice locations contradict its stated slice spacing; export it again, "
+            "as single slices or enhanced DICOM.",
+        )
     positions = _all_given([frame.position for frame in frames], "position or spacing")
     orientations = _all_given([frame.orientation for frame in frames], "orientation")
     spacings = _all_given([frame.spacing for frame in frames], "pixel spacing")
