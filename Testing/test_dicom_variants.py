@@ -383,3 +383,14 @@ def test_listed_locations_must_agree_with_the_step(scan, orientation, locations,
             assert refusal(read_image, given).code == "uneven-spacing"
         else:
             assert read_image(given).axes[:, 2] == pytest.approx(step)
+
+
+@pytest.mark.parametrize(("keyword", "default"), [("RescaleIntercept", 0), ("RescaleSlope", 1)])
+@pytest.mark.parametrize("absent", [None, ""])
+def test_a_rescale_that_only_some_slices_state(scan, keyword, default, absent, tmp_path):
+    paths = write_series(scan, tmp_path, **{keyword: default})
+    whole = read_image(tmp_path)
+    edit(paths[:8], **{keyword: absent})
+    assert_same_voxels(read_image(tmp_path), whole)
+    edit(paths[8:], **{keyword: 2})
+    assert refusal(read_image, tmp_path).code == "mixed-slices"

@@ -32,6 +32,8 @@ class Frame:
     detector_spacing: Array | None
     """In want of a spacing. It serves a radiograph, but is not the size of a scan's voxels."""
     rescale: tuple[float, float]
+    """Slope and intercept; 1 and 0 where they are not stated."""
+    rescale_stated: tuple[bool, bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,4 +203,5 @@ def _frame(dataset: "Dataset", index: int) -> Frame:
         for key in ("RescaleSlope", "RescaleIntercept")
     )
     rescale = (slope.item() if slope else 1.0, intercept.item() if intercept else 0.0)
-    return Frame(position, orientation, spacing, on_detector, rescale)
+    stated = (bool(slope), intercept is not None)
+    return Frame(position, orientation, spacing, on_detector, rescale, stated)

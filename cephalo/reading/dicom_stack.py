@@ -6,6 +6,7 @@ import numpy as np
 
 from cephalo.errors import CephaloError
 from cephalo.images import Volume
+from cephalo.reading.dicom_file import Frame
 from cephalo.reading.dicom_pixels import decode
 from cephalo.reading.dicom_series import Series, slices
 from cephalo.reading.limits import check_voxels
@@ -35,6 +36,7 @@ def stack(files: Series, number: int | None) -> Volume:
             "mixed-slices",
             "The series mixes slices of different size or orientation; export the scan alone.",
         )
+    _check_rescale(frames)
     cosines = orientations[0].reshape(2, 3)
     if spacings.min() <= 0:
         raise _not_given("pixel spacing")
@@ -50,6 +52,17 @@ def stack(files: Series, number: int | None) -> Volume:
     planes = (plane for file in files for plane in decode(file))
     voxels = gather(len(frames), zip(np.argsort(order), planes, strict=True))
     return Volume(voxels, positions[order[0]], np.column_stack([across, down, step]), number)
+
+
+def _check_rescale(frames: list[Frame]) -> None:
+    """A slope or intercept may be left out only where no slice has another than the default."""
+    lacking = ~np.array([frame.rescale_stated for frame in frames]).all(axis=0)
+    if np.ptp([frame.rescale for frame in frames], axis=0)[lacking].any():
+        raise CephaloError(
+            "mixed-slices",
+            "The series mixes slices with and without a rescale of their grey values; "
+            "export the scan again.",
+        )
 
 
 def _all_given(values: list[Array | None], what: str) -> Array:
