@@ -214,3 +214,45 @@ def test_pydicom_is_loaded_for_dicom_only(scan, tmp_path):
     )
     command = [sys.executable, "-c", script, write_volume(scan, tmp_path / "a.nrrd")]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.mark.parametrize(("unit", "mm"), [("mm", 1), ("", 1), ("cm", 10), ("m", 1e3), ("µm", 1e-3)])
+def test_a_stated_unit_of_length_is_followed(scan, unit, mm, tmp_path):
+    stored = replace(scan, origin=scan.origin / mm, axes=scan.axes / mm)
+    units = " ".join([f'"{unit}"'] * 3)
+    mha = write_volume(stored, tmp_path / "a.mha")
+    for path in (
+        write_nrrd(stored, tmp_path / "a.nrrd", space_units=units),
+        changed(mha, b"DimSize", f"DistanceUnits = {unit or '?'}\nDimSize".encode()),
+    ):
+        assert_same_voxels(read_image(path), scan)
+    bare = {"space": None, "space_directions": None, "space_origin": None, "units": units}
+    bare["spacings"] = " ".join(decimals(stored.spacing))
+    read = read_image(write_nrrd(stored, tmp_path / "b.nrrd", **bare))
+    assert read.spacing == pytest.approx(scan.spacing)
+    film = Volume(scan.voxels[:1], np.zeros(3), np.eye(3) * 0.2 / mm)
+    read = read_image(write_nrrd(film, tmp_path / "c.nrrd", space_units=units))
+    assert read.spacing == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("units", "code"),
+    [
+        ('"in" "in" "in"', "unsupported"),
+        ('"mm" "mm" "cm"', "unsupported"),
+        ('"pixel" "pixel" "pixel"', "no-spacing"),
+    ],
+)
+def test_unknown_and_mixed_units_are_refused(scan, units, code, tmp_path):
+    path = write_nrrd(scan, tmp_path / "a.nrrd", space_units=units)
+    assert refusal(read_image, path).code == code
+
+
+@pytest.mark.parametrize(("code", "mm"), [(1, 1e3), (2, 1), (3, 1e-3)])
+@pytest.mark.parametrize("write", [write_volume, write_nifti])
+def test_a_niftis_unit_of_length_is_followed(scan, write, code, mm, tmp_path):
+    path = write(replace(scan, origin=scan.origin / mm, axes=scan.axes / mm), tmp_path / "a.nii")
+    content = bytearray(path.read_bytes())
+    content[123] = code
+    path.write_bytes(content)
+    assert_same_voxels(read_image(path), scan)

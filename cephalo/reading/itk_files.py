@@ -55,10 +55,10 @@ def read(path: Path) -> Volume | Radiograph:
         raise (truncated(path) if isinstance(error, EOFError) else damaged(path, kind)) from error
     spacing, n = np.array(reader.GetSpacing()), reader.GetDimension()
     if values.ndim == 2:
-        stated = spacing[np.array(reader.GetSize()) > 1] if header.has_spacing else None
-        return flat_image(path, values, stated)
-    origin = np.array(reader.GetOrigin()[:3])
-    axes = (np.reshape(reader.GetDirection(), (n, n)) * spacing)[:3, :3]
+        stated = header.unit_mm * spacing[np.array(reader.GetSize()) > 1]
+        return flat_image(path, values, stated if header.has_spacing else None)
+    origin = header.unit_mm * np.array(reader.GetOrigin()[:3])
+    axes = header.unit_mm * (np.reshape(reader.GetDirection(), (n, n)) * spacing)[:3, :3]
     if header.sform is not None:
         sheared = header.sform[:, :3]
         if header.sform_only or not np.allclose(sheared.T @ sheared, axes.T @ axes, atol=1e-3):

@@ -22,6 +22,13 @@ _PATIENT_SPACES = "(right-anterior|left-anterior|left-posterior)-superior|ras|la
 _NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4"}
 _NIFTI_TYPES |= {1024: "i8", 1280: "u8"}
 _NIFTI_MM = {1: 1000.0, 3: 0.001}
+_UNIT_MM = {
+    r"|\?+|unknown|mm|millimet(er|re)s?": 1.0,
+    "cm|centimet(er|re)s?": 10.0,
+    "m|met(er|re)s?": 1000.0,
+    "[uµμ]m|microns?|micromet(er|re)s?": 0.001,
+    "px|pixels?|voxels?": 0.0,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,8 @@ class Header:
     sform: Array | None = None
     """Axes and origin in LPS mm, with the shear and scale that ITK drops."""
     sform_only: bool = False
+    unit_mm: float = 1.0
+    """The length of the unit that ITK reports the grid in."""
 
 
 def nrrd_header(path: Path) -> Header:
@@ -57,13 +66,17 @@ def nrrd_header(path: Path) -> Header:
     sizes = [int(size) for size in fields.get("sizes", "").split()]
     directions = re.findall(r"\([^)]*\)|none", fields.get("spacedirections", ""))
     steps = [math.hypot(*_numbers(step)) for step in directions]
+    in_space, by_axis = (re.findall(r'"(.*?)"', fields.get(k, "")) for k in ("spaceunits", "units"))
+    long_axes = [unit for unit, size in zip(by_axis[:3], sizes, strict=False) if unit and size > 1]
+    unit_mm = _unit_mm(path, in_space[:3] + long_axes)
     kept = re.findall(r"(?im)^(?!data ?file:|byte ?skip:).*\S", text, re.ASCII)
     return Header(
         "\n".join([*kept, "\n"]).encode("latin-1"),
         block,
         sizes,
-        _spaced(steps or _numbers(fields.get("spacings", "")), sizes),
+        unit_mm > 0 and _spaced(steps or _numbers(fields.get("spacings", "")), sizes),
         bool(directions and re.fullmatch(_PATIENT_SPACES, fields.get("space", "").lower())),
+        unit_mm=unit_mm,
     )
 
 
@@ -84,13 +97,15 @@ def mha_header(path: Path) -> Header:
         block = Block(*place, is_set("CompressedData"), big)
     sizes = [int(size) for size in fields.get("DimSize", "").split()]
     steps = _numbers(fields.get("ElementSpacing", fields.get("ElementSize", "")))
+    unit_mm = _unit_mm(path, fields.get("DistanceUnits", "").split())
     return Header(
         head[: end.start()] + b"ElementDataFile = LOCAL\n",
         block,
         sizes,
-        _spaced(steps, sizes),
+        unit_mm > 0 and _spaced(steps, sizes),
         any(key in fields for key in ("TransformMatrix", "Orientation", "Rotation"))
         or fields.get("AnatomicalOrientation") == "RAI",
+        unit_mm=unit_mm,
     )
 
 
@@ -138,6 +153,19 @@ def _head(path: Path) -> bytes:
 
 def _numbers(text: str) -> list[float]:
     return [float(word) for word in re.findall(r"[^\s(),]+", text.replace("none", "nan"))]
+
+
+def _unit_mm(path: Path, units: list[str]) -> float:
+    """The one unit of all axes, in mm; 0 for a count of pixels, which is no length."""
+    names = [unit.encode("latin-1").decode(errors="replace").strip().lower() for unit in units]
+    found = {next((mm for p, mm in _UNIT_MM.items() if re.fullmatch(p, n)), None) for n in names}
+    length = found.pop() if found else 1.0
+    if length is None or found:
+        raise CephaloError(
+            "unsupported",
+            f"{path.name} gives its lengths in {' '.join(names)[:40]!r}; save it in mm.",
+        )
+    return length
 
 
 def _spaced(steps: list[float], sizes: list[int]) -> bool:
