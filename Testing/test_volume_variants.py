@@ -256,3 +256,12 @@ def test_a_niftis_unit_of_length_is_followed(scan, write, code, mm, tmp_path):
     content[123] = code
     path.write_bytes(content)
     assert_same_voxels(read_image(path), scan)
+
+
+@pytest.mark.parametrize("kind", ["<i2", ">i2"])
+@pytest.mark.parametrize("pixdim", [[0, 0, 0], [0.3, 0.3, np.nan]], ids=str)
+def test_an_sform_needs_no_pixdim_unless_it_is_a_bare_rotation(scan, pixdim, kind, tmp_path):
+    path = write_nifti(turned(scan), tmp_path / "a.nii", kind, pixdim=pixdim)
+    assert_same_voxels(read_image(path), turned(scan))
+    write_nifti(replace(scan, axes=scan.axes / scan.spacing), path, kind, pixdim=pixdim)
+    assert refusal(read_image, path).code == "no-spacing"

@@ -141,6 +141,10 @@ def nifti_header(path: Path) -> Header:
         sform *= _NIFTI_MM.get(head[123] & 7, 1)
         if not (np.isfinite(sform).all() and np.linalg.det(sform[:, :3])):
             sform, has_spacing = None, has_spacing and (qform > 0 or len(sizes) < 3)
+        elif not has_spacing and sum(size > 1 for size in sizes[:3]) == 3:
+            has_spacing, qform = True, 0  # A qform needs pixdim, and the sform does not.
+            ones = struct.pack(">3f" if big else "<3f", 1, 1, 1)
+            alone = alone[:80] + ones + alone[92:252] + bytes(2) + alone[254:]
         if qform <= 0:  # ITK refuses a sheared sform that has no qform beside it.
             alone = alone[:254] + bytes(2) + alone[256:]
     return Header(alone, block, sizes, has_spacing, qform > 0 or code > 0, sform, qform <= 0)
