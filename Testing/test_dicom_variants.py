@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tracemalloc
 import zipfile
 from dataclasses import replace
 
@@ -394,3 +395,16 @@ def test_a_rescale_that_only_some_slices_state(scan, keyword, default, absent, t
     assert_same_voxels(read_image(tmp_path), whole)
     edit(paths[8:], **{keyword: 2})
     assert refusal(read_image, tmp_path).code == "mixed-slices"
+
+
+def test_a_deflated_file_is_refused_as_too_large_before_it_is_inflated(tmp_path):
+    path = write_dicom(tmp_path / "scan", np.zeros((4000, 4000), "u2"), NumberOfFrames=200)
+    dataset = pydicom.dcmread(path)
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    dataset.save_as(path)
+    tracemalloc.start()
+    try:
+        assert refusal(read_image, path).code == "too-large"
+        assert tracemalloc.get_traced_memory()[1] < len(dataset.PixelData) / 2
+    finally:
+        tracemalloc.stop()

@@ -9,7 +9,7 @@ import numpy as np
 
 from cephalo.errors import CephaloError
 from cephalo.reading.damage import damaged, truncated
-from cephalo.reading.dicom_layout import Layout, find_layout
+from cephalo.reading.dicom_layout import Layout, deflated_voxels, find_layout
 from cephalo.reading.dicom_tags import value, whole_number
 from cephalo.reading.limits import check_voxels
 from cephalo.shapes import Array
@@ -71,6 +71,7 @@ def open_dicom(path: Path) -> DicomFile | None:
             return None
         import pydicom
 
+        check_voxels(path.name, deflated_voxels(stream))
         try:
             stream.seek(0)
             dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=True)

@@ -1,6 +1,9 @@
 """Where a DICOM file's pixels lie and how they are stored, so that its tags are parsed once."""
 
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,6 +18,8 @@ Span = tuple[int, int]
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 _BIG_ENDIAN = "1.2.840.10008.1.2.2"
 _ITEM, _END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
+_COLUMNS = 0x00280011
+_META_BYTES, _HEAD_BYTES = 1 << 10, 1 << 22
 _FOR_THE_CODEC = (
     *("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation", "PlanarConfiguration"),
     *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation"),
@@ -54,6 +59,27 @@ def find_layout(stream: BinaryIO, dataset: "Dataset", count: int) -> Layout | No
     if min(length, stream.seek(0, 2) - start) < count * size:
         return None
     return Layout(syntax, tags, False, [[(start + n * size, size)] for n in range(count)])
+
+
+def deflated_voxels(stream: BinaryIO) -> int:
+    """How many a deflated file states, from its start alone; 0 for any other file.
+
+    pydicom inflates all of such a file to read one tag.
+    """
+    from pydicom.filereader import read_dataset
+
+    def is_past(tag: int, *_: Any) -> bool:
+        return tag > _COLUMNS
+
+    stream.seek(0)
+    if _DEFLATED.encode() not in (meta := stream.read(_META_BYTES)):
+        return 0
+    with suppress(Exception):
+        stream.seek(144 + int.from_bytes(meta[140:144], "little"))  # Past the file meta group.
+        head = zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(_HEAD_BYTES), _HEAD_BYTES)
+        tags = read_dataset(BytesIO(head), False, True, stop_when=is_past)
+        return int(tags.Rows * tags.Columns * int(value(tags, "NumberOfFrames") or 1))
+    return 0
 
 
 def _compressed_frames(stream: BinaryIO, count: int) -> list[list[Span]] | None:
