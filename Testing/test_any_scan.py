@@ -72,6 +72,15 @@ def adult(data):
     return variants.analysed(data / "heads" / "adult.nii.gz")
 
 
+@pytest.mark.parametrize("padding", [-3024, -32768])
+def test_a_padded_cylinder_that_was_then_resampled(data, padding):
+    clean = variants.analysed(data / "heads" / "adult.nii.gz")
+    volume, back = variants.turned(variants.in_cylinder(clean.volume, padding), 15, 8, 5)
+    result, places = variants.analyse(volume)
+    assert result["provenance"]["drr"]["levels"]["air"] == pytest.approx(-1000, abs=30)
+    assert moved(clean, back(places), f"padded with {padding}, then turned") <= 1.0
+
+
 def test_metal_does_not_swamp_the_window(adult):
     points, voxels = variants.voxel_places(adult.volume), adult.volume.voxels.copy()
     for side in (-24, 24):

@@ -56,6 +56,29 @@ def test_a_cut_is_named_until_its_points_are_placed(
     assert case.assessment.classification and not {code, "missing-landmarks"} & left
 
 
+@pytest.mark.parametrize("angles", [(-15, 0, 5), (8, 3, 0)], ids=str)
+def test_a_slanting_cut_through_the_chin_is_named_though_air_fills_it(adult, angles):
+    volume = variants.cut(adult.volume, INFERIOR, adult.places[INDEX["Me"]] - 6 * INFERIOR)
+    result, _ = variants.analyse(variants.turned(volume, *angles)[0])
+    assert "chin-outside-field" in codes(result) and "Me" in missing(result)
+    assert result["classification"] is None
+
+
+@pytest.mark.parametrize(("mm", "angles"), [(12, (0, 0, 0)), (5, (8, 4, 5))], ids=str)
+def test_a_round_field_padded_with_air_loses_the_nose(adult, mm, angles):
+    centre = adult.places[INDEX["Pn"]] - (85 + mm) * ANTERIOR
+    volume = variants.in_cylinder(adult.volume, -1000, centre, 85)
+    result, _ = variants.analyse(variants.turned(volume, *angles)[0])
+    assert "nose-cut-off" in codes(result) and missing(result) == {"Pn"}
+
+
+def test_thick_slices_are_named(adult):
+    volume = adult.volume
+    thick = replace(volume, voxels=volume.voxels[::3].copy(), axes=volume.axes * [1, 1, 3])
+    assert "coarse-scan" in codes(variants.analyse(thick)[0])
+    assert "coarse-scan" not in codes(adult.result)
+
+
 def test_a_round_field_padded_like_tissue_loses_the_nose_and_both_ears(adult):
     centre = adult.places[INDEX["Pn"]] - 62 * ANTERIOR  # Each porion is 70 mm from it.
     result, _ = variants.analyse(variants.in_cylinder(adult.volume, 0, centre, 56))

@@ -58,6 +58,7 @@ slicerMacroBuildScriptedModule(
     detection/__init__.py
     detection/card.py
     detection/crops.py
+    detection/cuts.py
     detection/dark.py
     detection/detector.py
     detection/frame.py

@@ -26,6 +26,7 @@ _OBLIQUE = Notice(
     f"The view is over {_MOST_OBLIQUE} degrees from the head's plane of symmetry, which distorts "
     "the measurements; use the automatic pose, unless that is wrong.",
 )
+_COARSEST_MM = 2.05
 _NOT_LEVELLED = Notice(
     "not-levelled",
     "No face was found to level the head by, so its pitch is as scanned; if the radiograph is "
@@ -59,8 +60,18 @@ def project(volume: Volume, view: View, through: Geometry | None = None) -> Proj
         "fitted_plane": {"point": fitted.point.tolist(), "normal": fitted.normal.tolist()},
         "pose": angles_of(pose.anterior, pose.inferior) | {"levelled": pose.levelled},
     }
-    notices = volume.notices + drr.notices + (_OBLIQUE,) * bool(oblique)
+    notices = volume.notices + drr.notices + (_OBLIQUE,) * bool(oblique) + _coarseness(volume)
     return Projection(picture, notices, drr.settings | record)
+
+
+def _coarseness(volume: Volume) -> tuple[Notice, ...]:
+    if (step := volume.spacing.max()) <= _COARSEST_MM:
+        return ()
+    message = (
+        f"The scan's voxels are {step:.1f} mm long, which blurs sella and the teeth; export its "
+        "thin slices, or check every landmark."
+    )
+    return (Notice("coarse-scan", message),)
 
 
 def levelled(head: Head) -> Head:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cephalo.anatomy import BILATERAL, SYMBOLS
 from cephalo.case.model import Picture
+from cephalo.detection.cuts import cut_off
 from cephalo.detection.detector import Detection, detect
 from cephalo.detection.model import Model
 from cephalo.detection.teeth import absent_teeth
@@ -42,8 +43,12 @@ def detect_in_scan(
     found = detect(picture.pixels, model, in_field)
     places = in_patient(found.points)
     toothless = absent_teeth(volume, levels, places, left)
-    keep = np.where(toothless, np.nan, 1)
-    found = replace(found, points=found.points * keep[:, None], sigma=found.sigma * keep)
+    front = picture.geometry.right * (-1 if found.faces_left else 1)
+    cut = cut_off(volume, levels, places, front, picture.geometry.down)
+    keep = np.where(toothless | cut, np.nan, 1)
+    points, sigma = found.points * keep[:, None], found.sigma * keep
+    found = replace(found, points=points, sigma=sigma, outside=found.outside | cut)
+    places[cut] = np.nan
     notices = (
         _TOOTHLESS if toothless.any() else None,
         asymmetry_of_scan(field, levels, places, left),

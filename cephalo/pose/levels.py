@@ -22,20 +22,43 @@ class Levels:
 
 
 def estimate_levels(volume: Volume) -> Levels:
+    stride = max(1, round((volume.voxels.size / _SAMPLES) ** (1 / 3)))
+    grid = np.ix_(*(np.arange(0, length, stride) for length in volume.voxels.shape))
+    values = local_medians(volume.voxels, *grid)
+    floor, padding = values.min(), corner_value(volume.voxels)
+    if (levels := _above_deep_padding(values, padding)) is not None:
+        return levels
+    if padding is not None and padding > floor:
+        values[margins(values == padding)] = floor
+    return _from_histogram(values)
+
+
+def _above_deep_padding(values: Array, corner: float | None) -> Levels | None:
+    """For padding far below air that a resampling has blended with the scan, or filled around."""
+    padded = values == values.min()
+    if corner is None or padded.mean() < 0.01:
+        return None
+    rim = ndimage.maximum_filter(padded, 3)
+    rest = values[~rim]
+    low, high = np.percentile(rest, [1, 99]) if rest.size else (0, 0)
+    if low == high or low - values.min() < 0.4 * (high - low):
+        return None
+    levels = _from_histogram(np.where(rim & (values < low), values.min(), values))
+    return levels if values.min() < levels.air > corner - 0.1 * (levels.soft - levels.air) else None
+
+
+def _from_histogram(values: Array) -> Levels:
     """Split the histogram at its deep valleys, and name the parts by where and how large they are.
 
     Air is the darkest part, unless that is padding: one value that never occurs between bright
     voxels. Soft tissue is the largest part well above air.
     """
-    stride = max(1, round((volume.voxels.size / _SAMPLES) ** (1 / 3)))
-    grid = np.ix_(*(np.arange(0, length, stride) for length in volume.voxels.shape))
-    values = local_medians(volume.voxels, *grid)
     floor = values.min()
-    if (padding := corner_value(volume.voxels)) is not None and padding > floor:
-        values[margins(values == padding)] = floor
     ceiling = values.max()
     if floor == ceiling:
-        raise CephaloError("no-head", "The scan is blank: it has one grey value; check the export.")
+        raise CephaloError(
+            "no-head", "The scan is blank: nearly all of it is one grey value; check the export."
+        )
     # The lowest value may be padding far below air, and the highest may be clipped metal.
     inner = values[(values > floor) & (values < ceiling)]
     cuts = _valleys(inner if inner.size > 0.01 * values.size else values[values > floor])
