@@ -8,7 +8,7 @@ import pytest
 from helpers import codes, write_volume
 
 import cephalo
-from cephalo.anatomy import COMMON, INDEX, rows
+from cephalo.anatomy import COMMON, INDEX, TEETH, rows
 from cephalo.images import Volume
 
 POSES = ((25, 0, 0), (-25, -15, 15), (25, 15, 15), (-10, 15, -15))
@@ -50,6 +50,7 @@ def test_a_turned_head_keeps_its_landmarks(clean, angles):
     print(f", ANB {change:+.2f}, Frankfort {frankfort_slope(result):+.1f} degrees")
     assert distance <= 1.0 and abs(change) <= 0.75 and abs(frankfort_slope(result)) < 2.5
     assert not {"asymmetric", "nose-cut-off"} & {*codes(result)}
+    assert (np.isnan(places) == np.isnan(clean.places))[rows(TEETH)].all()
 
 
 @pytest.mark.parametrize("scale", variants.GREY_SCALES)

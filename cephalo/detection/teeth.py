@@ -17,8 +17,9 @@ _GROUPS = (
     (("UPM", "UMT", "LPM", "LMT"), 40.0, 0.1),
 )
 """Landmarks that stand or fall together, how far from the midline their teeth are in mm, and the
-share of rays that must meet something hard. A real incisor's crown stops about 0.9 of them, and the
-edge of a toothless ridge up to 0.15."""
+share of rays that must meet something hard."""
+_LEAST_ALONE = 0.65
+"""For the only incisors in a mouth: a crown stops 0.9 of the rays, and a bare ridge up to 0.5."""
 
 
 def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) -> Array:
@@ -28,6 +29,7 @@ def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) 
     across = unit(np.cross(left, np.eye(3)[np.abs(left).argmin()]))
     patch = np.array(list(itertools.product(np.linspace(-2, 2, 7), repeat=2)))
     patch = patch @ np.array([across, np.cross(left, across)])
+    standing = {}
     for symbols, half_width, least_share in _GROUPS:
         points = positions[rows(symbols)]
         if not present(points).all():
@@ -36,6 +38,11 @@ def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) 
             points = points[:1] + 0.1 * (points[1] - points[0])
         rays = (points[:, None] + patch).reshape(-1, 1, 3)
         samples = rays + np.outer(np.arange(-half_width, half_width), left)
-        if (medians_at(volume, samples) > dense).any(axis=1).mean() < least_share:
+        if (share := (medians_at(volume, samples) > dense).any(axis=1).mean()) < least_share:
             absent[rows(symbols)] = True
+        else:
+            standing[symbols] = share
+    if absent.any() and len(standing) == 1:
+        ((symbols, share),) = standing.items()
+        absent[rows(symbols)] = len(symbols) == 2 and share < _LEAST_ALONE
     return absent
