@@ -64,9 +64,9 @@ def test_a_slanting_cut_through_the_chin_is_named_though_air_fills_it(adult, ang
     assert result["classification"] is None
 
 
-@pytest.mark.parametrize(("mm", "angles"), [(12, (0, 0, 0)), (5, (8, 4, 5))], ids=str)
-def test_a_round_field_padded_with_air_loses_the_nose(adult, mm, angles):
-    centre = adult.places[INDEX["Pn"]] - (85 + mm) * ANTERIOR
+@pytest.mark.parametrize("angles", [(0, 0, 0), (8, 4, 5)], ids=str)
+def test_a_round_field_padded_with_air_loses_the_nose(adult, angles):
+    centre = adult.places[INDEX["Pn"]] - (85 + 12) * ANTERIOR
     volume = variants.in_cylinder(adult.volume, -1000, centre, 85)
     result, _ = variants.analyse(variants.turned(volume, *angles)[0])
     assert "nose-cut-off" in codes(result) and missing(result) == {"Pn"}

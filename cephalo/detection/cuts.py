@@ -15,8 +15,9 @@ _CHIN = {"Pog": (1, 0), "Gn": (1, 1), "Me": (0, 1)}
 _STEP_MM, _REACH_MM = 0.5, 12.0
 _COVER_MM = 2.0
 """Any chin has more soft tissue than this between bone and air."""
-_LEAST_BARE = 0.15
-_TOUCH_MM, _WIDEST_MM = 0.75, 14.5
+_NEAR_MM, _LEAST_BARE = 3.0, 0.15
+"""The network puts a landmark this near to the cut that took it."""
+_TOUCH_MM, _WIDEST_MM = 0.75, 15.0
 """A plane laid on a nose is this near to it over 9 mm, or 13 on a flat one. A cut is wider."""
 _SLOPES = np.mgrid[-0.5:0.51:0.04, -0.28:0.29:0.04].reshape(2, -1)
 """Of that plane, along the profile and across it."""
@@ -50,13 +51,14 @@ def _rays(
 
 
 def _bare_share(volume: Volume, levels: Levels, place: Array, outward: Array, left: Array) -> float:
-    """Of the rays around a place, those that go from bone straight into air."""
-    values = _rays(volume, place, outward, left, 5, 8)
+    """Of the rays around a place, those that go from bone straight into air, close to it."""
+    values = _rays(volume, place, outward, left, 4, 4)
     in_air = values < (levels.air + levels.soft) / 2
     open_air = np.flip(np.logical_and.accumulate(np.flip(in_air, -1), -1), -1)
     bone = values > levels.soft + 0.35 * (levels.bone - levels.soft)
     cover = round(_COVER_MM / _STEP_MM)
-    return float((bone[..., :-cover] & open_air[..., cover:]).any(axis=-1).mean())
+    bare = (bone[..., :-cover] & open_air[..., cover:]).any(axis=-1)
+    return float((bare & open_air[..., round((_REACH_MM + _NEAR_MM) / _STEP_MM)]).mean())
 
 
 def _flat_width(volume: Volume, levels: Levels, tip: Array, front: Array, left: Array) -> float:

@@ -41,10 +41,13 @@ def _above_deep_padding(values: Array, corner: float | None) -> Levels | None:
     rim = ndimage.maximum_filter(padded, 3)
     rest = values[~rim]
     low, high = np.percentile(rest, [1, 99]) if rest.size else (0, 0)
-    if low == high or low - values.min() < 0.4 * (high - low):
+    if low == high or low - values.min() < 0.5 * (high - low):
         return None
     levels = _from_histogram(np.where(rim & (values < low), values.min(), values))
-    return levels if values.min() < levels.air > corner - 0.1 * (levels.soft - levels.air) else None
+    step = levels.soft - levels.air
+    # With less of a gap, the three levels may as well be air, soft tissue and bone.
+    deep = levels.air - values.min() > 1.5 * step
+    return levels if deep and corner < levels.air + 0.1 * step else None
 
 
 def _from_histogram(values: Array) -> Levels:
