@@ -73,7 +73,7 @@ def adult(data):
     return variants.analysed(data / "heads" / "adult.nii.gz")
 
 
-@pytest.mark.parametrize("padding", [-3024, -32768])
+@pytest.mark.parametrize("padding", [-2048, -3024, -32768])
 def test_a_padded_cylinder_that_was_then_resampled(data, padding):
     clean = variants.analysed(data / "heads" / "adult.nii.gz")
     volume, back = variants.turned(variants.in_cylinder(clean.volume, padding), 15, 8, 5)

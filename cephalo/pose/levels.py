@@ -41,12 +41,13 @@ def _above_deep_padding(values: Array, corner: float | None) -> Levels | None:
     rim = ndimage.maximum_filter(padded, 3)
     rest = values[~rim]
     low, high = np.percentile(rest, [1, 99]) if rest.size else (0, 0)
-    if low == high or low - values.min() < 0.5 * (high - low):
+    if low == high or low - values.min() < 0.3 * (high - low):
         return None
     levels = _from_histogram(np.where(rim & (values < low), values.min(), values))
     step = levels.soft - levels.air
-    # With less of a gap, the three levels may as well be air, soft tissue and bone.
-    deep = levels.air - values.min() > 1.5 * step
+    # Three even levels may as well be air, soft tissue and bone, unless the corners tell.
+    least_gap = 0.8 if abs(corner - levels.air) < 0.03 * step else 1.5
+    deep = levels.air - values.min() > least_gap * step
     return levels if deep and corner < levels.air + 0.1 * step else None
 
 
