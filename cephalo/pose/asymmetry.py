@@ -1,5 +1,7 @@
 """Faces whose two sides differ by more than one side view can stand for."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy import fft, ndimage
 
@@ -13,9 +15,11 @@ from cephalo.pose.field import Field
 from cephalo.pose.levels import Levels
 from cephalo.pose.symmetry import blurred, refine_mirror_plane
 from cephalo.shapes import Array, present
+from cephalo.threads import cores
 
 _MOST_CHIN_MM, _MOST_ANGLES_MM, _MOST_UNMATCHED = 4.5, 9.0, 0.7
 _STEP_MM, _SLACK_MM = 2, 18
+_SLABS = 4
 
 
 def asymmetry_of_points(positions: Array, pair_spans: Array, to_scale: bool) -> Notice | None:
@@ -49,7 +53,7 @@ def measure_asymmetry(
     a_point, menton, gonion = places[rows(("A", "Me", "Go"))]
     down = unit(menton - a_point)
     frame = np.array([np.cross(down, left), down, left])
-    upper, _ = _patch(field.volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
+    upper = _patch(field.volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
     upper = blurred(upper, 1.5)
     plane = refine_mirror_plane(upper, edges(upper), Plane(a_point, left), 8000)
     down = unit(down - (down @ plane.normal) * plane.normal)
@@ -57,9 +61,9 @@ def measure_asymmetry(
 
     def bone_about(centre: Array, reach: tuple[int, int, int]) -> tuple[Array, bool]:
         centre = centre - (centre - plane.point) @ plane.normal * plane.normal
-        patch, points = _patch(field.volume, levels, centre, frame, reach)
+        patch = _patch(field.volume, levels, centre, frame, reach)
         bone = (np.nan_to_num(patch.voxels) - 1.15).clip(0, 0.3) / 0.3
-        opposite = points[::-1][bone > 0.5][::5]
+        opposite = patch.to_patient(np.argwhere(bone[::-1] > 0.5)[::5, ::-1])
         return bone, bool(field.contains(opposite).sum() > 0.9 * len(opposite))
 
     rows_across = bone_about(menton - 8 * down, (10, 10, 44))[0].reshape(45, -1).T
@@ -74,14 +78,20 @@ def measure_asymmetry(
 
 def _patch(
     volume: Volume, levels: Levels, centre: Array, frame: Array, reach: tuple[int, int, int]
-) -> tuple[Volume, Array]:
-    """A box along ``frame`` on the common scale, NaN outside the scan, and its voxels' places."""
+) -> Volume:
+    """A box along ``frame`` on the common scale, and NaN outside the scan."""
     half, axes = np.array(reach) // _STEP_MM, _STEP_MM * frame.T
-    origin = centre - axes @ half
-    points = np.indices(2 * half + 1).T @ axes.T + origin
-    at = np.moveaxis(volume.to_index(points), -1, 0)[::-1]
-    values = ndimage.map_coordinates(volume.voxels, at, np.float32, order=1, cval=np.nan)
-    return on_common_scale(Volume(values, origin, axes), levels), points
+    patch = Volume(np.empty(2 * half[::-1] + 1, np.float32), centre - axes @ half, axes)
+    matrix = np.linalg.solve(volume.axes, axes)[::-1, ::-1]
+
+    def fill(layers: Array) -> None:
+        start = volume.to_index(patch.origin + layers[0] * axes[:, 2])[::-1]
+        slab = patch.voxels[layers[0] : layers[-1] + 1]
+        ndimage.affine_transform(volume.voxels, matrix, start, output=slab, order=1, cval=np.nan)
+
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(fill, np.array_split(np.arange(len(patch.voxels)), _SLABS)))
+    return on_common_scale(patch, levels)
 
 
 def _offset_of_angles(bone: Array) -> tuple[float, float]:
