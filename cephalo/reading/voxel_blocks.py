@@ -5,9 +5,12 @@ EOFError, and a damaged one ``zlib.error``.
 """
 
 import math
+import mmap
+import sys
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -48,10 +51,22 @@ def read_block(block: Block, shape: tuple[int, ...], reported: str) -> Array:
                 raise EOFError
             stream.seek(block.start + (spare if skip < 0 else skip))
             if kind.isnative and kind in TYPES and block.rescale == (1, 0):
-                return _read_as_is(block.path, stream.tell(), np.empty(shape, kind.name))
+                return _read_as_is(block.path, stream.tell(), _in_small_pages(shape, kind))
             pieces = (stream.read(length // shape[0]) for _ in range(shape[0]))
         planes = (np.frombuffer(piece, kind).reshape(shape[1:]) for piece in pieces)
         return gather(shape[0], enumerate(rescaled(plane, *block.rescale) for plane in planes))
+
+
+def _in_small_pages(shape: tuple[int, ...], kind: np.dtype) -> Array:
+    """NumPy asks Linux for huge pages, which a virtual machine must first win back from its host.
+
+    After a few idle seconds, that takes several times as long as reading the scan.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            memory = mmap.mmap(-1, math.prod(shape) * kind.itemsize, access=mmap.ACCESS_COPY)
+            return np.frombuffer(memory, kind.name).reshape(shape)
+    return np.empty(shape, kind.name)
 
 
 def _read_as_is(path: Path, start: int, voxels: Array) -> Array:
