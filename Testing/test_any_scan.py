@@ -74,12 +74,11 @@ def adult(data):
 
 
 @pytest.mark.parametrize("padding", [-2048, -3024, -32768])
-def test_a_padded_cylinder_that_was_then_resampled(data, padding):
-    clean = variants.analysed(data / "heads" / "adult.nii.gz")
-    volume, back = variants.turned(variants.in_cylinder(clean.volume, padding), 15, 8, 5)
+def test_a_padded_cylinder_that_was_then_resampled(adult, padding):
+    volume, back = variants.turned(variants.in_cylinder(adult.volume, padding), 15, 8, 5)
     result, places = variants.analyse(volume)
     assert result["provenance"]["drr"]["levels"]["air"] == pytest.approx(-1000, abs=30)
-    assert moved(clean, back(places), f"padded with {padding}, then turned") <= 1.0
+    assert moved(adult, back(places), f"padded with {padding}, then turned") <= 1.0
 
 
 def test_metal_does_not_swamp_the_window(adult):

@@ -1,5 +1,6 @@
-"""Files that are written whole or not at all, and JSON that carries a format version."""
+"""Files that are written whole or not at all, their digests, and JSON with a format version."""
 
+import hashlib
 import json
 import shutil
 import uuid
@@ -58,6 +59,11 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         for source, target in reversed(done):
             target.replace(source)
         raise
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

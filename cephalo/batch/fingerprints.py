@@ -7,17 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cephalo.batch.finding import is_litter
+from cephalo.files import file_digest
 
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
 
 
 def digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
 def stamp(image: Path) -> str:

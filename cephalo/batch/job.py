@@ -18,6 +18,7 @@ from cephalo.classification.classifier import load_classifier
 from cephalo.detection.model import load_model
 from cephalo.drr.view import View
 from cephalo.errors import CephaloError, Notice
+from cephalo.files import file_digest
 from cephalo.reading.scans import read_image
 
 _load_model = lru_cache(maxsize=1)(load_model)
@@ -70,7 +71,7 @@ def run(job: Job) -> None:
     kept = found is not None and found.corrected and (same or not job.options.overwrite)
     if found is None or not (kept or (same and _whole(job.folder))):
         _analyse(job, record)
-        markups = fingerprints.file_digest(job.folder / cases.MARKUPS)
+        markups = file_digest(job.folder / cases.MARKUPS)
         record = Record(stamp, content, job.settings, markups=markups)
     elif not _is_classified(job, record, found):
         fitted = load_classifier(job.options.classifier)
@@ -95,7 +96,7 @@ def note_failure(job: Job, failure: Notice) -> None:
 
 def _analyse(job: Job, record: Record) -> None:
     markups, options = job.folder / cases.MARKUPS, job.options
-    ours = not markups.exists() or record.markups in ("", fingerprints.file_digest(markups))
+    ours = not markups.exists() or record.markups in ("", file_digest(markups))
     lost = result_is_lost(job.folder)
     if not (ours or lost or options.overwrite):
         inspect(job.folder)  # Markups that were corrected and cannot be read say why.

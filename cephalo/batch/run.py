@@ -5,13 +5,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from cephalo.batch import executors, fingerprints, records, summary
+from cephalo.batch import executors, records, summary
 from cephalo.batch.job import Job, Options, is_finished, note_failure
 from cephalo.batch.rows import Row, read_row
 from cephalo.batch.subjects import Subject, list_subjects
 from cephalo.classification.classifier import SHIPPED, load_classifier
 from cephalo.detection.model import Model
 from cephalo.errors import CephaloError, Notice, listing
+from cephalo.files import file_digest
 
 _SECONDS_BETWEEN_SUMMARIES = 60
 _UNSEEN = Notice(
@@ -69,7 +70,7 @@ def run_batch(
 def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
     """A job for each subject, whose folder is now its own."""
     training = load_classifier(options.classifier).training
-    digests = Model(options.model).sha256, fingerprints.file_digest(options.classifier or SHIPPED)
+    digests = Model(options.model).sha256, file_digest(options.classifier or SHIPPED)
     jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]
     folders = records.read_roster(output).folders | {s.name: s.folder for s in subjects}
     settings = {job.subject.name: job.settings for job in jobs}

@@ -26,28 +26,28 @@ def estimate_levels(volume: Volume) -> Levels:
     grid = np.ix_(*(np.arange(0, length, stride) for length in volume.voxels.shape))
     values = local_medians(volume.voxels, *grid)
     floor, padding = values.min(), corner_value(volume.voxels)
-    if (levels := _above_deep_padding(values, padding)) is not None:
+    if (levels := _above_deep_padding(values, floor, padding)) is not None:
         return levels
     if padding is not None and padding > floor:
         values[margins(values == padding)] = floor
     return _from_histogram(values)
 
 
-def _above_deep_padding(values: Array, corner: float | None) -> Levels | None:
+def _above_deep_padding(values: Array, floor: float, corner: float | None) -> Levels | None:
     """For padding far below air that a resampling has blended with the scan, or filled around."""
-    padded = values == values.min()
+    padded = values == floor
     if corner is None or padded.mean() < 0.01:
         return None
     rim = ndimage.maximum_filter(padded, 3)
     rest = values[~rim]
     low, high = np.percentile(rest, [1, 99]) if rest.size else (0, 0)
-    if low == high or low - values.min() < 0.3 * (high - low):
+    if low == high or low - floor < 0.3 * (high - low):
         return None
-    levels = _from_histogram(np.where(rim & (values < low), values.min(), values))
+    levels = _from_histogram(np.where(rim & (values < low), floor, values))
     step = levels.soft - levels.air
     # Three even levels may as well be air, soft tissue and bone, unless the corners tell.
     least_gap = 0.8 if abs(corner - levels.air) < 0.03 * step else 1.5
-    deep = levels.air - values.min() > least_gap * step
+    deep = levels.air - floor > least_gap * step
     return levels if deep and corner < levels.air + 0.1 * step else None
 
 

@@ -1,6 +1,5 @@
 """Sort DICOM files into series, and choose one."""
 
-import hashlib
 from collections import defaultdict
 from contextlib import suppress
 from itertools import count
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cephalo.errors import CephaloError, listing
+from cephalo.files import file_digest
 from cephalo.reading.dicom_file import DicomFile
 from cephalo.reading.dicom_pixels import decode
 from cephalo.shapes import Array
@@ -61,7 +61,7 @@ def _without_copies(files: Series) -> Series:
 
 def _is_copy(file: DicomFile, earlier: DicomFile) -> bool:
     """A copy may be cut short, have other tags or be compressed otherwise."""
-    if file.layout is None or _digest(file.path) == _digest(earlier.path):
+    if file.layout is None or file_digest(file.path) == file_digest(earlier.path):
         return True
     grids = [
         [part for f in one.frames for part in (f.position, f.orientation, f.spacing)]
@@ -76,11 +76,6 @@ def _is_copy(file: DicomFile, earlier: DicomFile) -> bool:
 
 def _equal(one: Array | None, other: Array | None) -> bool:
     return one is other if one is None or other is None else np.allclose(one, other, atol=1e-4)
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def choose(folder: Path, found: list[Series], wanted: int | None) -> tuple[int | None, Series]:
