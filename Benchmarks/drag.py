@@ -81,7 +81,7 @@ def time_library(node: Any) -> list[float]:
     """B is somewhere else each time, as the library keeps what a move leaves unchanged."""
     from cephalo.anatomy import INDEX
     from cephalo.pipeline import case_from_corrections
-    from CephCommon import classifying, points
+    from CephCommon.scene import classifying, points
 
     tracing, classifier, times = points.read_tracing(node), classifying.classifier_at(None), []
     for step in range(DRAGS * MOVES):

@@ -2,33 +2,36 @@ slicerMacroBuildScriptedModule(
   NAME CephCommon
   SCRIPTS
     __init__.py
-    actions.py
-    batch.py
-    case_bar.py
-    cases.py
-    child.py
-    classifying.py
-    definitions.py
-    dependencies.py
-    detecting.py
-    jobs.py
-    lines.py
     logic.py
     module.py
-    panel.py
-    placement.py
-    points.py
-    records.py
-    rendering.py
-    review.py
+    scene/__init__.py
+    scene/cases.py
+    scene/classifying.py
+    scene/definitions.py
+    scene/detecting.py
+    scene/lines.py
+    scene/placement.py
+    scene/points.py
+    scene/records.py
+    scene/rendering.py
+    scene/review.py
+    scene/state.py
+    scene/tracker.py
+    scene/views.py
+    scene/volumes.py
     selftest.py
-    state.py
-    tables.py
-    tasks.py
-    tracker.py
-    views.py
-    volumes.py
-    worker.py
+    ui/__init__.py
+    ui/actions.py
+    ui/case_bar.py
+    ui/panel.py
+    ui/tables.py
+    worker/__init__.py
+    worker/batch.py
+    worker/child.py
+    worker/dependencies.py
+    worker/jobs.py
+    worker/process.py
+    worker/tasks.py
   RESOURCES
     Resources/UI/Cases.ui
     Resources/UI/Status.ui

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from CephCommon import tracker
+from CephCommon.scene import tracker
 
 PathLike = str | os.PathLike[str]
 

@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 
-from CephCommon import records
+from CephCommon.scene import records
 
 
 def describe(module: Any, title: str, help_text: str) -> None:
@@ -45,4 +45,4 @@ def _await_tracings() -> None:
 
 def _look_for_tracings(*event: object) -> None:
     if records.all_with("Tracing", "vtkMRMLMarkupsNode"):
-        import_module("CephCommon.tracker").watch_scene()
+        import_module("CephCommon.scene.tracker").watch_scene()

@@ -6,8 +6,9 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from cephalo.files import DATA
 from cephalo.reading.pictures import read
-from CephCommon import dependencies, records, state, views, volumes
-from CephCommon.records import Node
+from CephCommon.scene import records, state, views, volumes
+from CephCommon.scene.records import Node
+from CephCommon.worker import dependencies
 
 
 class SelfTest(ScriptedLoadableModuleTest):

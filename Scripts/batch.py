@@ -11,7 +11,7 @@ from pathlib import Path
 def main() -> int:
     try:
         sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-        from CephCommon import batch
+        from CephCommon.worker import batch
 
         return batch.main(sys.argv[1:])
     except KeyboardInterrupt:

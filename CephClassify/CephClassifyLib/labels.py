@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from CephCommon import tracker
+from CephCommon.scene import tracker
 
 _UNLIMITED = 2**24 - 1
 """Qt's QWIDGETSIZE_MAX."""

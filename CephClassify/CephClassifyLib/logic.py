@@ -6,10 +6,10 @@ from typing import Any
 from cephalo.case.result import to_result
 from cephalo.measurements.norms import checked_sex
 from CephClassifyLib import outputs
-from CephCommon import cases, classifying, review
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.records import Node
-from CephCommon.tasks import Task
+from CephCommon.scene import cases, classifying, review
+from CephCommon.scene.records import Node
+from CephCommon.worker.tasks import Task
 
 
 class CephClassifyLogic(Logic):

@@ -8,9 +8,9 @@ from cephalo.case.model import Case
 from cephalo.measurements import measure
 from cephalo.measurements.norms import SEXES, load_norms
 from cephalo.measurements.table import amount, margin, overview, rows_of
-from CephCommon import state
-from CephCommon.panel import Panel
-from CephCommon.tables import Table
+from CephCommon.scene import state
+from CephCommon.ui.panel import Panel
+from CephCommon.ui.tables import Table
 
 
 class MeasurementBox:

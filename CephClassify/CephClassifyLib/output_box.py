@@ -14,11 +14,11 @@ from cephalo.comparison.run import RECORD
 from cephalo.measurements.table import amount
 from CephClassifyLib import outputs
 from CephClassifyLib.measurement_box import MeasurementBox
-from CephCommon import points, records, state
-from CephCommon.panel import Panel
-from CephCommon.records import Node
-from CephCommon.tables import Table
-from CephCommon.tasks import Task
+from CephCommon.scene import points, records, state
+from CephCommon.scene.records import Node
+from CephCommon.ui.panel import Panel
+from CephCommon.ui.tables import Table
+from CephCommon.worker.tasks import Task
 
 _OVERLAY_PIXELS_PER_POINT = 2.6
 

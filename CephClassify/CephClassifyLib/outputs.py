@@ -11,18 +11,10 @@ from cephalo.comparison.run import run_comparison
 from cephalo.comparison.scans import Visit
 from cephalo.errors import CephaloError
 from cephalo.reporting.exports import write_report
-from CephCommon import (
-    cases,
-    classifying,
-    dependencies,
-    placement,
-    points,
-    records,
-    rendering,
-    volumes,
-)
-from CephCommon.records import Node
-from CephCommon.tasks import Job, Steps
+from CephCommon.scene import cases, classifying, placement, points, records, rendering, volumes
+from CephCommon.scene.records import Node
+from CephCommon.worker import dependencies
+from CephCommon.worker.tasks import Job, Steps
 
 
 def report(

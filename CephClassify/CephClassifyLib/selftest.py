@@ -2,7 +2,7 @@
 
 from cephalo.anatomy import MANDIBLE, SYMBOLS
 from CephClassifyLib.logic import CephClassifyLogic
-from CephCommon import classifying, points, records
+from CephCommon.scene import classifying, points, records
 from CephCommon.selftest import SelfTest
 
 

@@ -9,7 +9,7 @@ import qt
 from cephalo.anatomy import COMMON, TRACING, rows
 from cephalo.classification.normalise import align
 from cephalo.shapes import Array, present
-from CephCommon import tracker
+from CephCommon.scene import tracker
 
 _SIDE, _SHARPNESS = 220, 2
 _DRAG_DELAY_MS = 50

@@ -11,10 +11,10 @@ from CephClassifyLib.logic import CephClassifyLogic
 from CephClassifyLib.measurement_box import MeasurementBox
 from CephClassifyLib.output_box import OutputBox
 from CephClassifyLib.shape import ShapeBox
-from CephCommon import classifying, points, records, state, views
-from CephCommon.case_bar import CaseBar
-from CephCommon.panel import Panel
-from CephCommon.records import Node
+from CephCommon.scene import classifying, points, records, state, views
+from CephCommon.scene.records import Node
+from CephCommon.ui.case_bar import CaseBar
+from CephCommon.ui.panel import Panel
 
 
 class CephClassifyWidget(Panel):

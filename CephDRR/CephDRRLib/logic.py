@@ -6,10 +6,11 @@ from slicer.i18n import tr as _
 
 from cephalo.drr.view import View
 from cephalo.errors import CephaloError
-from CephCommon import detecting, jobs, records, rendering, state, views, volumes
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.records import Node
-from CephCommon.tasks import Job, Steps, Task
+from CephCommon.scene import detecting, records, rendering, state, views, volumes
+from CephCommon.scene.records import Node
+from CephCommon.worker import jobs
+from CephCommon.worker.tasks import Job, Steps, Task
 
 
 class CephDRRLogic(Logic):

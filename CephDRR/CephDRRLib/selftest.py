@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from CephCommon import volumes
+from CephCommon.scene import volumes
 from CephCommon.selftest import SelfTest
 from CephDRRLib.logic import CephDRRLogic
 

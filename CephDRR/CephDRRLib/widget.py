@@ -7,9 +7,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.drr.view import ADJUSTMENTS, CHOICES, View
-from CephCommon import records, rendering, state, tasks, volumes
-from CephCommon.panel import Panel
-from CephCommon.records import Node
+from CephCommon.scene import records, rendering, state, volumes
+from CephCommon.scene.records import Node
+from CephCommon.ui.panel import Panel
+from CephCommon.worker import tasks
 from CephDRRLib.logic import CephDRRLogic
 
 _ADJUSTMENTS: dict[str, Any] = dict.fromkeys(ADJUSTMENTS, 0.0)

@@ -8,10 +8,10 @@ import numpy as np
 from cephalo.anatomy import INDEX, SYMBOLS
 from cephalo.case import corrections
 from cephalo.shapes import present
-from CephCommon import cases, detecting, placement, points, tracker
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.records import Node
-from CephCommon.tasks import Task
+from CephCommon.scene import cases, detecting, placement, points, tracker
+from CephCommon.scene.records import Node
+from CephCommon.worker.tasks import Task
 
 
 class CephLandmarksLogic(Logic):

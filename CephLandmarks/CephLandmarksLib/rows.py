@@ -8,7 +8,7 @@ from cephalo.anatomy import SYMBOLS
 from cephalo.case.model import Landmarks
 from cephalo.measurements.uncertainty import CIRCLE_95
 from cephalo.shapes import present
-from CephCommon.definitions import definitions
+from CephCommon.scene.definitions import definitions
 
 
 def table_rows(marks: Landmarks) -> list[tuple[str, str, str, str]]:

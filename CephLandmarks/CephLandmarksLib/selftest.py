@@ -1,7 +1,7 @@
 """CephLandmarks' "Reload and Test"."""
 
 from cephalo.anatomy import INDEX
-from CephCommon import points
+from CephCommon.scene import points
 from CephCommon.selftest import SelfTest
 from CephLandmarksLib.logic import CephLandmarksLogic
 

@@ -8,22 +8,14 @@ from slicer.i18n import tr as _
 from cephalo.anatomy import INDEX, SYMBOLS
 from cephalo.case.corrections import with_spacing
 from cephalo.shapes import present
-from CephCommon import (
-    actions,
-    detecting,
-    points,
-    records,
-    state,
-    tasks,
-    tracker,
-    views,
-    volumes,
-)
-from CephCommon.case_bar import CaseBar
-from CephCommon.definitions import definitions
-from CephCommon.panel import Panel
-from CephCommon.records import Node
-from CephCommon.tables import Table
+from CephCommon.scene import detecting, points, records, state, tracker, views, volumes
+from CephCommon.scene.definitions import definitions
+from CephCommon.scene.records import Node
+from CephCommon.ui import actions
+from CephCommon.ui.case_bar import CaseBar
+from CephCommon.ui.panel import Panel
+from CephCommon.ui.tables import Table
+from CephCommon.worker import tasks
 from CephLandmarksLib.logic import CephLandmarksLogic
 from CephLandmarksLib.rows import table_rows
 

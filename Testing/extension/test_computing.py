@@ -12,7 +12,7 @@ from scenes import add_picture, add_transform, ijk_to_ras, nudge, position, sour
 from cephalo.anatomy import SYMBOLS
 from cephalo.files import write_json
 from cephalo.reading.scans import read_image
-from CephCommon import volumes
+from CephCommon.scene import volumes
 
 
 @pytest.fixture

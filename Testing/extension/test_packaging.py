@@ -18,7 +18,7 @@ from host import user
 from host.application import MODULES
 from scenes import nudge, sources
 
-from CephCommon import dependencies
+from CephCommon.worker import dependencies
 
 ROOT = Path(__file__).parents[2]
 TOP = (ROOT / "CMakeLists.txt").read_text()
@@ -104,7 +104,7 @@ for name in application.modules:
 application.modules["CephClassify"].runTest()
 heavy = {{"numba", "onnxruntime", "torch", "itk", "sklearn", "openpyxl"}} & {{*sys.modules}}
 application.modules["CephLandmarks"].runTest()
-from CephCommon import tasks
+from CephCommon.worker import tasks
 def steps():
     import functools
     return (yield tasks.Job("", functools.partial(eval, "__import__('cephalo').__file__")))

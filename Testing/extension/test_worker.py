@@ -13,7 +13,8 @@ from helpers import refusal
 from host import user
 from PySide6 import QtCore
 
-from CephCommon import child, dependencies, tasks, worker
+from CephCommon.worker import child, dependencies, tasks
+from CephCommon.worker import process as worker
 
 
 def start(*calls):

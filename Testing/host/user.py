@@ -22,7 +22,7 @@ def run(button):
 
 
 def settle():
-    from CephCommon import tasks
+    from CephCommon.worker import tasks
 
     deadline = time.monotonic() + 300
     QtWidgets.QApplication.processEvents()

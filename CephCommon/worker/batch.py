@@ -19,7 +19,8 @@ from cephalo.errors import CephaloError, within_memory
 from cephalo.files import staged
 from cephalo.images import Volume
 from cephalo.reading.scans import read_image
-from CephCommon import cases, dependencies, records, rendering, state, views, volumes
+from CephCommon.scene import cases, records, rendering, state, views, volumes
+from CephCommon.worker import dependencies
 
 SCENE = "scene.mrb"
 _OWN_FLAGS = {

@@ -23,9 +23,9 @@ from cephalo.geometry import transformed
 from cephalo.reading.labels import identify
 from cephalo.reading.landmark_files import LandmarkSet, merge_points
 from cephalo.shapes import Array, present
-from CephCommon import records, state, volumes
-from CephCommon.definitions import definitions
-from CephCommon.records import Node
+from CephCommon.scene import records, state, volumes
+from CephCommon.scene.definitions import definitions
+from CephCommon.scene.records import Node
 
 KIND = "vtkMRMLMarkupsFiducialNode"
 NO_PIXELS = np.empty((0, 0))

@@ -12,8 +12,8 @@ import qt
 from slicer.i18n import tr as _
 
 from cephalo.errors import CephaloError
-from CephCommon import child
-from CephCommon.dependencies import python
+from CephCommon.worker import child
+from CephCommon.worker.dependencies import python
 
 _KEPT_OUTPUT = 4000
 

@@ -11,8 +11,8 @@ from cephalo import __version__, pipeline
 from cephalo.case.model import Case
 from cephalo.classification.classifier import Classifier, load_classifier
 from cephalo.errors import CephaloError, Notice
-from CephCommon import points
-from CephCommon.records import Node
+from CephCommon.scene import points
+from CephCommon.scene.records import Node
 
 OTHER_CLASSIFIER = "other-classifier"
 

@@ -4,8 +4,8 @@ from functools import cache
 
 import slicer
 
-from CephCommon import points, records, tracker
-from CephCommon.records import Node
+from CephCommon.scene import points, records, tracker
+from CephCommon.scene.records import Node
 
 
 def start(node: Node, symbol: str) -> None:

@@ -13,11 +13,13 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from cephalo.errors import CephaloError
-from CephCommon import actions, records, state, tasks, tracker
-from CephCommon.records import Node
+from CephCommon.scene import records, state, tracker
+from CephCommon.scene.records import Node
+from CephCommon.ui import actions
+from CephCommon.worker import tasks
 
 T = TypeVar("T")
-SHARED_UI = Path(__file__).parent / "Resources" / "UI"
+SHARED_UI = Path(__file__).parents[1] / "Resources" / "UI"
 
 
 class Panel(ScriptedLoadableModuleWidget):

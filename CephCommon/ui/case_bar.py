@@ -8,9 +8,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.errors import CephaloError
-from CephCommon import cases, classifying, review, state
-from CephCommon.panel import SHARED_UI, Panel
-from CephCommon.records import Node
+from CephCommon.scene import cases, classifying, review, state
+from CephCommon.scene.records import Node
+from CephCommon.ui.panel import SHARED_UI, Panel
 
 
 class CaseBar:

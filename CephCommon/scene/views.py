@@ -5,8 +5,8 @@ import slicer
 
 from cephalo.geometry import affine, transformed, unit
 from cephalo.shapes import Array
-from CephCommon import lines, points, records, state, volumes
-from CephCommon.records import Node
+from CephCommon.scene import lines, points, records, state, volumes
+from CephCommon.scene.records import Node
 
 _HEAT_OPACITY = 0.5
 

@@ -12,19 +12,10 @@ from cephalo.case.model import Tracing
 from cephalo.errors import CephaloError
 from cephalo.images import Radiograph
 from cephalo.shapes import Array
-from CephCommon import (
-    dependencies,
-    jobs,
-    placement,
-    points,
-    records,
-    rendering,
-    tracker,
-    views,
-    volumes,
-)
-from CephCommon.records import Node
-from CephCommon.tasks import Job, Steps
+from CephCommon.scene import placement, points, records, rendering, tracker, views, volumes
+from CephCommon.scene.records import Node
+from CephCommon.worker import dependencies, jobs
+from CephCommon.worker.tasks import Job, Steps
 
 
 def detect(

@@ -8,8 +8,8 @@ from slicer.i18n import tr as _
 from cephalo.anatomy import TRACING
 from cephalo.geometry import transformed
 from cephalo.shapes import Array, present
-from CephCommon import records, volumes
-from CephCommon.records import Node
+from CephCommon.scene import records, volumes
+from CephCommon.scene.records import Node
 
 KIND = "vtkMRMLModelNode"
 _VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")

@@ -15,8 +15,8 @@ import slicer
 from cephalo.case.model import Tracing
 from cephalo.errors import CephaloError
 from cephalo.reading.labels import identify
-from CephCommon import lines, points, records, state, views, volumes
-from CephCommon.records import Node
+from CephCommon.scene import lines, points, records, state, views, volumes
+from CephCommon.scene.records import Node
 
 _MARKUPS = slicer.vtkMRMLMarkupsNode
 POINT_EVENTS = (

@@ -7,8 +7,8 @@ from slicer.i18n import tr as _
 from cephalo.batch import summary
 from cephalo.case.folder import RESULT
 from cephalo.errors import CephaloError
-from CephCommon import cases, state
-from CephCommon.records import Node
+from CephCommon.scene import cases, state
+from CephCommon.scene.records import Node
 
 
 def open_folder(folder: Path) -> Node:

@@ -12,7 +12,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.errors import CephaloError
-from CephCommon.worker import Worker
+from CephCommon.worker.process import Worker
 
 T = TypeVar("T")
 

@@ -14,9 +14,10 @@ from cephalo.case.model import Projection, Tracing
 from cephalo.drr.view import View
 from cephalo.errors import Notice
 from cephalo.shapes import Array
-from CephCommon import dependencies, placement, points, records, tracker, views, volumes
-from CephCommon.records import Node
-from CephCommon.tasks import Job, Steps
+from CephCommon.scene import placement, points, records, tracker, views, volumes
+from CephCommon.scene.records import Node
+from CephCommon.worker import dependencies
+from CephCommon.worker.tasks import Job, Steps
 
 _VIEW_FORMAT = 2
 

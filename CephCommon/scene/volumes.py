@@ -13,8 +13,8 @@ from cephalo.images import Volume
 from cephalo.reading import pictures
 from cephalo.reading.values import finite
 from cephalo.shapes import Array
-from CephCommon import records
-from CephCommon.records import Node
+from CephCommon.scene import records
+from CephCommon.scene.records import Node
 
 KIND = "vtkMRMLScalarVolumeNode"
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import slicer
 
 from cephalo.errors import CephaloError
-from CephCommon import dependencies
+from CephCommon.worker import dependencies
 
 
 def slot(action: Callable[[], object]) -> Callable[[], None]:

@@ -13,8 +13,17 @@ from cephalo.case.corrections import ADRIFT
 from cephalo.case.model import Projection
 from cephalo.errors import CephaloError
 from cephalo.shapes import Array
-from CephCommon import classifying, placement, points, records, rendering, tracker, views, volumes
-from CephCommon.records import Node
+from CephCommon.scene import (
+    classifying,
+    placement,
+    points,
+    records,
+    rendering,
+    tracker,
+    views,
+    volumes,
+)
+from CephCommon.scene.records import Node
 
 _FILES = (case_folder.RESULT, case_folder.MARKUPS, case_folder.RADIOGRAPH, case_folder.OVERLAY)
 

@@ -70,5 +70,5 @@ def _answer(folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ.pop("ITK_AUTOLOAD_PATH", None)  # Slicer's plugin can crash any other ITK.
-    sys.path[0] = str(Path(__file__).resolve().parent.parent)
+    sys.path[0] = str(Path(__file__).resolve().parents[2])
     serve(Path(sys.argv[1]))

@@ -5,8 +5,8 @@ from typing import Any
 
 import slicer
 
-from CephCommon import records
-from CephCommon.records import Node
+from CephCommon.scene import records
+from CephCommon.scene.records import Node
 
 _KIND, _TAG = "vtkMRMLScriptedModuleNode", "Cephalo"
 
