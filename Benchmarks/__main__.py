@@ -9,7 +9,7 @@ from pathlib import Path
 
 from Benchmarks import head, processes, warm
 from Benchmarks.table import HEADER, Row
-from cephalo.threads import cores
+from cephalo.core.threads import cores
 
 
 def main() -> int:

@@ -45,7 +45,7 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 def time_moves(application: Any, view: Any, panel: Any, node: Any) -> list[float]:
     """B goes forward and back. Each move must show new numbers, and those of the new place."""
-    from cephalo.anatomy import INDEX
+    from cephalo.core.anatomy import INDEX
 
     user, times = import_module("host.user"), []
 
@@ -79,7 +79,7 @@ def time_moves(application: Any, view: Any, panel: Any, node: Any) -> list[float
 
 def time_library(node: Any) -> list[float]:
     """B is somewhere else each time, as the library keeps what a move leaves unchanged."""
-    from cephalo.anatomy import INDEX
+    from cephalo.core.anatomy import INDEX
     from cephalo.pipeline import case_from_corrections
     from CephCommon.scene import classifying, points
 

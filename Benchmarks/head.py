@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from cephalo.images import Volume
+from cephalo.core.images import Volume
+from cephalo.io.scans import read_image
+from cephalo.pipeline.projection import levelled
 from cephalo.pose.head import find_head
-from cephalo.projection import levelled
-from cephalo.reading.scans import read_image
 
 SIZE, VOXEL_MM = (576, 576, 440), 0.4
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from cephalo.core.geometry import ANTERIOR, INFERIOR, Geometry
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 from cephalo.drr import itk_engine
-from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
-from cephalo.images import Volume
-from cephalo.shapes import Array
 
 
 class Tracer:

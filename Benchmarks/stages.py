@@ -10,14 +10,14 @@ from typing import Any
 from unittest.mock import patch
 
 STAGES = {
-    "read": ["cephalo.reading.scans:read_image"],
+    "read": ["cephalo.io.scans:read_image"],
     "grey levels": ["cephalo.pose.levels:estimate_levels"],
-    "pose": ["cephalo.pose.head:find_head", "cephalo.projection:levelled"],
+    "pose": ["cephalo.pose.head:find_head", "cephalo.pipeline.projection:levelled"],
     "projection": ["cephalo.drr.presets:scout_view", "cephalo.drr.presets:render"],
     "network": ["cephalo.detection.search:scout", "cephalo.detection.detector:detect"],
-    "checks on the scan": ["cephalo.detection.in_scan:detect_in_scan"],
+    "checks on the scan": ["cephalo.pipeline.in_scan:detect_in_scan"],
     "measurements": ["cephalo.pipeline:case_from_corrections"],
-    "writing": ["cephalo.case.folder:write_case"],
+    "writing": ["cephalo.storage.folder:write_case"],
 }
 
 

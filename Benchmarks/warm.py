@@ -14,10 +14,10 @@ from Benchmarks.stages import STAGES, timed_stages
 from Benchmarks.table import Row, faster, seconds
 from Benchmarks.timing import in_turn, timed
 from cephalo.classification.classifier import load_classifier
+from cephalo.core.images import Volume
+from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
 from cephalo.drr.presets import render
-from cephalo.drr.view import View
-from cephalo.images import Volume
 from cephalo.pipeline import case_from_scan
 
 _ANGLES = ("yaw", "roll", "pitch")

@@ -4,8 +4,8 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from cephalo.files import DATA
-from cephalo.reading.pictures import read
+from cephalo.io.files import DATA
+from cephalo.io.pictures import read
 from CephCommon.scene import records, state, views, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies

@@ -6,12 +6,12 @@ Usage: python Scripts/aariz_manifest.py AARIZ FOLDER
 import sys
 from pathlib import Path
 
-from cephalo.anatomy import FACE_RADIUS_MM, SYMBOLS
 from cephalo.classification.rule import rule_class
-from cephalo.errors import CephaloError
+from cephalo.core.anatomy import FACE_RADIUS_MM, SYMBOLS
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import radius
+from cephalo.io.text_files import table_text, write_text
 from cephalo.measurements import measure
-from cephalo.shapes import radius
-from cephalo.text_files import table_text, write_text
 from cephalo.training import aariz
 
 

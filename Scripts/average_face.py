@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 from scipy import interpolate, ndimage
 
-from cephalo.anatomy import FACE_RADIUS_MM, SYMBOLS
-from cephalo.files import write_json
-from cephalo.shapes import fit_similarity, mean_shape
+from cephalo.core.anatomy import FACE_RADIUS_MM, SYMBOLS
+from cephalo.core.shapes import fit_similarity, mean_shape
+from cephalo.io.files import write_json
 from cephalo.training import aariz
 from cephalo.training.films import prepare
 from cephalo.training.sources import read_examples

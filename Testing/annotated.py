@@ -7,9 +7,9 @@ import numpy as np
 from helpers import read_json
 from PIL import Image
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
 from cephalo.detection.card import average_points
-from cephalo.files import DATA
+from cephalo.io.files import DATA
 
 TINY = {"steps": 40, "batch": 2, "depth": 1, "size": 64, "pretrained": False}
 """Options of a run that takes seconds."""

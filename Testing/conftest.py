@@ -7,7 +7,7 @@ from helpers import write_volume
 import cephalo
 from cephalo.classification.classifier import load_classifier
 from cephalo.detection.model import Model
-from cephalo.files import DATA
+from cephalo.io.files import DATA
 from cephalo.synthetic.head import build_head
 
 

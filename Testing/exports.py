@@ -17,7 +17,7 @@ from pydicom.fileset import FileSet
 from pydicom.uid import EnhancedCTImageStorage, generate_uid
 from scipy.spatial.transform import Rotation
 
-from cephalo.images import Volume
+from cephalo.core.images import Volume
 
 ORDERS = list(
     itertools.product(itertools.permutations(range(3)), itertools.product((1, -1), repeat=3))

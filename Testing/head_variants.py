@@ -9,13 +9,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from cephalo.case.result import to_result
 from cephalo.classification.classifier import load_classifier
+from cephalo.core.images import Volume
+from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
-from cephalo.drr.view import View
-from cephalo.images import Volume
+from cephalo.io.scans import read_image
 from cephalo.pipeline import case_from_scan
-from cephalo.reading.scans import read_image
+from cephalo.storage.result import to_result
 
 HEADS = {
     "adult.nii.gz": lambda values: 3000 * values - 1000,

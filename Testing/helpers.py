@@ -9,7 +9,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from cephalo import CephaloError
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
 
 # An invented Class I face in mm, x anterior and y superior.
 FACE = {

@@ -8,7 +8,7 @@ from host.application import MODULES, Application
 from host.slice_view import SliceView
 from PIL import Image, ImageQt
 
-from cephalo.anatomy import INDEX
+from cephalo.core.anatomy import INDEX
 
 ROOT = Path(__file__).parents[1]
 PANEL, SIDE = 470, 700

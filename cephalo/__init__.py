@@ -7,11 +7,11 @@ sub-packages may change in any release.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 
 if TYPE_CHECKING:
     from cephalo.api import analyze, classify, demo
-    from cephalo.outputs import compare, report
+    from cephalo.workflows.outputs import compare, report
 
 __version__ = "0.2.0"
 __all__ = ["CephaloError", "__version__", "analyze", "classify", "compare", "demo", "report"]
@@ -20,6 +20,6 @@ __all__ = ["CephaloError", "__version__", "analyze", "classify", "compare", "dem
 def __getattr__(name: str) -> Any:
     """Load the imaging libraries on first use, so that importing Cephalo costs nothing."""
     if name in __all__:
-        home = "cephalo.outputs" if name in ("compare", "report") else "cephalo.api"
+        home = "cephalo.workflows.outputs" if name in ("compare", "report") else "cephalo.api"
         return getattr(import_module(home), name)
     raise AttributeError(f"module 'cephalo' has no attribute {name!r}")

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from cephalo import __version__, pipeline
-from cephalo.case import folder, whereabouts
-from cephalo.case.as_input import case_named_by, read_subject
-from cephalo.case.model import Case
 from cephalo.classification.classifier import Classifier, load_classifier
+from cephalo.core.case import Case
+from cephalo.core.errors import CephaloError, within_memory
+from cephalo.core.images import Radiograph, Volume
+from cephalo.core.view import View
 from cephalo.detection.model import Model, load_model, shipped_model
-from cephalo.drr.view import View
-from cephalo.errors import CephaloError, within_memory
-from cephalo.images import Radiograph, Volume
-from cephalo.reading.scans import read_image
+from cephalo.io.scans import read_image
+from cephalo.storage import folder, whereabouts
+from cephalo.storage.as_input import case_named_by, read_subject
 
 PathLike = str | os.PathLike[str]
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from cephalo.case.result import to_result
 from cephalo.measurements.norms import checked_sex
+from cephalo.storage.result import to_result
 from CephClassifyLib import outputs
 from CephCommon.logic import Logic, PathLike, optional_path
 from CephCommon.scene import cases, classifying, review

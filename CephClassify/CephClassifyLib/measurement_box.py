@@ -4,7 +4,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from cephalo.case.model import Case
+from cephalo.core.case import Case
 from cephalo.measurements import measure
 from cephalo.measurements.norms import SEXES, load_norms
 from cephalo.measurements.table import amount, margin, overview, rows_of

@@ -7,11 +7,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.case.folder import OVERLAY
-from cephalo.case.report_files import PDF
-from cephalo.comparison.changes import METHODS
-from cephalo.comparison.run import RECORD
 from cephalo.measurements.table import amount
+from cephalo.storage.folder import OVERLAY
+from cephalo.storage.report_files import PDF
+from cephalo.workflows.comparison.changes import METHODS
+from cephalo.workflows.comparison.run import RECORD
 from CephClassifyLib import outputs
 from CephClassifyLib.measurement_box import MeasurementBox
 from CephCommon.scene import points, records, state

@@ -7,10 +7,10 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from cephalo.comparison.run import run_comparison
-from cephalo.comparison.scans import Visit
-from cephalo.errors import CephaloError
-from cephalo.reporting.exports import write_report
+from cephalo.core.errors import CephaloError
+from cephalo.storage.report_exports import write_report
+from cephalo.workflows.comparison.run import run_comparison
+from cephalo.workflows.comparison.scans import Visit
 from CephCommon.scene import cases, classifying, placement, points, records, rendering, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies

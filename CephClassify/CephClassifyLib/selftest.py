@@ -1,6 +1,6 @@
 """CephClassify's "Reload and Test"."""
 
-from cephalo.anatomy import MANDIBLE, SYMBOLS
+from cephalo.core.anatomy import MANDIBLE, SYMBOLS
 from CephClassifyLib.logic import CephClassifyLogic
 from CephCommon.scene import classifying, points, records
 from CephCommon.selftest import SelfTest

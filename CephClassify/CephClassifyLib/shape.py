@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import qt
 
-from cephalo.anatomy import COMMON, TRACING, rows
 from cephalo.classification.normalise import align
-from cephalo.shapes import Array, present
+from cephalo.core.anatomy import COMMON, TRACING, rows
+from cephalo.core.shapes import Array, present
 from CephCommon.scene import tracker
 
 _SIDE, _SHARPNESS = 220, 2

@@ -4,8 +4,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.case.model import Case
 from cephalo.classification.explain import reasons
+from cephalo.core.case import Case
 from CephClassifyLib import labels
 from CephClassifyLib.logic import CephClassifyLogic
 from CephClassifyLib.measurement_box import MeasurementBox

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from slicer.i18n import tr as _
 
-from cephalo.case import folder as case_folder
-from cephalo.case.corrections import ADRIFT
-from cephalo.case.model import Projection
-from cephalo.errors import CephaloError
-from cephalo.shapes import Array
+from cephalo.core.case import Projection
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import Array
+from cephalo.pipeline.corrections import ADRIFT
+from cephalo.storage import folder as case_folder
 from CephCommon.scene import (
     classifying,
     placement,

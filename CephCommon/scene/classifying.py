@@ -8,9 +8,9 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 from cephalo import __version__, pipeline
-from cephalo.case.model import Case
 from cephalo.classification.classifier import Classifier, load_classifier
-from cephalo.errors import CephaloError, Notice
+from cephalo.core.case import Case
+from cephalo.core.errors import CephaloError, Notice
 from CephCommon.scene import points
 from CephCommon.scene.records import Node
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from slicer.i18n import tr as _
 
-from cephalo.case.corrections import with_corrections, without_unseen
-from cephalo.case.model import Tracing
-from cephalo.errors import CephaloError
-from cephalo.images import Radiograph
-from cephalo.shapes import Array
+from cephalo.core.case import Tracing
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import Radiograph
+from cephalo.core.shapes import Array
+from cephalo.pipeline.corrections import with_corrections, without_unseen
 from CephCommon.scene import placement, points, records, rendering, tracker, views, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies, jobs

@@ -5,9 +5,9 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from cephalo.anatomy import TRACING
-from cephalo.geometry import transformed
-from cephalo.shapes import Array, present
+from cephalo.core.anatomy import TRACING
+from cephalo.core.geometry import transformed
+from cephalo.core.shapes import Array, present
 from CephCommon.scene import records, volumes
 from CephCommon.scene.records import Node
 

@@ -15,14 +15,14 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.case import result
-from cephalo.case.model import Picture, Tracing
-from cephalo.errors import CephaloError
-from cephalo.geometry import transformed
-from cephalo.reading.labels import identify
-from cephalo.reading.landmark_files import LandmarkSet, merge_points
-from cephalo.shapes import Array, present
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Picture, Tracing
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import transformed
+from cephalo.core.shapes import Array, present
+from cephalo.io.labels import identify
+from cephalo.io.landmark_files import LandmarkSet, merge_points
+from cephalo.storage import result
 from CephCommon.scene import records, state, volumes
 from CephCommon.scene.definitions import definitions
 from CephCommon.scene.records import Node

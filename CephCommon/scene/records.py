@@ -9,7 +9,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 
 Node = Any
 FORMAT_VERSION = 1

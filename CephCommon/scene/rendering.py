@@ -8,12 +8,12 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from cephalo import pipeline
-from cephalo.case import result
-from cephalo.case.corrections import ADRIFT, carry, without_corrections
-from cephalo.case.model import Projection, Tracing
-from cephalo.drr.view import View
-from cephalo.errors import Notice
-from cephalo.shapes import Array
+from cephalo.core.case import Projection, Tracing
+from cephalo.core.errors import Notice
+from cephalo.core.shapes import Array
+from cephalo.core.view import View
+from cephalo.pipeline.corrections import ADRIFT, carry, without_corrections
+from cephalo.storage import result
 from CephCommon.scene import placement, points, records, tracker, views, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies

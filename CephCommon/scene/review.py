@@ -4,9 +4,9 @@ from pathlib import Path
 
 from slicer.i18n import tr as _
 
-from cephalo.batch import summary
-from cephalo.case.folder import RESULT
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
+from cephalo.storage.folder import RESULT
+from cephalo.workflows.batch import summary
 from CephCommon.scene import cases, state
 from CephCommon.scene.records import Node
 

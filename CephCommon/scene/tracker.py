@@ -12,9 +12,9 @@ from functools import cache
 import numpy as np
 import slicer
 
-from cephalo.case.model import Tracing
-from cephalo.errors import CephaloError
-from cephalo.reading.labels import identify
+from cephalo.core.case import Tracing
+from cephalo.core.errors import CephaloError
+from cephalo.io.labels import identify
 from CephCommon.scene import lines, points, records, state, views, volumes
 from CephCommon.scene.records import Node
 

@@ -3,8 +3,8 @@
 import numpy as np
 import slicer
 
-from cephalo.geometry import affine, transformed, unit
-from cephalo.shapes import Array
+from cephalo.core.geometry import affine, transformed, unit
+from cephalo.core.shapes import Array
 from CephCommon.scene import lines, points, records, state, volumes
 from CephCommon.scene.records import Node
 

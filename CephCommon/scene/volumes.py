@@ -7,12 +7,12 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from cephalo.errors import CephaloError
-from cephalo.geometry import affine
-from cephalo.images import Volume
-from cephalo.reading import pictures
-from cephalo.reading.values import finite
-from cephalo.shapes import Array
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import affine
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
+from cephalo.io import pictures
+from cephalo.io.values import finite
 from CephCommon.scene import records
 from CephCommon.scene.records import Node
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import slicer
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from CephCommon.worker import dependencies
 
 

@@ -7,7 +7,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from CephCommon.scene import cases, classifying, review, state
 from CephCommon.scene.records import Node
 from CephCommon.ui.panel import SHARED_UI, Panel

@@ -12,7 +12,7 @@ import vtk
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from CephCommon.scene import records, state, tracker
 from CephCommon.scene.records import Node
 from CephCommon.ui import actions

@@ -10,15 +10,15 @@ from pathlib import Path
 import slicer
 
 import cephalo
-from cephalo.batch.subjects import Subject, list_subjects
-from cephalo.batch.summary import review_order
-from cephalo.case.folder import RESULT
 from cephalo.cli import cohort
-from cephalo.drr.view import View
-from cephalo.errors import CephaloError, within_memory
-from cephalo.files import staged
-from cephalo.images import Volume
-from cephalo.reading.scans import read_image
+from cephalo.core.errors import CephaloError, within_memory
+from cephalo.core.images import Volume
+from cephalo.core.view import View
+from cephalo.io.files import staged
+from cephalo.io.scans import read_image
+from cephalo.storage.folder import RESULT
+from cephalo.workflows.batch.subjects import Subject, list_subjects
+from cephalo.workflows.batch.summary import review_order
 from CephCommon.scene import cases, records, rendering, state, views, volumes
 from CephCommon.worker import dependencies
 

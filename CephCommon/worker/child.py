@@ -49,7 +49,7 @@ def _watch(folder: Path) -> None:
 
 
 def _answer(folder: Path) -> None:
-    from cephalo.errors import CephaloError, within_memory
+    from cephalo.core.errors import CephaloError, within_memory
 
     try:
         with within_memory():

@@ -16,7 +16,7 @@ import slicer
 from numpy.lib import NumpyVersion
 from slicer.i18n import tr as _
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 
 REQUIREMENTS = {
     "arabic_reshaper": "arabic-reshaper>=3.0",

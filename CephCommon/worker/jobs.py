@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from cephalo import pipeline
-from cephalo.case.model import Projection, Tracing
+from cephalo.core.case import Projection, Tracing
+from cephalo.core.images import Radiograph, Volume
+from cephalo.core.shapes import Array
+from cephalo.core.view import View
 from cephalo.detection.model import Model, load_model
-from cephalo.drr.view import View
-from cephalo.files import DATA
-from cephalo.images import Radiograph, Volume
-from cephalo.shapes import Array
+from cephalo.io.files import DATA
 
 PARTIAL_VIEWS = ("slab", "mip")
 """The model knows radiographs. In these views it would guess at what they leave out."""

@@ -11,7 +11,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from CephCommon.worker import child
 from CephCommon.worker.dependencies import python
 

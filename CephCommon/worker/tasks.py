@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from CephCommon.worker.process import Worker
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from cephalo.drr.view import View
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
+from cephalo.core.view import View
 from CephCommon.logic import Logic, PathLike, optional_path
 from CephCommon.scene import detecting, records, rendering, state, views, volumes
 from CephCommon.scene.records import Node

@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.drr.view import ADJUSTMENTS, CHOICES, View
+from cephalo.core.view import ADJUSTMENTS, CHOICES, View
 from CephCommon.scene import records, rendering, state, volumes
 from CephCommon.scene.records import Node
 from CephCommon.ui.panel import Panel

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.anatomy import INDEX, SYMBOLS
-from cephalo.case import corrections
-from cephalo.shapes import present
+from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.core.shapes import present
+from cephalo.pipeline import corrections
 from CephCommon.logic import Logic, PathLike, optional_path
 from CephCommon.scene import cases, detecting, placement, points, tracker
 from CephCommon.scene.records import Node

@@ -4,10 +4,10 @@ import math
 
 from slicer.i18n import tr as _
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.case.model import Landmarks
-from cephalo.measurements.uncertainty import CIRCLE_95
-from cephalo.shapes import present
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Landmarks
+from cephalo.core.shapes import present
+from cephalo.core.uncertainty import CIRCLE_95
 from CephCommon.scene.definitions import definitions
 
 

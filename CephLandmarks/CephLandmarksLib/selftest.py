@@ -1,6 +1,6 @@
 """CephLandmarks' "Reload and Test"."""
 
-from cephalo.anatomy import INDEX
+from cephalo.core.anatomy import INDEX
 from CephCommon.scene import points
 from CephCommon.selftest import SelfTest
 from CephLandmarksLib.logic import CephLandmarksLogic

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.anatomy import INDEX, SYMBOLS
-from cephalo.case.corrections import with_spacing
-from cephalo.shapes import present
+from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.core.shapes import present
+from cephalo.pipeline.corrections import with_spacing
 from CephCommon.scene import detecting, points, records, state, tracker, views, volumes
 from CephCommon.scene.definitions import definitions
 from CephCommon.scene.records import Node

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import write_volume
 
-from cephalo.images import Volume
+from cephalo.core.images import Volume
 
 ROOT = Path(__file__).parents[2]
 

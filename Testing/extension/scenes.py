@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 import vtk
 
-from cephalo.anatomy import INDEX
+from cephalo.core.anatomy import INDEX
 
 
 def position(node, symbol):

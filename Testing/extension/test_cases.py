@@ -14,7 +14,7 @@ from scenes import nudge, position, sources, value
 
 import cephalo
 from cephalo.cli.main import main
-from cephalo.drr.view import CHOICES
+from cephalo.core.view import CHOICES
 
 STORED = Path(__file__).parents[1] / "stored"
 

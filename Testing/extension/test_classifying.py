@@ -13,7 +13,7 @@ from PySide6.QtTest import QTest
 from scenes import nudge, position
 
 import cephalo
-from cephalo.files import DATA
+from cephalo.io.files import DATA
 
 
 def test_a_plain_list_is_matched_by_label_and_followed(app, classify):

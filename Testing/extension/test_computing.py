@@ -9,9 +9,9 @@ from host import user
 from PIL import Image
 from scenes import add_picture, add_transform, ijk_to_ras, nudge, position, sources, value
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.files import write_json
-from cephalo.reading.scans import read_image
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.io.files import write_json
+from cephalo.io.scans import read_image
 from CephCommon.scene import volumes
 
 

@@ -9,7 +9,7 @@ from helpers import refusal
 from host import user
 from scenes import add_transform, nudge, position, sources, touches, tracing_corners, value
 
-from cephalo.anatomy import INDEX, SYMBOLS
+from cephalo.core.anatomy import INDEX, SYMBOLS
 
 
 def select(landmarks, symbol):

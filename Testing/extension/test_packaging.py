@@ -26,7 +26,14 @@ FOLDERS = re.findall(r"add_subdirectory\((\w+)\)", TOP)
 
 
 def listed(folder):
-    return {w for w in (ROOT / folder / "CMakeLists.txt").read_text().split() if "." in w}
+    """The files that a folder's CMakeLists.txt names, or takes by a pattern."""
+    place = ROOT / folder
+    text = (place / "CMakeLists.txt").read_text()
+    patterns = re.findall(r"CONFIGURE_DEPENDS (\S+)\)", text)
+    if not patterns:
+        return {word for word in text.split() if "." in word}
+    matches = (path for pattern in patterns for path in place.glob(pattern.replace("*", "**/*")))
+    return {path.relative_to(place).as_posix() for path in matches if path.is_file()}
 
 
 @pytest.fixture(scope="module")

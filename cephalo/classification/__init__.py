@@ -1,1 +1,1 @@
-"""Step 5: landmarks to a normalised shape and a skeletal class."""
+"""This step turns landmarks into a normalised shape and a skeletal class."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, SYMBOLS, rows
 from cephalo.classification.normalise import align, without
-from cephalo.files import DATA, staged, versioned_json, write_json
-from cephalo.shapes import Array, as_complex
+from cephalo.core.anatomy import COMMON, SYMBOLS, rows
+from cephalo.core.shapes import Array, as_complex
+from cephalo.io.files import DATA, staged, versioned_json, write_json
 
 FORMAT_VERSION = 1
 SHIPPED = DATA / "classifier.json"

@@ -6,11 +6,11 @@ from functools import cache
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.rule import NORMAL_SNA, NORMAL_SNB, leading_jaw, rule_class
 from cephalo.classification.survival import class_shares, rule_shares
+from cephalo.core.shapes import Array
+from cephalo.core.uncertainty import Z_95
 from cephalo.measurements import Measurement
 from cephalo.measurements.norms import load_norms
 from cephalo.measurements.table import amount, margin
-from cephalo.measurements.uncertainty import Z_95
-from cephalo.shapes import Array
 
 _RISING = {"ANB": ("III", "I", "II"), "Wits": ("III", "I", "II"), "APDI": ("II", "I", "III")}
 """The class below, within and above a measure's norm."""

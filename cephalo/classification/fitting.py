@@ -7,10 +7,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import ThreadpoolController
 
-from cephalo.anatomy import COMMON, INDEX
 from cephalo.classification.classifier import Classifier, features
 from cephalo.classification.normalise import align, anatomical
-from cephalo.shapes import Array, present
+from cephalo.core.anatomy import COMMON, INDEX
+from cephalo.core.shapes import Array, present
 
 _POOLS = ThreadpoolController()
 _RARE = 0.2

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cephalo.anatomy import BILATERAL, COMMON, INDEX, SYMBOLS, rows
-from cephalo.errors import CephaloError
-from cephalo.geometry import ANTERIOR, INFERIOR, LEFT, unit
-from cephalo.shapes import Array, Similarity, as_complex, fit_similarity, present, radius
+from cephalo.core.anatomy import BILATERAL, COMMON, INDEX, SYMBOLS, rows
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import ANTERIOR, INFERIOR, LEFT, unit
+from cephalo.core.shapes import Array, Similarity, as_complex, fit_similarity, present, radius
 
 _CRANIAL_BASE = rows(("S", "N", "Ar", "Po"))
 _MIDLINE = [INDEX[s] for s in SYMBOLS if s not in BILATERAL]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cephalo.core.shapes import Array
 from cephalo.measurements import Measurement
-from cephalo.shapes import Array
 
 CLASSES = ("I", "II", "IIIA", "IIIB")
 NORMAL_SNA, NORMAL_SNB = 82, 80

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, rows
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import without
 from cephalo.classification.rule import CLASSES, rule_index
+from cephalo.core.anatomy import COMMON, rows
+from cephalo.core.shapes import Array, as_complex, as_points, present
+from cephalo.core.uncertainty import draw_numbers
 from cephalo.measurements.formulas import shipped_definitions
-from cephalo.measurements.uncertainty import draw_numbers
-from cephalo.shapes import Array, as_complex, as_points, present
 
 _RULED = ("S", "N", "A", "B")
 

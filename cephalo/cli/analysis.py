@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import cephalo
-from cephalo.anatomy import SYMBOLS
-from cephalo.case.summary import headline, remarks
 from cephalo.cli.arguments import AddParser, add_model, add_output, command, millimetres, number
-from cephalo.errors import CephaloError
-from cephalo.files import staged
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
+from cephalo.io.files import staged
+from cephalo.reporting.summary import headline, remarks
 
 _PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
 _PICTURES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
@@ -126,11 +126,11 @@ def _classify(o: Namespace) -> None:
 
 
 def _drr(o: Namespace) -> None:
-    from cephalo.case.image_files import to_picture, write_dicom, write_placed
-    from cephalo.drr.view import View
-    from cephalo.images import Volume
-    from cephalo.projection import radiograph
-    from cephalo.reading.scans import read_image
+    from cephalo.core.images import Volume
+    from cephalo.core.view import View
+    from cephalo.io.image_files import to_picture, write_dicom, write_placed
+    from cephalo.io.scans import read_image
+    from cephalo.pipeline.projection import radiograph
 
     if o.output.exists() and o.volume.exists() and o.volume.samefile(o.output):
         raise CephaloError("would-overwrite", f"{o.output} is also the input; choose another name.")
@@ -157,10 +157,10 @@ def _drr(o: Namespace) -> None:
 
 def _detect(o: Namespace) -> None:
     """One bad image costs its own rows and the exit status, not the other images' rows."""
+    from cephalo.core.images import Volume
     from cephalo.detection.detector import detect
     from cephalo.detection.model import Model
-    from cephalo.images import Volume
-    from cephalo.reading.scans import read_image
+    from cephalo.io.scans import read_image
 
     stem, times = Counter(map(_stem, o.images)).most_common(1)[0]
     if times > 1:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cephalo.cli.arguments import AddParser, add_model, add_output, command, count, millimetres
-from cephalo.errors import CephaloError, Notice
+from cephalo.core.errors import CephaloError, Notice
 
 
 def add_commands(add_parser: AddParser) -> None:
@@ -61,10 +61,10 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _batch(o: Namespace) -> None:
-    from cephalo.batch.contact_sheet import tally
-    from cephalo.batch.job import Options
-    from cephalo.batch.run import run_batch
-    from cephalo.batch.summary import PAGE, TABLE
+    from cephalo.workflows.batch.contact_sheet import tally
+    from cephalo.workflows.batch.job import Options
+    from cephalo.workflows.batch.run import run_batch
+    from cephalo.workflows.batch.summary import PAGE, TABLE
 
     model, classifier = (path and path.absolute() for path in (o.model, o.classifier))
     options = Options(o.preset, o.spacing, model, classifier, o.overwrite)
@@ -80,10 +80,10 @@ def _batch(o: Namespace) -> None:
 
 
 def _study(o: Namespace) -> None:
-    from cephalo.batch.records import ROSTER
-    from cephalo.study import output
-    from cephalo.study.analysis import run_study
-    from cephalo.study.cohort import read_cohort
+    from cephalo.workflows.batch.records import ROSTER
+    from cephalo.workflows.study import output
+    from cephalo.workflows.study.analysis import run_study
+    from cephalo.workflows.study.cohort import read_cohort
 
     _protect(o.manifest, o.output / output.PREDICTIONS)
     batch = o.batch or (o.output if os.path.exists(o.output / ROSTER) else None)
@@ -101,9 +101,9 @@ def _study(o: Namespace) -> None:
 
 def _fit(o: Namespace) -> None:
     from cephalo.classification.classifier import save_classifier
-    from cephalo.study.cohort import read_cohort
-    from cephalo.study.own_classifier import fit_own
     from cephalo.training.fit_classifier import fit_classifier
+    from cephalo.workflows.study.cohort import read_cohort
+    from cephalo.workflows.study.own_classifier import fit_own
 
     _protect(o.data, o.output)
     if os.path.isdir(o.data):

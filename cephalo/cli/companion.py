@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cephalo.cli.arguments import AddParser, add_model, add_output, command, count
-from cephalo.files import DATA
+from cephalo.io.files import DATA
 from cephalo.training.extra import BEST, LAST, best_of, training_extra
 from cephalo.training.recipe import BACKBONES, PRESETS
 

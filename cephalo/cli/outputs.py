@@ -47,7 +47,7 @@ def _sex(text: str) -> str:
 
 
 def _report(o: Namespace) -> None:
-    from cephalo.outputs import typed_name
+    from cephalo.workflows.outputs import typed_name
 
     names = ("name", "sex", "norms", "classifier", "overwrite")
     written = cephalo.report(o.case, o.output, **{name: getattr(o, name) for name in names})
@@ -57,7 +57,7 @@ def _report(o: Namespace) -> None:
 
 
 def _compare(o: Namespace) -> None:
-    from cephalo.comparison.changes import summary
+    from cephalo.workflows.comparison.changes import summary
 
     names = ("scans", "sella_nasion", "model", "overwrite")
     found = cephalo.compare(o.before, o.after, o.output, **{n: getattr(o, n) for n in names})

@@ -1,1 +1,1 @@
-"""Step 4: a radiograph to 29 landmarks."""
+"""This step finds the 29 landmarks on a radiograph."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.shapes import Array, radius
 from cephalo.detection.crops import standardise
 from cephalo.detection.dark import DECODERS
-from cephalo.files import DATA, versioned_json
-from cephalo.shapes import Array, radius
+from cephalo.io.files import DATA, versioned_json
 
 FORMAT_VERSION = 2
 

@@ -6,7 +6,7 @@ A crop is a ``Similarity`` from the square -0.5..0.5 to image pixels (column, ro
 import numpy as np
 from PIL import Image
 
-from cephalo.shapes import Array, Similarity
+from cephalo.core.shapes import Array, Similarity
 
 
 def cell_centres(size: int) -> Array:

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
-from cephalo.anatomy import INDEX, SYMBOLS
-from cephalo.geometry import unit
-from cephalo.images import Volume
+from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.core.geometry import unit
+from cephalo.core.images import Volume
+from cephalo.core.sampling import medians_at
+from cephalo.core.shapes import Array, present
 from cephalo.pose.levels import Levels
-from cephalo.pose.sampling import medians_at
-from cephalo.shapes import Array, present
 
 _CHIN = {"Pog": (1, 0), "Gn": (1, 1), "Me": (0, 1)}
 """Each with the way out of the head: to the front, and down."""

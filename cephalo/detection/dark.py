@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
+from cephalo.core.shapes import Array
 from cephalo.detection.crops import cell_centres
-from cephalo.shapes import Array
 
 _WINDOW = 4.0
 """In target sigmas: how far a peak's own mass reaches."""

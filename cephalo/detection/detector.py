@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, MANDIBLE, SYMBOLS, rows
+from cephalo.core.anatomy import COMMON, MANDIBLE, SYMBOLS, rows
+from cephalo.core.shapes import Array, Similarity
+from cephalo.core.threads import all_cores, cores
 from cephalo.detection.crops import whole
 from cephalo.detection.dark import Peaks
 from cephalo.detection.frame import framed
 from cephalo.detection.heatmaps import Heatmaps
 from cephalo.detection.model import Model
 from cephalo.detection.search import PRIOR_RADII, Sighting, fit_face, look, misses, search
-from cephalo.shapes import Array, Similarity
-from cephalo.threads import all_cores, cores
 
 _LEAST_POINT, _LEAST_KEY_POINT = 0.3, 0.18
 _FAINT_SIGMA = 0.095

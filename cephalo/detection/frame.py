@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from cephalo.shapes import Array
+from cephalo.core.shapes import Array
 
 _EVEN = 0.01
 """A line of pixels is border if it spans less than this share of the grey range."""

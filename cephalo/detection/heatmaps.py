@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from cephalo.core.shapes import Array, Similarity
 from cephalo.detection.frame import Frame
-from cephalo.shapes import Array, Similarity
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import Array
+from cephalo.core.threads import thread_limit
 from cephalo.detection.card import FORMAT_VERSION, parse_card
-from cephalo.errors import CephaloError
-from cephalo.files import DATA, versioned_json
-from cephalo.shapes import Array
-from cephalo.threads import thread_limit
+from cephalo.io.files import DATA, versioned_json
 from cephalo.training.extra import checkpoint_in, training_extra
 
 _EXTERNAL_DATA = b"\x0a\x08location\x12"

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import Array, Similarity, fit_similarity
 from cephalo.detection.crops import cut, whole
 from cephalo.detection.dark import DECODERS, Peaks, squared_distances
 from cephalo.detection.frame import to_unit
 from cephalo.detection.model import Model
-from cephalo.errors import CephaloError
-from cephalo.shapes import Array, Similarity, fit_similarity
 
 PRIOR_RADII = 0.17
 """How far, in face radii, a landmark may plausibly stray from the average face's."""

@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS, rows
-from cephalo.geometry import unit
-from cephalo.images import Volume
+from cephalo.core.anatomy import SYMBOLS, rows
+from cephalo.core.geometry import unit
+from cephalo.core.images import Volume
+from cephalo.core.sampling import medians_at
+from cephalo.core.shapes import Array, present
 from cephalo.pose.levels import Levels
-from cephalo.pose.sampling import medians_at
-from cephalo.shapes import Array, present
 
 _GROUPS = (
     (("UIT", "UIA"), 12.0, 0.25),

@@ -1,1 +1,1 @@
-"""Step 3: a scan to a digitally reconstructed radiograph."""
+"""This step projects a scan to a digitally reconstructed radiograph (DRR)."""

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import Geometry
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 from cephalo.drr.attenuation import Attenuation
-from cephalo.errors import CephaloError
-from cephalo.geometry import Geometry
-from cephalo.images import Volume
-from cephalo.shapes import Array
 
 FARTHEST_SOURCE_MM = 10000.0
 """ITK has no parallel beam, and its single-precision steps coarsen as the source recedes."""

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.geometry import ANTERIOR, INFERIOR, Geometry
+from cephalo.core.images import Radiograph, Volume
+from cephalo.core.shapes import Array
+from cephalo.core.view import View
 from cephalo.drr import itk_engine, siddon
 from cephalo.drr.attenuation import Attenuation
-from cephalo.drr.view import View
-from cephalo.errors import CephaloError, Notice
-from cephalo.geometry import ANTERIOR, INFERIOR, Geometry
-from cephalo.images import Radiograph, Volume
 from cephalo.pose.head import HALF_WIDTH_MM, Head, Pose, find_head, upright_on
 from cephalo.pose.levels import estimate_levels
-from cephalo.shapes import Array
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
 _PIXEL_MM, _SCOUT_PIXEL_MM = 0.5, 1.0

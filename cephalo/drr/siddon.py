@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from cephalo.core.geometry import Geometry
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
+from cephalo.core.threads import cores
 from cephalo.drr import siddon_numpy, siddon_runs
 from cephalo.drr.attenuation import Attenuation
 from cephalo.drr.compiling import compiled, numba
-from cephalo.geometry import Geometry
-from cephalo.images import Volume
-from cephalo.shapes import Array
-from cephalo.threads import cores
 
 _RAYS_PER_TASK = 4096
 

@@ -6,8 +6,8 @@ Unsigned indices spare the check for negative ones, which would keep a loop from
 
 import numpy as np
 
+from cephalo.core.shapes import Array
 from cephalo.drr.compiling import compiled
-from cephalo.shapes import Array
 
 Triple = tuple[int, int, int]
 

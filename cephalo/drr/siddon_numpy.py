@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cephalo.shapes import Array
+from cephalo.core.shapes import Array
 
 
 def walk(voxels: Array, rays: Array, law: tuple[float, ...], peak: bool, sums: Array) -> None:

@@ -10,12 +10,12 @@ from functools import reduce
 
 import numpy as np
 
+from cephalo.core.geometry import Geometry
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
+from cephalo.core.threads import cores
 from cephalo.drr.attenuation import Attenuation
 from cephalo.drr.siddon_kernels import accumulate, occupied, sweep
-from cephalo.geometry import Geometry
-from cephalo.images import Volume
-from cephalo.shapes import Array
-from cephalo.threads import cores
 
 _SIDE = 24
 """A bundle's rows each way; even, so that they come in fours."""

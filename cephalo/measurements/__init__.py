@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.shapes import Array, as_complex, present
+from cephalo.core.uncertainty import Z_95, draw_numbers
 from cephalo.measurements.formulas import Definition, shipped_definitions
-from cephalo.measurements.uncertainty import Z_95, draw_numbers
-from cephalo.shapes import Array, as_complex, present
 
 _DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
 """Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.files import DATA, versioned_json
-from cephalo.shapes import Array
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.shapes import Array
+from cephalo.io.files import DATA, versioned_json
 
 FORMAT_VERSION = 1
 Formula = Callable[[Mapping[str, Array]], Array]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from cephalo.files import DATA, versioned_json
+from cephalo.io.files import DATA, versioned_json
 from cephalo.measurements.formulas import Definition, definitions_of, shipped_definitions
 
 FORMAT_VERSION = 1

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from cephalo.core.uncertainty import Z_95
 from cephalo.measurements import Measurement
 from cephalo.measurements.norms import Analysis, Norm, Norms
-from cephalo.measurements.uncertainty import Z_95
 
 OVERVIEW = ("SNA", "SNB", "ANB", "Wits", "Wits-Downs", "APDI", "ODI", "FMA", "SN-GoGn", "IMPA")
 NOT_AVAILABLE = "not available"

@@ -1,1 +1,1 @@
-"""Step 2: a scan's grey scale, and where the head lies in it."""
+"""This step finds a scan's grey levels, and where the head lies in it."""

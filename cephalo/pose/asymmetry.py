@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy import fft, ndimage
 
-from cephalo.anatomy import rows
 from cephalo.classification.normalise import across_pairs
-from cephalo.errors import Notice
-from cephalo.geometry import Plane, unit
-from cephalo.images import Volume
+from cephalo.core.anatomy import rows
+from cephalo.core.errors import Notice
+from cephalo.core.geometry import Plane, unit
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array, present
+from cephalo.core.threads import cores
 from cephalo.pose.coarse import edges, on_common_scale
 from cephalo.pose.field import Field
 from cephalo.pose.levels import Levels
 from cephalo.pose.symmetry import blurred, refine_mirror_plane
-from cephalo.shapes import Array, present
-from cephalo.threads import cores
 
 _MOST_CHIN_MM, _MOST_ANGLES_MM, _MOST_UNMATCHED = 4.5, 9.0, 0.7
 _STEP_MM, _SLACK_MM = 2, 18

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cephalo.images import Volume
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 from cephalo.pose.levels import Levels
 from cephalo.pose.padding import corner_value
-from cephalo.shapes import Array
 
 _FLAT_MM = 25.0
 """A surface whose radius is above this is flatter than any nose or chin."""

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from cephalo.errors import CephaloError
-from cephalo.geometry import INFERIOR, Geometry, Plane, unit
-from cephalo.images import Volume
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import INFERIOR, Geometry, Plane, unit
+from cephalo.core.images import Volume
+from cephalo.core.sampling import medians_at
+from cephalo.core.shapes import Array
 from cephalo.pose.coarse import coarse_copy, edges, on_common_scale
 from cephalo.pose.levels import Levels, estimate_levels, with_bone_of
 from cephalo.pose.padding import without_padding
-from cephalo.pose.sampling import medians_at
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
-from cephalo.shapes import Array
 
 HALF_WIDTH_MM = 95.0
 """No head reaches further than this from its midsagittal plane."""

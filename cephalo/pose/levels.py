@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from cephalo.errors import CephaloError
-from cephalo.images import Volume
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import Volume
+from cephalo.core.sampling import local_medians
+from cephalo.core.shapes import Array
 from cephalo.pose.padding import corner_value, margins
-from cephalo.pose.sampling import local_medians
-from cephalo.shapes import Array
 
 _BINS, _SAMPLES = 200, 250_000
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cephalo.images import Volume
-from cephalo.shapes import Array
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 
 
 def corner_value(voxels: Array) -> float | None:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cephalo.geometry import LEFT, Plane, unit
-from cephalo.images import Volume
-from cephalo.shapes import Array
+from cephalo.core.geometry import LEFT, Plane, unit
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 
 _MM_PER_SLOPE = 80.0
 """Tilts are searched as the shift that they cause this far from the centre."""

@@ -8,11 +8,11 @@ from reportlab.graphics.shapes import Circle, Drawing, Line, Rect, String
 from reportlab.lib.colors import HexColor, black, white
 from reportlab.platypus import Image, Table
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.case import overlay
-from cephalo.case.model import Case
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Case
+from cephalo.core.uncertainty import Z_95
 from cephalo.measurements.table import Row
-from cephalo.measurements.uncertainty import Z_95
+from cephalo.reporting import overlay
 from cephalo.reporting.fonts import REGULAR
 
 BAR_WIDTH = 112

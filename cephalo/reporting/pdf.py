@@ -10,16 +10,16 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Frame, KeepInFrame, Spacer, Table
 
 from cephalo import __version__
-from cephalo.case.model import Case
-from cephalo.case.report_files import stamp
-from cephalo.case.result import to_result
-from cephalo.case.summary import DISCLAIMER
 from cephalo.classification.explain import reasons
+from cephalo.core.case import Case
 from cephalo.measurements import Measurement
 from cephalo.measurements.norms import Norms
 from cephalo.measurements.table import overview, rows_of
 from cephalo.reporting import figures, fonts, remarks
 from cephalo.reporting.layout import GREY, MARGIN, WIDTH, flush, measurement_table, text, title
+from cephalo.reporting.summary import DISCLAIMER
+from cephalo.storage.report_files import stamp
+from cephalo.storage.result import to_result
 
 _FIGURE, _WARNING = 350, HexColor("#ffe9c7")
 _LEGEND = (

@@ -1,11 +1,11 @@
 """What the report says of a case besides its numbers."""
 
 from cephalo import __version__
-from cephalo.anatomy import SYMBOLS
-from cephalo.case.model import Case
-from cephalo.case.summary import SYNTHETIC
-from cephalo.measurements.uncertainty import ASSUMED_SIGMA_MM
-from cephalo.shapes import present
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Case
+from cephalo.core.shapes import present
+from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
+from cephalo.reporting.summary import SYNTHETIC
 
 _UNKNOWN = "Points with unknown labels were not used; rename any that is one of the 29."
 """Without the labels: Slicer makes them from a list's name, which may be the patient's."""

@@ -11,7 +11,7 @@ from typing import Any
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfbase.ttfonts import TTFont
 
-from cephalo.files import DATA
+from cephalo.io.files import DATA
 
 _DOT = 64
 

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import interpolate, ndimage
 
-from cephalo.anatomy import INDEX, MANDIBLE, SYMBOLS, rows
-from cephalo.files import DATA, versioned_json
-from cephalo.shapes import Array
+from cephalo.core.anatomy import INDEX, MANDIBLE, SYMBOLS, rows
+from cephalo.core.shapes import Array
+from cephalo.io.files import DATA, versioned_json
 
 _MAXILLA = ("A", "ANS", "UIA", "Sn")
 _BITE = ("UIT", "LIT", "UPM", "LPM", "UMT", "LMT", "Ls", "Li")

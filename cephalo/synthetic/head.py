@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from cephalo.images import Volume
-from cephalo.shapes import Array
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 from cephalo.synthetic.face import build_face
 
 _HALF_WIDTH_MM = 60.0

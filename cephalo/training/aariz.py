@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.errors import CephaloError
-from cephalo.reading.pictures import SUFFIXES
-from cephalo.shapes import Array, present
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import Array, present
+from cephalo.io.pictures import SUFFIXES
 
 CREDIT = (
     "Aariz: Khalid et al., Scientific Data 12, 1336 (2025), "

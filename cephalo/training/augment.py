@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from cephalo.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
+from cephalo.core.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
+from cephalo.core.shapes import Array, Similarity, as_complex, as_points, fit_similarity
 from cephalo.detection.crops import cell_centres, cut, standardise
-from cephalo.shapes import Array, Similarity, as_complex, as_points, fit_similarity
 
 _TEETH = rows(("LPM", "LIT", "LMT", "UPM", "UIT", "UMT"))
 

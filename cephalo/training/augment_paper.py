@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
+from cephalo.core.shapes import Array
 from cephalo.detection.crops import cut, whole
 from cephalo.detection.frame import to_unit
-from cephalo.shapes import Array
 
 _SCALE, _SHIFT, _ROTATION, _SHEAR = 0.05, 0.03, np.radians(8), np.radians(3)
 _BRIGHTNESS, _CONTRAST, _NOISE = 0.1, 0.2, 0.02

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from cephalo.core.shapes import Array
 from cephalo.detection.card import Card
-from cephalo.shapes import Array
 from cephalo.training.augment import decoy, random_view
 from cephalo.training.augment_paper import paper_view
 from cephalo.training.films import Film

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cephalo.measurements.uncertainty import CIRCLE_95
-from cephalo.shapes import Array
+from cephalo.core.shapes import Array
+from cephalo.core.uncertainty import CIRCLE_95
 from cephalo.training.results import Results
 
 FEWEST_FILMS = 10

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
 from cephalo.detection import card
-from cephalo.errors import CephaloError
 from cephalo.training import aariz
 from cephalo.training.network import Network, build_network
 from cephalo.training.recipe import BACKBONES, Recipe, stored_recipe

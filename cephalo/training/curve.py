@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from scipy import ndimage
 
-from cephalo.errors import CephaloError
-from cephalo.files import staged
+from cephalo.core.errors import CephaloError
+from cephalo.io.files import staged
 from cephalo.training.checkpoint import Checkpoint
 
 CURVE, HISTORY = "curve.png", "history.csv"

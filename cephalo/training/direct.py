@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
+from cephalo.core.shapes import Array
 from cephalo.detection.card import Card, parse_card
-from cephalo.shapes import Array
 from cephalo.training.checkpoint import read_checkpoint
 
 _log = logging.getLogger(__name__)

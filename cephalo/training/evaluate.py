@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS, rows
+from cephalo.core.anatomy import SYMBOLS, rows
+from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.shapes import present
 from cephalo.detection.model import Model
-from cephalo.errors import CephaloError, Notice
-from cephalo.files import staged, write_json
-from cephalo.shapes import present
+from cephalo.io.files import staged, write_json
 from cephalo.training.examples import CASES, Example
 from cephalo.training.results import Results, run_model
 from cephalo.training.scores import scores

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.anatomy import FACE_RADIUS_MM
+from cephalo.core.anatomy import FACE_RADIUS_MM
+from cephalo.core.images import Radiograph
+from cephalo.core.shapes import Array, fit_similarity, present, radius
 from cephalo.detection.card import average_points
-from cephalo.files import DATA
-from cephalo.images import Radiograph
-from cephalo.reading.scans import read_image
-from cephalo.shapes import Array, fit_similarity, present, radius
+from cephalo.io.files import DATA
+from cephalo.io.scans import read_image
 
 CASES = "case folders"
 

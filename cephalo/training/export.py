@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
 from cephalo.detection.card import parse_card
 from cephalo.detection.model import Model
-from cephalo.errors import CephaloError
-from cephalo.files import staged, write_json
+from cephalo.io.files import staged, write_json
 from cephalo.training.calibrate import FEWEST_FILMS, calibrate
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
 from cephalo.training.direct import forward

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 
 BEST, LAST = "best.pt", "last.pt"
 

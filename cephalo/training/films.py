@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from cephalo.anatomy import rows
-from cephalo.case.image_files import to_picture
-from cephalo.shapes import Array, present, radius
+from cephalo.core.anatomy import rows
+from cephalo.core.shapes import Array, present, radius
+from cephalo.io.image_files import to_picture
 from cephalo.training.examples import Example
 from cephalo.training.recipe import Recipe
 

@@ -10,9 +10,9 @@ from cephalo.classification import rule
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.fitting import fit_aligned
 from cephalo.classification.normalise import align, anatomical
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import mean_shape
 from cephalo.measurements import measure
-from cephalo.shapes import mean_shape
 from cephalo.training import aariz
 
 _FEWEST_FACES = 5

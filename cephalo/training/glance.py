@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cephalo.anatomy import FACE_RADIUS_MM
+from cephalo.core.anatomy import FACE_RADIUS_MM
+from cephalo.core.shapes import Array, Similarity, fit_similarity, radius
 from cephalo.detection.card import Card
 from cephalo.detection.crops import cut, whole
 from cephalo.detection.dark import DECODERS
 from cephalo.detection.frame import to_unit
-from cephalo.shapes import Array, Similarity, fit_similarity, radius
 from cephalo.training.films import Film
 
 

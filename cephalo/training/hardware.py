@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import distributed, nn
 
-from cephalo.errors import CephaloError
-from cephalo.threads import all_cores
+from cephalo.core.errors import CephaloError
+from cephalo.core.threads import all_cores
 
 
 @dataclass(frozen=True)

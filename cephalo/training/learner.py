@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from cephalo.training import objective
 from cephalo.training.checkpoint import Checkpoint
 from cephalo.training.extra import LAST

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from torch.utils.data import DataLoader
 
+from cephalo.core.errors import CephaloError
 from cephalo.detection.card import parse_card
-from cephalo.errors import CephaloError
-from cephalo.files import staged
+from cephalo.io.files import staged
 from cephalo.training.batches import Batches
 from cephalo.training.checkpoint import Checkpoint, write_checkpoint
 from cephalo.training.curve import write_curve

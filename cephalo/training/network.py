@@ -5,7 +5,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
 from cephalo.training.recipe import BACKBONES, PATCH, Recipe
 
 

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 from timm.layers import resample_abs_pos_embed, resample_patch_embed
 from torch import Tensor
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 from cephalo.training.network import Network
 from cephalo.training.recipe import PATCH
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cephalo.errors import CephaloError
+from cephalo.core.errors import CephaloError
 
 PATCH = 16
 

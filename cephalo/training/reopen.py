@@ -7,9 +7,9 @@ import onnx
 import torch
 from onnx import numpy_helper
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
 from cephalo.detection.model import Model, sha256
-from cephalo.errors import CephaloError
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
 from cephalo.training.extra import checkpoint_in
 from cephalo.training.graph import HALF

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cephalo.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import Array, present
 from cephalo.detection.detector import detect
 from cephalo.detection.model import Model
-from cephalo.errors import CephaloError
-from cephalo.shapes import Array, present
 from cephalo.training.examples import Example
 
 _log = logging.getLogger(__name__)

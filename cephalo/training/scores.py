@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.anatomy import COMMON, SYMBOLS, rows
-from cephalo.classification.assess import assess
 from cephalo.classification.classifier import load_classifier
 from cephalo.classification.rule import rule_class
+from cephalo.core.anatomy import COMMON, SYMBOLS, rows
+from cephalo.core.shapes import Array, present
+from cephalo.core.uncertainty import CIRCLE_95
 from cephalo.measurements import measure
-from cephalo.measurements.uncertainty import CIRCLE_95
-from cephalo.shapes import Array, present
+from cephalo.pipeline.assess import assess
 from cephalo.training.results import Results
 
 _ANGLES = ("SNA", "SNB", "ANB")

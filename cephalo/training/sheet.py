@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from cephalo.anatomy import SYMBOLS
-from cephalo.case.image_files import to_picture
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.shapes import Array, Similarity, present
 from cephalo.detection.crops import cut
-from cephalo.shapes import Array, Similarity, present
+from cephalo.io.image_files import to_picture
 from cephalo.training.results import Results
 
 _COUNT, _COLUMNS, _SIDE, _CAPTION = 6, 3, 600, 52

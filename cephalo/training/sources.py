@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.case.folder import MARKUPS, RADIOGRAPH, read_case
-from cephalo.errors import CephaloError
-from cephalo.shapes import present
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import present
+from cephalo.storage.folder import MARKUPS, RADIOGRAPH, read_case
 from cephalo.training import aariz
 from cephalo.training.examples import CASES, Example
 

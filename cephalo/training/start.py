@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import mean_shape
 from cephalo.detection.card import as_template
 from cephalo.detection.model import sha256
-from cephalo.errors import CephaloError
-from cephalo.shapes import mean_shape
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
 from cephalo.training.examples import Example
 from cephalo.training.extra import BEST, LAST

@@ -1,0 +1,85 @@
+"""Manifests and class labels as people save them."""
+
+import openpyxl
+import pytest
+from helpers import refusal
+
+from cephalo.io.class_names import class_names
+from cephalo.io.manifest import read_manifest
+
+CSV = "subject,label,path\n007,II,scans/a.nii\nJörg,I,b.png\n"
+
+
+def read(tmp_path, content, name="m.csv"):
+    if content is not None:
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    entries = read_manifest(tmp_path / name, "label")
+    return [
+        (e.subject, e.cells["label"], e.path("path").relative_to(tmp_path).parts) for e in entries
+    ]
+
+
+CLEAN = [("007", "II", ("scans", "a.nii")), ("Jörg", "I", ("b.png",))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV,
+        CSV.encode("utf-8-sig"),
+        CSV.encode("cp1252"),
+        CSV.replace(",", "\t").encode("utf-16"),
+        "sep=;\r\n" + CSV.replace(",", " ; ").replace("\n", ";\r\n;;\r\n").replace("/", "\\"),
+        "Cohort, 2024\n\n" + CSV.replace("subject,label,path", '"Subject", "LABEL",Path'),
+    ],
+    ids=range(6),
+)
+def test_any_dialect(content, tmp_path):
+    assert read(tmp_path, content) == CLEAN
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Subjects")
+    for row in (["Cohort"], [], ["Subject", "Label", "Path"], [7, "II", "scans/a.nii"], []):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    sheet.append(["=1+1", 2.0, "b.png"])
+    book.save(tmp_path / "m.xlsx")
+    assert read(tmp_path, None, "m.xlsx") == [CLEAN[0], ("=1+1", "2", ("b.png",))]
+    assert "not xlsx" in refusal(read, tmp_path, CSV, "m.xlsx").message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CSV + "007,I,c\n", "repeats the subject '007' of line 2"),
+        (CSV + ",I,c\n", "Line 4"),
+        (CSV + "Doe, J,I,c\n", "more cells"),
+        (CSV.replace("II", '"II'), "Line 2 of m.csv has an open quote"),
+        (CSV.replace("b.png", '"b.png') + "c,I,c\n", "Line 3 of m.csv has an open quote"),
+        (CSV.replace("label", "class"), "'subject' and 'label'"),
+        ("subject,label,path,Path\na,I,b,c\n", "two columns 'path'"),
+        ("subject,label\n", "no subject"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_manifest_names_its_cause(content, cause, tmp_path):
+    assert cause in refusal(read, tmp_path, content).message
+
+
+@pytest.mark.parametrize(
+    ("typed", "names"),
+    [
+        ("Class IIIa|3A|iii-a|Cl. III b|class 2.|1|\u2161|n/a|", "IIIA|IIIA|IIIA|IIIB|II|I|II||"),
+        ("Open bite|open  BITE|Open bite|deep", "Open bite|Open bite|Open bite|deep"),
+        (
+            "III|III|I-II|Class I \u2013 II|II (i)|II-I",
+            "III|III|I-II|Class I \u2013 II|II (i)|II (i)",
+        ),
+        ("0|1|2|3|-1|1.5|15", "0|1|2|3|-1|1.5|15"),
+        ("Class I|1|Class I|II div 1|II div 2", "Class I|Class I|Class I|II div 1|II div 2"),
+    ],
+)
+def test_class_names(typed, names):
+    assert class_names(typed.split("|")) == names.split("|")

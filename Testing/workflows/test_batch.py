@@ -1,0 +1,107 @@
+"""``batch`` with real worker processes."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from cohorts import read_rows, run
+from helpers import read_json, write_dicom
+from PIL import Image
+
+from cephalo.core.threads import cores, limited_to
+from cephalo.workflows.batch import executors, summary, worker
+
+SECRETS = {"PatientName": "Quixote^Alonso", "PatientID": "ID4711X"}
+
+
+@pytest.fixture(scope="module")
+def inputs(film, tmp_path_factory):
+    """A film, the same in DICOM with its chin cut off, a bad file, and no image."""
+    folder = tmp_path_factory.mktemp("in")
+    shutil.copy(film, folder / "=1+1.png")
+    with Image.open(film) as image:
+        cut = np.asarray(image)[: image.height * 3 // 4]
+    write_dicom(folder / "cut.dcm", cut, Modality="DX", **SECRETS)
+    (folder / "bad.nrrd").write_text("no scan")
+    (folder / "notes.txt").write_text("no image")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def batch(inputs, tmp_path_factory):
+    output = tmp_path_factory.mktemp("out")
+    call = [sys.executable, "-m", "cephalo", "batch", inputs, "-o", output, "--spacing", "0.5"]
+    return output, subprocess.run([*call, "--workers", "2"], capture_output=True, text=True)
+
+
+def test_a_bad_case_costs_one_row(batch, film_case):
+    output, done = batch
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+    assert len(re.findall(r"\[\d/3, \d+ (?:s|min) left\]", done.stdout)) == 3
+    film, bad, cut = read_rows(output / "summary.csv")
+    assert list(film)[:4] == ["subject", "status", "class", "message"]
+    assert [row["subject"] for row in (film, bad, cut)] == ["'=1+1", "bad", "cut"]
+    assert (bad["status"], bad["flags"], bad["ANB"]) == ("refused", "unreadable", "")
+    assert cut["status"] == "review" and "missing-landmarks" in cut["flags"]
+    alone = read_json(film_case / "result.json")
+    assert film["class"] == alone["classification"]["label"]
+    for name, entry in alone["measurements"].items():
+        assert film[name] == ("" if entry["value"] is None else str(entry["value"]))
+
+    assert summary.review_order(output) == [output / "cut", output / film["folder"]]
+    page = (output / "summary.html").read_text("utf-8")
+    assert re.findall("<h3>(.*?)</h3>", page) == ["bad", "cut", "=1+1"]
+    written = b"".join(path.read_bytes() for path in output.rglob("*") if path.is_file())
+    assert not re.search(b"Quixote|Alonso|ID4711X", written + done.stdout.encode())
+
+
+def test_shards_and_a_cluster_give_the_same(batch, inputs, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    call = ("batch", inputs, "-o", tmp_path, "--spacing", 0.5)
+    assert run(*call, "--shard", "2/2") == 1
+    assert [row["subject"] for row in read_rows(tmp_path / "summary.csv")] == ["bad"]
+    assert "2 of 3 subjects have not been run" in (tmp_path / "summary.html").read_text("utf-8")
+    where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **where) as cluster:
+        assert run(*call, "--shard", "1/2", "--scheduler", cluster.scheduler_address) == 0
+    for name in ("summary.csv", "summary.html", "cut/result.json"):
+        assert (tmp_path / name).read_bytes() == (batch[0] / name).read_bytes()
+
+
+class Fatal:
+    def __reduce__(self):
+        return os._exit, (9,)
+
+
+def test_a_dead_worker_costs_one_row(tmp_path, monkeypatch):
+    real = worker.Worker.run
+    monkeypatch.setattr(
+        worker.Worker, "run", lambda self, j: real(self, Fatal() if j.subject.name == "a" else j)
+    )
+    (tmp_path / "m.csv").write_text("subject,path\na,a.png\nb,b.png\n")
+    assert run("batch", tmp_path / "m.csv", "-o", tmp_path / "out", "--workers", 1) == 1
+    found = [(row["status"], row["flags"]) for row in read_rows(tmp_path / "out" / "summary.csv")]
+    assert found == [("failed", "crashed"), ("refused", "unreadable")]
+
+
+@pytest.mark.parametrize(("workers", "threads"), [(1, [8]), (3, [2] * 3), (20, [1] * 12)])
+def test_workers_share_the_cores(workers, threads, monkeypatch):
+    given = []
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setattr(worker, "limited_to", lambda threads: given.append(threads) or {})
+    monkeypatch.setattr(worker.Worker, "run", lambda self, job: None)
+    assert len(list(executors.locally(range(12), workers))) == 12 and given == threads
+    for name, value in limited_to(1).items():
+        monkeypatch.setenv(name, value)
+    assert cores() == executors.default_workers() == 1
+
+
+@pytest.mark.parametrize("shard", ["0/2", "3/2", "1", "a/b"])
+def test_a_wrong_shard(shard):
+    with pytest.raises(SystemExit, match="2"):
+        run("batch", "in", "-o", "out", "--shard", shard)

@@ -1,0 +1,193 @@
+"""What a second run does, with jobs in this process and one detection for all."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+from cohorts import read_rows, run
+from helpers import contents, edit_point, face_csv, read_json, refusal
+from PIL import Image
+
+import cephalo
+from cephalo import api
+from cephalo.core.view import View
+from cephalo.io.files import DATA
+from cephalo.io.scans import read_image
+from cephalo.storage import folder
+from cephalo.storage.as_input import read_subject
+from cephalo.workflows.batch import job, summary, worker
+
+
+@pytest.fixture(scope="module")
+def case(film, model, classifier):
+    return api.case_from_image(read_image(film), 0.5, View(), model, classifier)
+
+
+@pytest.fixture
+def rerun(case, model, film, tmp_path, monkeypatch):
+    """Runs a batch of the film ``a``, and gives how many cases it analysed and the row."""
+    analysed = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(worker.Worker, "run", lambda self, job: worker.attempt(job))
+    monkeypatch.setattr(api, "case_from_image", lambda *given: analysed.append(1) or case)
+    monkeypatch.setattr(folder, "draw_overlay", lambda *given: Image.new("L", (1, 1)))
+    monkeypatch.setattr("cephalo.workflows.batch.run.Model", lambda path: model)
+    monkeypatch.setattr(job, "_load_model", lambda path: model)
+    Path("in").mkdir()
+    shutil.copy(film, "in/a.png")
+
+    def call(*options, status=0):
+        analysed.clear()
+        assert run("batch", "in", "-o", "out", *options) == status
+        return len(analysed), read_rows(Path("out/summary.csv"))[0]
+
+    assert call()[0] == 1
+    return call
+
+
+MARKUPS, RESULT = Path("out/a/landmarks.mrk.json"), Path("out/a/result.json")
+
+
+def change_input():
+    with open("in/a.png", "ab") as stream:
+        stream.write(b"\0")
+
+
+def correct(label="A"):
+    markups = read_json(MARKUPS)
+    point = markups["markups"][0]["controlPoints"][0]
+    point["position"][1] -= 3
+    point["label"] = label
+    MARKUPS.write_text(json.dumps(markups))
+    return MARKUPS.read_bytes()
+
+
+def test_only_what_changed_is_redone(rerun, film):
+    before = contents(Path("out/a"))
+    assert rerun()[0] == 0 and contents(Path("out/a")) == before
+    shutil.copy(film, "in/a.png")
+    assert rerun()[0] == 0
+    change_input()
+    assert [rerun()[0], rerun()[0]] == [1, 0]
+    assert [rerun("--spacing", 0.4)[0], rerun("--preset", "paper")[0]] == [1, 1]
+
+
+def test_another_classifier_needs_no_new_landmarks(rerun):
+    own = read_json(DATA / "classifier.json") | {"classes": list("wxyz")}
+    Path("own.json").write_text(json.dumps(own))
+    analysed, row = rerun("--classifier", "own.json")
+    assert analysed == 0 and row["class"] in own["classes"] and "p_w" in row
+    shipped = rerun()[1]
+    assert shipped["class"] in ("I", "II") and "rule" in shipped["label_source"].lower()
+    cephalo.classify(MARKUPS, "out/a", classifier="own.json")
+    assert rerun() == (0, shipped)
+
+
+def test_corrections_reach_the_summary_and_outlive_changes(rerun):
+    anb, corrected = float(rerun()[1]["ANB"]), correct()
+    summary.refresh(Path("out"))
+    assert "corrections-pending" in read_rows(Path("out/summary.csv"))[0]["flags"]
+    analysed, row = rerun()
+    assert (analysed, row["corrected"]) == (0, "yes") and float(row["ANB"]) > anb + 2
+    assert "outdated" in rerun("--spacing", 0.4)[1]["flags"] and rerun()[1] == row
+    change_input()
+    analysed, kept = rerun()
+    assert (analysed, kept["status"], kept["ANB"]) == (0, "review", row["ANB"])
+    assert MARKUPS.read_bytes() == corrected
+    analysed, fresh = rerun("--overwrite")
+    assert (analysed, fresh["corrected"], float(fresh["ANB"])) == (1, "no", anb)
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [("default", {"yaw": 2}), ("default", {"part": "left"}), ("paper", {"pose": "automatic"})],
+)
+def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, case, rerun):
+    def save(view):
+        result = read_json(RESULT)
+        result["provenance"]["drr"] = {"view": asdict(view)}
+        RESULT.write_text(json.dumps(result))
+        change_input()
+
+    save(View.of(preset, **changes))
+    analysed, row = rerun()
+    assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
+    assert "by hand" in refusal(folder.check_replaceable, RESULT.parent, case, []).message
+    save(View.of(preset))
+    assert rerun()[0] == 1
+
+
+def test_a_tracing_by_hand_in_place_of_the_case_is_kept(rerun):
+    Path("hand.csv").write_text(face_csv())
+    anb = cephalo.classify("hand.csv", "out/a", overwrite=True)["measurements"]["ANB"]["value"]
+    analysed, row = rerun()
+    assert (analysed, row["corrected"], float(row["ANB"])) == (0, "yes", anb)
+    change_input()
+    assert [rerun()[0], rerun("--overwrite")[0]] == [0, 1]
+
+
+def test_a_doubtful_wits_is_marked_beside_its_number(rerun):
+    assert rerun()[1]["Wits_note"] == ""
+    edit_point(Path("out/a"), "UPM", [0, 0, -5])
+    row = rerun()[1]
+    assert row["Wits"] and row["Wits_note"].startswith("doubtful")
+    assert list(row).index("Wits_note") == list(row).index("Wits") + 1
+
+
+def test_refresh_shows_a_case_that_was_updated_alone(rerun):
+    correct()
+    anb = cephalo.classify(MARKUPS, "out/a")["measurements"]["ANB"]["value"]
+    summary.refresh(Path("out"))
+    assert float(read_rows(Path("out/summary.csv"))[0]["ANB"]) == anb
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        RESULT.unlink,
+        MARKUPS.unlink,
+        lambda: RESULT.write_text("{"),
+        Path("out/a/overlay.png").unlink,
+        Path("out/a/batch.json").unlink,
+    ],
+    ids=["result", "markups", "cut", "overlay", "record"],
+)
+def test_half_a_case_is_made_again(damage, rerun):
+    row = rerun()[1]
+    damage()
+    assert rerun() == (1, row)
+
+
+@pytest.mark.parametrize("lose_result", [False, True])
+def test_corrections_that_cannot_be_used_are_kept(lose_result, rerun):
+    corrected = correct("A" if lose_result else "B")
+    if lose_result:
+        RESULT.unlink()
+    for _ in range(2):
+        flags = rerun(status=1)[1]["flags"]
+        assert flags == ("would-overwrite" if lose_result else "duplicate-landmark")
+    assert MARKUPS.read_bytes() == corrected
+
+
+def test_an_input_gone_bad_shows_no_old_numbers(rerun, film):
+    good = rerun()[1]
+    Path("in/a.png").write_text("no picture")
+    row = rerun(status=1)[1]
+    assert (row["status"], row["class"], row["ANB"]) == ("refused", "", "")
+    assert summary.review_order(Path("out")) == [] and read_json(RESULT)["status"] != "refused"
+    shutil.copy(film, "in/a.png")
+    assert rerun() == (0, good) and not Path("out/a/refused.json").exists()
+
+
+@pytest.mark.parametrize(("error", "flag"), [(MemoryError, "too-large"), (KeyError, "crashed")])
+def test_an_error_is_a_row_without_its_text(error, flag, rerun, monkeypatch):
+    def fail(*given):
+        raise error("Quixote")
+
+    monkeypatch.setattr(job, "read_image", fail)
+    change_input()
+    row = rerun(status=1)[1]
+    assert row["flags"] == flag and "Quixote" not in row["message"]
+    assert refusal(read_subject, [Path("out/a")]).code == "no-result"

@@ -1,1 +1,0 @@
-"""Step 6: the case folder."""

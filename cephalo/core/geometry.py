@@ -1,0 +1,94 @@
+"""Where a radiograph lies in patient space (LPS, mm), and the rays that made it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cephalo.core.shapes import Array
+
+LEFT = np.array([1.0, 0.0, 0.0])
+ANTERIOR = np.array([0.0, -1.0, 0.0])
+INFERIOR = np.array([0.0, 0.0, -1.0])
+
+
+def unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def affine(axes: Array, origin: Array) -> Array:
+    """The 4 x 4 matrix whose columns are those of ``axes``, and then ``origin``."""
+    return np.vstack([np.column_stack([axes, origin]), [0, 0, 0, 1]])
+
+
+def transformed(matrix: Array, points: Array) -> Array:
+    return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    point: Array
+    normal: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """An image plane and a beam along its normal.
+
+    Pixels are (column, row), and the first pixel's centre is (0, 0). ``right`` and ``down``
+    are the perpendicular unit vectors along which columns and rows count up. The beam runs
+    along ``right x down``, so the image is what one sees from the source. The central ray
+    meets the plane at ``centre``, the middle of the image.
+    """
+
+    centre: Array
+    right: Array
+    down: Array
+    size: tuple[int, int]
+    spacing: float
+    source_distance: float | None = None
+    """From the source to the plane; None for a parallel beam."""
+
+    @cached_property
+    def beam(self) -> Array:
+        return np.asarray(np.cross(self.right, self.down))
+
+    @property
+    def matrix(self) -> Array:
+        """From (column, row, pixels along the beam) to patient space."""
+        axes = np.column_stack([self.right, self.down, self.beam])
+        return affine(self.spacing * axes, self.on_plane(np.zeros(2)))
+
+    @property
+    def _middle(self) -> Array:
+        return np.asarray(np.subtract(self.size, 1) / 2)
+
+    def on_plane(self, pixels: Array) -> Array:
+        """Pixels (..., 2) to the patient points (..., 3) where their rays meet the plane."""
+        offsets = (pixels - self._middle) * self.spacing
+        return np.asarray(self.centre + offsets @ np.array([self.right, self.down]))
+
+    def rays(self, pixels: Array) -> tuple[Array, Array]:
+        """Each pixel's ray: its point on the plane, and its unit direction from the source."""
+        points = self.on_plane(pixels)
+        if self.source_distance is None:
+            return points, np.broadcast_to(self.beam, points.shape)
+        return points, unit(points - self.centre + self.source_distance * self.beam)
+
+    def meet(self, pixels: Array, plane: Plane) -> Array:
+        """The patient points where the pixels' rays meet another plane."""
+        points, directions = self.rays(pixels)
+        along = ((plane.point - points) @ plane.normal) / (directions @ plane.normal)
+        return np.asarray(points + along[..., None] * directions)
+
+    def project(self, points: Array) -> Array:
+        """Patient points (..., 3) to the pixels (..., 2) whose rays pass through them."""
+        local = (points - self.centre) @ np.array([self.right, self.down, self.beam]).T
+        offsets = local[..., :2]
+        if self.source_distance is not None:
+            offsets = offsets / (1 + local[..., 2:] / self.source_distance)
+        return np.asarray(offsets / self.spacing + self._middle)
+
+    def pixel_grid(self) -> Array:
+        """Every pixel, as rows x columns x 2."""
+        return np.stack(np.meshgrid(*map(np.arange, self.size)), axis=-1).astype(float)

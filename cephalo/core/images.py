@@ -1,0 +1,54 @@
+"""The two kinds of image: a scan in patient space, and a radiograph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cephalo.core.errors import Notice
+from cephalo.core.shapes import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A scan. The voxel ``voxels[k, j, i]`` has its centre at ``origin + axes @ (i, j, k)``.
+
+    The axes need not be perpendicular, so a tilted gantry needs no resampling.
+    """
+
+    voxels: Array
+    origin: Array
+    axes: Array
+    series: int | None = None
+    """The number of the DICOM series that it was read from."""
+    notices: tuple[Notice, ...] = ()
+    """What the reader had to assume."""
+
+    @property
+    def size(self) -> Array:
+        return np.array(self.voxels.shape[::-1])
+
+    @property
+    def spacing(self) -> Array:
+        return np.asarray(np.linalg.norm(self.axes, axis=0))
+
+    @property
+    def centre(self) -> Array:
+        return self.to_patient((self.size - 1) / 2)
+
+    def to_patient(self, indices: Array) -> Array:
+        return np.asarray(indices @ self.axes.T + self.origin)
+
+    def to_index(self, points: Array) -> Array:
+        return np.asarray((points - self.origin) @ np.linalg.inv(self.axes).T)
+
+    def contains(self, points: Array) -> Array:
+        indices = self.to_index(points)
+        return np.asarray(((indices >= -0.5) & (indices <= self.size - 0.5)).all(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Radiograph:
+    """Grey pixels as rows x columns, and their size in mm where that is known."""
+
+    pixels: Array
+    spacing: float | None = None

@@ -1,0 +1,38 @@
+"""PNG, JPEG, TIFF and BMP radiographs."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, ImageSequence
+
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import Radiograph
+from cephalo.io.damage import damaged
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+
+
+def read(path: Path) -> Radiograph:
+    """The picture as a viewer shows it. Its DPI is ignored: it seldom means the patient's size."""
+    with path.open("rb") as stream:
+        try:
+            with Image.open(stream) as image:
+                if image.format == "TIFF" and _is_stack(image):
+                    raise CephaloError(
+                        "unsupported",
+                        f"{path.name} is a stack of pictures with no patient orientation; "
+                        "give one picture, or the scan as DICOM, NRRD, NIfTI or MHA.",
+                    )
+                upright = ImageOps.exif_transpose(image)
+                if not upright.mode.startswith(("I", "F")):
+                    upright = upright.convert("L")
+                return Radiograph(np.array(upright, dtype=np.float32))
+        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+            raise damaged(path, "picture") from error
+
+
+def _is_stack(image: Image.Image) -> bool:
+    """A smaller page is a thumbnail."""
+    sizes = [page.size for page in ImageSequence.Iterator(image)]
+    image.seek(0)
+    return sizes.count(sizes[0]) > 1

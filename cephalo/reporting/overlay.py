@@ -1,0 +1,121 @@
+"""``overlay.png``: the landmarks and their tracing on the radiograph, with the result below."""
+
+import textwrap
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from cephalo.core.anatomy import SYMBOLS, TRACING
+from cephalo.core.case import Case
+from cephalo.core.shapes import Array, present
+from cephalo.io.image_files import to_picture
+from cephalo.reporting.summary import headline, remarks
+
+SIDE = 1100
+AUTOMATIC, EDITED, LINES, _WARNING = "#ffe14d", "#ff7ad9", "#4dd2ff", "#ffb066"
+_FONTS = ("arial.ttf", "Arial.ttf", "LiberationSans-Regular.ttf", "DejaVuSans.ttf")
+"""Pillow's own font, the last resort, has little more than ASCII."""
+
+
+def draw_overlay(case: Case, result: dict[str, Any]) -> Image.Image:
+    grey, points, per_unit = backdrop(case)
+    picture = grey.convert("RGB")
+    draw = ImageDraw.Draw(picture)
+    for ends in tracing_lines(points):
+        draw.line(ends.ravel().tolist(), fill=LINES, width=1)
+    for row, place in label_places(points).items():
+        colour = EDITED if case.landmarks.edited[row] else AUTOMATIC
+        draw.ellipse([*(points[row] - 4), *(points[row] + 4)], fill=colour, outline="black")
+        write(draw, tuple(place), SYMBOLS[row], 16, colour, anchor="mm")
+    if case.assessment.to_scale:
+        draw_scale(draw, per_unit)
+    return with_caption(picture, [(text, "white") for text in headline(result)], remarks(result))
+
+
+def backdrop(case: Case) -> tuple[Image.Image, Array, float]:
+    """The square around the face, the points in it, and its pixels per unit of length."""
+    if case.picture is None:
+        points, spacing = case.sagittal * [1, -1], 1.0
+    else:
+        points = case.picture.geometry.project(case.landmarks.positions)
+        spacing = case.picture.geometry.spacing
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    side = 1.4 * max(float((high - low).max()), 1e-3)
+    corner = (low + high - side) / 2
+    if case.picture is None:
+        picture = Image.new("L", (SIDE, SIDE), 24)
+    else:
+        picture = _square(to_picture(case.picture.pixels, clip_percent=0.2), corner + 0.5, side)
+    return picture, (points - corner) * SIDE / side - 0.5, SIDE / side / spacing
+
+
+def _square(image: Image.Image, corner: Array, side: float) -> Image.Image:
+    """Black beyond the image. Resizing is the quicker way, but cannot reach beyond it."""
+    box = (*corner, *(corner + side))
+    if (corner >= 0).all() and (corner + side <= image.size).all():
+        return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
+    return image.transform((SIDE, SIDE), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC)
+
+
+def tracing_lines(points: Array) -> Array:
+    """The two ends of each line that has both."""
+    ends = points[np.array(TRACING)]
+    return np.asarray(ends[present(ends).all(axis=1)])
+
+
+def label_places(points: Array, *obstacles: Array) -> dict[int, Array]:
+    """By row. Each label goes to the side with the most room."""
+    taken, chosen = [p for p in np.vstack([points, *obstacles]) if present(p)], {}
+    turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    for row in np.flatnonzero(present(points)).tolist():
+        point, reach = points[row], 12 + 5 * len(SYMBOLS[row])
+        places = point + np.column_stack([reach * np.cos(turns), 17 * np.sin(turns)])
+        others = np.array([other for other in taken if (other != point).any()] or [point])
+        room = np.linalg.norm((places[:, None] - others) / [1.8, 1], axis=2).min(axis=1)
+        chosen[row] = places[np.minimum(room, 30).argmax()]
+        taken.append(chosen[row])
+    return chosen
+
+
+def draw_scale(draw: ImageDraw.ImageDraw, per_mm: float) -> None:
+    draw.line([20, SIDE - 20, 20 + 20 * per_mm, SIDE - 20], fill="white", width=3)
+    write(draw, (20, SIDE - 44), "20 mm", 16, "white")
+
+
+def with_caption(
+    picture: Image.Image, headings: list[tuple[str, str]], notes: list[str]
+) -> Image.Image:
+    """Each heading comes with its colour."""
+    lines = [(text, 26, colour) for text, colour in headings]
+    for note in notes:
+        colour = _WARNING if note.startswith(("Review", "They disagree")) else "#c8c8c8"
+        lines += [(text, 17, colour) for text in textwrap.wrap(note, 115)]
+    page = Image.new("RGB", (SIDE, SIDE + 28 + sum(size + 8 for _, size, _ in lines)))
+    page.paste(picture)
+    draw, top = ImageDraw.Draw(page), SIDE + 14
+    for text, size, colour in lines:
+        draw.text((20, top), text, colour, _font(size))
+        top += size + 8
+    return page
+
+
+def write(
+    draw: ImageDraw.ImageDraw,
+    at: tuple[float, float],
+    text: str,
+    size: int,
+    colour: str,
+    anchor: str = "la",
+) -> None:
+    draw.text(at, text, colour, _font(size), anchor, stroke_width=2, stroke_fill="black")
+
+
+@cache
+def _font(size: int) -> Any:
+    for name in _FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, size)
+    return ImageFont.load_default(size)

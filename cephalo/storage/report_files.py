@@ -1,0 +1,48 @@
+"""A report's files, and what becomes of them when their case changes."""
+
+import hashlib
+import itertools
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from cephalo.io.image_files import DESCRIPTION
+from cephalo.storage.own_files import own_files
+
+PDF, TABLE, PNG, DICOM = "report.pdf", "measurements.csv", "radiograph.png", "radiograph.dcm"
+MARKS = {
+    PDF: "/Creator (Cephalo",
+    TABLE: "analysis,measurement,name,value,unit,sd,uncertainty,note,norm_sex",
+    PNG: "Software\0Cephalo",
+    DICOM: DESCRIPTION,
+}
+"""What tells each of our files from someone else's of the same name."""
+
+
+def stamp(result: dict[str, Any]) -> str:
+    """A digest of what a report shows of a result, which its PDF carries as a keyword."""
+    shares = (result["classification"] or {}).get("probabilities", {})
+    shown = [
+        [(entry["position"], entry["edited"]) for entry in result["landmarks"].values()],
+        {label: f"{share:.2f}" for label, share in shares.items()},
+        [warning["code"] for warning in result["warnings"]],
+        [result["provenance"].get(key) for key in ("drr", "model", "classifier")],
+        result["space"],
+    ]
+    return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def outdated(folder: Path, result: dict[str, Any]) -> list[str]:
+    """Our report's files in ``folder``, unless it is one of ``result``. Never the case's input."""
+    if own_files(folder, {PDF: stamp(result)}):
+        return []
+    inputs = result["provenance"].get("input", {}).get("files", [])
+    return [name for name in own_files(folder, MARKS) if name not in inputs]
+
+
+def copy_aside(names: list[str], folder: Path, scratch: Path) -> None:
+    """Under names that are free in ``folder``. They are kept, as a person may have added notes."""
+    number = next(n for n in itertools.count(1) if not any(folder.glob(f"outdated-{n}-*")))
+    for name in names:
+        shutil.copy2(folder / name, scratch / f"outdated-{number}-{name}")

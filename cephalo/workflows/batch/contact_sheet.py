@@ -1,0 +1,48 @@
+"""``summary.html``: every case's overlay on one page, doubtful ones first."""
+
+from collections import Counter
+from urllib.parse import quote
+from xml.etree.ElementTree import Element
+
+from cephalo.reporting.pages import page, tag
+from cephalo.storage.folder import OVERLAY
+from cephalo.workflows.batch.rows import Row
+
+_SECTIONS = {"No result": ("refused", "failed"), "To review": ("review",), "No warning": ("ok",)}
+
+
+def contact_sheet(rows: list[Row], subjects: int) -> str:
+    body = [tag("p", f"{tally(rows)}. ", tag("a", "summary.csv", href="summary.csv"))]
+    if len(rows) < subjects:
+        waiting = f"{subjects - len(rows)} of {subjects} subjects have not been run yet."
+        body.append(tag("p", waiting, class_="warning"))
+    about = "A case with no warning can still be wrong; click a picture to check its landmarks."
+    sources = sorted({row.label_source for row in rows if row.label_source})
+    body.append(tag("p", about, *(f" Classifier: {each}" for each in sources), class_="aside"))
+    rows = sorted(rows, key=lambda row: row.doubt)
+    for title, statuses in _SECTIONS.items():
+        if cards := [_card(row) for row in rows if row.status in statuses]:
+            body += [tag("h2", f"{title} ({len(cards)})"), tag("div", *cards, class_="grid")]
+    return page("Cephalo batch", *body)
+
+
+def tally(rows: list[Row]) -> str:
+    counts = Counter(row.status if row.has_result else None for row in rows)
+    return f"{counts['ok']} ok, {counts['review']} to review, {counts[None]} without a result"
+
+
+def _card(row: Row) -> Element:
+    parts = [tag("h3", row.subject)]
+    if row.has_result:
+        link = f"./{quote(row.folder, errors='replace')}/{OVERLAY}"
+        picture = tag("img", src=link, alt=f"Landmarks of {row.subject}", loading="lazy")
+        share = f" ({row.probabilities[row.label]:.0%})" if row.label else ""
+        angles = ((name, row.measurements.get(name)) for name in ("SNA", "SNB", "ANB"))
+        parts += [
+            tag("a", picture, href=link),
+            tag("p", tag("b", f"Class {row.label or 'withheld'}"), share),
+            tag("p", ", ".join(f"{name} {v:.1f}\u00b0" for name, v in angles if v is not None)),
+            *[tag("p", "Corrected by hand")] * row.corrected,
+        ]
+    parts += [tag("p", tag("b", n.code), f": {n.message}", class_="warning") for n in row.notices]
+    return tag("article", *parts, class_=f"card {row.status}")

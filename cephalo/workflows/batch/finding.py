@@ -1,0 +1,88 @@
+"""Find the scans and radiographs in a folder."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from cephalo.core.errors import CephaloError
+from cephalo.io import itk_files, pictures
+from cephalo.io.damage import quiet_libraries
+from cephalo.io.dicom_file import open_dicom
+from cephalo.storage.folder import OVERLAY, RADIOGRAPH, RESULT
+from cephalo.workflows.batch.records import ROSTER
+
+_NOT_DICOM = (*itk_files.SUFFIXES, *pictures.SUFFIXES, ".zip")
+"""An archive is a subject too, so that its row can say to unpack it."""
+_SUFFIXES = (*_NOT_DICOM, ".dcm", ".dicom")
+_PAPERWORK = (".csv", ".docx", ".fcsv", ".html", ".json", ".md", ".mrb", ".pdf", ".txt", ".xlsx")
+_LARGEST_SLICE = 2**23
+
+
+def find_images(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
+    """Each image file, and each folder below that holds DICOM files or nothing that can be read."""
+    found, slices = [], False
+    made = (RADIOGRAPH, OVERLAY) if os.path.exists(folder / RESULT) else ()
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):
+        if is_litter(path.name) or path.name in made:
+            continue
+        if os.path.isdir(path):
+            found += _below(path, output, passed_over)
+        elif _is_slice(path):
+            slices = True
+        else:
+            (found if _is_image(path) else passed_over).append(path)
+    return found + [folder] * slices
+
+
+def _below(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
+    real, target = folder.resolve(), output.resolve()
+    loops = folder.parent.resolve().is_relative_to(real)
+    if loops or real == target or os.path.exists(folder / ROSTER):
+        return []
+    try:
+        files = [path for path in folder.rglob("*") if path.is_file() and not is_litter(path.name)]
+        if any(map(_is_dicom, files)):
+            passed_over += [path for path in files if path.name.lower().endswith(_NOT_DICOM)]
+            return [folder]
+        others: list[Path] = []
+        found = find_images(folder, output, others)
+    except OSError:
+        return [folder]
+    paperwork = bool(files) and all(path.suffix.lower() in _PAPERWORK for path in others)
+    if found or paperwork or target.is_relative_to(real):
+        passed_over += others
+        return found
+    return [folder]
+
+
+def _is_image(path: Path) -> bool:
+    name = path.name.lower()
+    return (name.endswith(_SUFFIXES) and not name.endswith(".seg.nrrd")) or _is_dicom(path)
+
+
+def without_suffix(name: str) -> str:
+    return next((name[: -len(end)] for end in _SUFFIXES if name.lower().endswith(end)), name)
+
+
+def is_litter(name: str) -> bool:
+    """What file browsers and archivers leave behind."""
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def _is_dicom(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file() and path.name.lower() != "dicomdir":
+            with path.open("rb") as stream:
+                start = stream.read(132)
+            bare = not path.suffix[1:].isalpha() or path.suffix.lower() == ".dcm"
+            return start[128:] == b"DICM" or (bare and start[:2] in (b"\x02\x00", b"\x08\x00"))
+    return False
+
+
+def _is_slice(path: Path) -> bool:
+    if not _is_dicom(path) or path.stat().st_size > _LARGEST_SLICE:
+        return False
+    with suppress(CephaloError), quiet_libraries():
+        file = open_dicom(path)
+        return file is not None and file.is_slice and len(file.frames) == 1
+    return False

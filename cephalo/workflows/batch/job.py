@@ -1,0 +1,133 @@
+"""One subject's work: analyse it, bring it up to date, or leave it as it is."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from cephalo import __version__, api, pipeline
+from cephalo.classification.classifier import load_classifier
+from cephalo.core.case import Case
+from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.view import View
+from cephalo.detection.model import load_model
+from cephalo.io.files import file_digest
+from cephalo.io.scans import read_image
+from cephalo.storage import folder as cases
+from cephalo.workflows.batch import fingerprints, records
+from cephalo.workflows.batch.inspection import Found, inspect, result_is_lost
+from cephalo.workflows.batch.records import Record
+from cephalo.workflows.batch.subjects import Subject
+
+_load_model = lru_cache(maxsize=1)(load_model)
+
+
+@dataclass(frozen=True)
+class Options:
+    preset: str = "default"
+    spacing: float | None = None
+    model: Path | None = None
+    classifier: Path | None = None
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    subject: Subject
+    folder: Path
+    options: Options
+    model_digest: str
+    classifier_digest: str
+    classifier_training: dict[str, Any]
+
+    @property
+    def spacing(self) -> float | None:
+        return self.subject.spacing or self.options.spacing
+
+    @property
+    def settings(self) -> str:
+        """A digest of all that moves the landmarks, but for the input."""
+        chosen = (self.options.preset, self.spacing, self.subject.series, self.subject.fault)
+        return fingerprints.digest(*chosen, self.model_digest, __version__)
+
+
+def is_finished(job: Job) -> bool:
+    """A quick look that reads no image. ``run`` may still find nothing to do."""
+    record, found = records.read_record(job.folder), _found(job.folder)
+    if record is None or record.failure or record.outdated or found is None:
+        return False
+    same = (record.stamp, record.settings) == (fingerprints.stamp(job.subject.path), job.settings)
+    return same and _is_classified(job, record, found)
+
+
+def run(job: Job) -> None:
+    if job.subject.fault:
+        raise CephaloError("bad-manifest", job.subject.fault)
+    record, found = records.read_record(job.folder) or Record(), _found(job.folder)
+    stamp, content = fingerprints.stamp(job.subject.path), fingerprints.content(job.subject.path)
+    same = (record.content, record.settings) == (content, job.settings)
+    kept = found is not None and found.corrected and (same or not job.options.overwrite)
+    if found is None or not (kept or (same and _whole(job.folder))):
+        _analyse(job, record)
+        markups = file_digest(job.folder / cases.MARKUPS)
+        record = Record(stamp, content, job.settings, markups=markups)
+    elif not _is_classified(job, record, found):
+        fitted = load_classifier(job.options.classifier)
+        case = pipeline.case_from_corrections(cases.read_case(job.folder), fitted)
+        records.write(replace(record, classifier=""), job.folder)
+        cases.write_case(case, job.folder, keep_inputs=True)
+    (job.folder / cases.REFUSED).unlink(missing_ok=True)
+    outdated = record.content != content
+    record = replace(record, stamp=stamp, classifier=job.classifier_digest)
+    records.write(replace(record, outdated=outdated, failure=None), job.folder)
+
+
+def note_failure(job: Job, failure: Notice) -> None:
+    record = records.read_record(job.folder) or Record()
+    records.write(replace(record, failure=failure), job.folder)
+    bare = not (job.folder / cases.RESULT).exists() and failure.code != "would-overwrite"
+    if bare or failure.code == "crashed":  # Any other refusal has recorded itself.
+        source = {"input": {"kind": "image", "files": [job.subject.path.name]}}
+        error = CephaloError(failure.code, failure.message)
+        cases.write_refusal(error, job.folder, source | {"cephalo": __version__})
+
+
+def _analyse(job: Job, record: Record) -> None:
+    markups, options = job.folder / cases.MARKUPS, job.options
+    ours = not markups.exists() or record.markups in ("", file_digest(markups))
+    lost = result_is_lost(job.folder)
+    if not (ours or lost or options.overwrite):
+        inspect(job.folder)  # Markups that were corrected and cannot be read say why.
+    # Half a case, as a kill leaves it, would be protected as someone else's files.
+    overwrite = options.overwrite or (ours and lost and record.markups is not None)
+    for scratch in job.folder.glob(".cephalo-*") if ours else ():
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    def make() -> Case:
+        image = read_image(job.subject.path, job.subject.series)
+        model, fitted = _load_model(options.model), load_classifier(options.classifier)
+        case = api.case_from_image(image, job.spacing, View.of(options.preset), model, fitted)
+        records.write(Record(markups="" if ours else None), job.folder)
+        return case
+
+    path, series = job.subject.path, job.subject.series
+    api.make_and_write(make, [path], job.folder, {"kind": "image"}, overwrite, series=series)
+
+
+def _is_classified(job: Job, record: Record, found: Found) -> bool:
+    """Whether the result follows from the present markups by the batch's classifier."""
+    used = record.classifier, found.result["provenance"].get("classifier")
+    wanted = job.classifier_digest, job.classifier_training
+    return used == wanted and not found.behind and _whole(job.folder)
+
+
+def _found(folder: Path) -> Found | None:
+    with suppress(CephaloError):
+        return inspect(folder)
+    return None
+
+
+def _whole(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in (cases.RADIOGRAPH, cases.OVERLAY))

@@ -1,0 +1,68 @@
+"""What a batch remembers between runs: who has which folder, and what each case was made from."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from cephalo.core.errors import CephaloError, Notice
+from cephalo.io.files import versioned_json
+from cephalo.io.text_files import write_versioned
+
+FORMAT_VERSION = 1
+ROSTER = "subjects.json"
+RECORD = "batch.json"
+
+
+@dataclass(frozen=True)
+class Roster:
+    subjects: list[str] = field(default_factory=list)
+    """Those of the last run, in its order."""
+    folders: dict[str, str] = field(default_factory=dict)
+    """Of every subject that was ever here, so that none inherits another's folder."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """The digest of each subject's settings in the last run."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """Digests of what a case was made from. They are empty while it is being made."""
+
+    stamp: str = ""
+    """Of the input's sizes and dates, which spares reading an input that nobody touched."""
+    content: str = ""
+    settings: str = ""
+    classifier: str = ""
+    markups: str | None = None
+    """As the batch wrote them; empty while it writes, and None if they are not the batch's."""
+    outdated: bool = False
+    """The input changed, and the case was kept for its corrections."""
+    failure: Notice | None = None
+
+
+def read_roster(output: Path) -> Roster:
+    if not os.path.exists(output / ROSTER):
+        return Roster()
+    with versioned_json(output / ROSTER, "list of subjects", FORMAT_VERSION) as stored:
+        folders = dict(stored["folders"])
+        if any(Path(folder).name != folder or not folder.strip(".") for folder in folders.values()):
+            raise ValueError("a case folder lies outside the batch")
+        settings = {name: stored["settings"][name] for name in stored["subjects"] if folders[name]}
+        return Roster(list(settings), folders, settings)
+
+
+def read_record(folder: Path) -> Record | None:
+    """None for a case that no batch has begun, or whose record is damaged."""
+    try:
+        with versioned_json(folder / RECORD, "batch record", FORMAT_VERSION) as stored:
+            values = {name: stored[name] for name in asdict(Record())}
+            values["failure"] = values["failure"] and Notice(**values["failure"])
+            return Record(**values)
+    except CephaloError as error:
+        if error.code == "newer-format":
+            raise
+        return None
+
+
+def write(content: Roster | Record, folder: Path) -> None:
+    name = ROSTER if isinstance(content, Roster) else RECORD
+    write_versioned(folder / name, FORMAT_VERSION, asdict(content))

@@ -1,0 +1,85 @@
+"""A whole batch: plan it, run it with progress, and write its summary."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from cephalo.classification.classifier import SHIPPED, load_classifier
+from cephalo.core.errors import CephaloError, Notice, listing
+from cephalo.detection.model import Model
+from cephalo.io.files import file_digest
+from cephalo.workflows.batch import executors, records, summary
+from cephalo.workflows.batch.job import Job, Options, is_finished, note_failure
+from cephalo.workflows.batch.rows import Row, read_row
+from cephalo.workflows.batch.subjects import Subject, list_subjects
+
+_SECONDS_BETWEEN_SUMMARIES = 60
+_UNSEEN = Notice(
+    "cannot-write",
+    "The worker's result did not arrive in the output folder; "
+    "give folders that every machine sees under one path.",
+)
+
+
+def run_batch(
+    source: Path,
+    output: Path,
+    options: Options,
+    *,
+    workers: int | None = None,
+    shard: tuple[int, int] = (1, 1),
+    scheduler: str | None = None,
+    say: Callable[[str], None] = lambda line: None,
+) -> list[Row]:
+    """The rows of this shard's subjects. Shard (I, N) is every Nth subject from the Ith."""
+    passed_over: list[Path] = []
+    subjects = list_subjects(source, output, passed_over)
+    if passed_over:
+        names = listing([path.name for path in passed_over])
+        say(f"Passed over, as no image or as part of a DICOM folder: {names}.")
+    jobs = _plan(subjects, output, options)[shard[0] - 1 :: shard[1]]
+    waiting = [job for job in jobs if not is_finished(job)]
+    say(f"{len(waiting)} to do, {len(jobs) - len(waiting)} finished earlier.")
+    unrecorded: dict[str, Notice] = {}
+    started = shown = time.monotonic()
+    with closing(
+        executors.on_cluster(waiting, scheduler)
+        if scheduler
+        else executors.locally(waiting, workers)
+    ) as outcomes:
+        for done, (job, failure) in enumerate(outcomes, start=1):
+            if failure is None and records.read_record(job.folder) is None:
+                failure = _UNSEEN
+            if failure is not None:
+                try:
+                    note_failure(job, failure)
+                except CephaloError:
+                    unrecorded[job.subject.name] = failure
+            row = read_row(job.subject.name, job.folder, job.settings, failure)
+            left = (time.monotonic() - started) / done * (len(waiting) - done)
+            say(f"[{done}/{len(waiting)}, {_duration(left)} left] {row}")
+            if time.monotonic() - shown > _SECONDS_BETWEEN_SUMMARIES:
+                with suppress(CephaloError):  # It may be open in a spreadsheet just now.
+                    summary.write_summary(output, unrecorded)
+                shown = time.monotonic()
+    own = {job.subject.name for job in jobs}
+    return [row for row in summary.write_summary(output, unrecorded) if row.subject in own]
+
+
+def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
+    """A job for each subject, whose folder is now its own."""
+    training = load_classifier(options.classifier).training
+    digests = Model(options.model).sha256, file_digest(options.classifier or SHIPPED)
+    jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]
+    folders = records.read_roster(output).folders | {s.name: s.folder for s in subjects}
+    settings = {job.subject.name: job.settings for job in jobs}
+    records.write(records.Roster(list(settings), folders, settings), output)
+    return jobs
+
+
+def _duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,104 @@
+"""A batch's subjects, each with a folder name that is safe and its own on every system."""
+
+import hashlib
+import math
+import os
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cephalo.core.errors import CephaloError
+from cephalo.io.damage import opening
+from cephalo.io.manifest import Entry, read_manifest
+from cephalo.io.tables import number
+from cephalo.storage.folder import RESULT
+from cephalo.workflows.batch import records
+from cephalo.workflows.batch.finding import find_images, without_suffix
+
+_RESERVED = re.compile(
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|subjects|study|predictions)\.(csv|html|json)"
+)
+"""Windows's devices, and the files that lie beside the case folders."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    path: Path
+    folder: str = ""
+    spacing: float | None = None
+    series: int | None = None
+    fault: str = ""
+    """What is wrong with its row of the manifest."""
+
+
+def list_subjects(
+    source: Path, output: Path, passed_over: list[Path] | None = None
+) -> list[Subject]:
+    """The subjects of a folder or manifest. Each keeps the folder that it has in ``output``.
+
+    The folder's files that no subject uses are added to ``passed_over``.
+    """
+    if os.path.isdir(source):
+        found = _of_folder(
+            Path(os.path.abspath(source)), output, [] if passed_over is None else passed_over
+        )
+    else:
+        found = [_of_entry(entry) for entry in read_manifest(source, "path")]
+    with opening(output):
+        there = list(output.iterdir()) if output.is_dir() else []
+    folders = records.read_roster(output).folders
+    taken = {_key(folder) for folder in folders.values()}
+    foreign = {_key(path.name) for path in there if not _is_case(path)}
+    for name in sorted({subject.name for subject in found} - folders.keys()):
+        folder = re.sub(r"[^\w .+()-]", "_", name)[:60].rstrip(" .").lstrip(" .+-")
+        if folder != name or _key(name) in taken | foreign or _RESERVED.fullmatch(_key(name)):
+            digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()
+            folder = f"{folder.replace('.', '_')}~{digest[:8]}"
+        folders[name] = folder
+        taken.add(_key(folder))
+    return [replace(subject, folder=folders[subject.name]) for subject in found]
+
+
+def _of_folder(source: Path, output: Path, passed_over: list[Path]) -> list[Subject]:
+    if source.resolve() == output.resolve():
+        raise CephaloError("would-overwrite", f"{output} is also the input; choose another folder.")
+    with opening(source):
+        paths = find_images(source, output, passed_over)
+    if not paths:
+        raise CephaloError(
+            "no-subjects", f"{source} holds no scan or radiograph; give their folder or a manifest."
+        )
+    names = [f"{source.name}/" if p == source else p.relative_to(source).as_posix() for p in paths]
+    stems = [without_suffix(name).rstrip("/") for name in names]
+    counts = Counter(each for pair in zip(stems, names, strict=True) for each in {*pair})
+    return [
+        Subject(stem if counts[stem] == 1 else name, path)
+        for stem, name, path in zip(stems, names, paths, strict=True)
+    ]
+
+
+def _of_entry(entry: Entry) -> Subject:
+    subject = Subject(entry.subject, entry.path("path"))
+    if not entry.cells["path"]:
+        return replace(subject, fault="The manifest gives this subject no path; add it.")
+    spacing, series = (entry.cells.get(column) for column in ("spacing", "series"))
+    try:
+        if spacing and not 0 < number(spacing) < math.inf:
+            raise ValueError(spacing)
+        subject = replace(subject, spacing=number(spacing) if spacing else None)
+        return replace(subject, series=int(re.sub(r"[.,]0$", "", series)) if series else None)
+    except ValueError:
+        fault = "The manifest's spacing or series for this subject is no usable number; correct it."
+        return replace(subject, fault=fault)
+
+
+def _is_case(path: Path) -> bool:
+    return any(os.path.exists(path / name) for name in (RESULT, records.RECORD))
+
+
+def _key(name: str) -> str:
+    """Equal for names that Windows or macOS takes for one."""
+    return unicodedata.normalize("NFKD", name).upper().casefold()

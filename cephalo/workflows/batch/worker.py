@@ -1,0 +1,102 @@
+"""A child process that runs jobs one after another, so that a crash costs only one."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from cephalo.core.errors import CephaloError, Notice, within_memory
+from cephalo.core.threads import limited_to
+from cephalo.workflows.batch.job import Job, run
+
+CRASHED = Notice(
+    "crashed",
+    "The process analysing this case died, most often for want of memory; "
+    "run the batch again, with fewer --workers if need be.",
+)
+
+
+class Worker:
+    def __init__(self, threads: int) -> None:
+        same_modules = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+        self._environment = os.environ | same_modules | limited_to(threads)
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def run(self, job: Job) -> Notice | None:
+        """The job's failure, if any."""
+        try:
+            process = self._process = self._process or subprocess.Popen(
+                [sys.executable, "-m", "cephalo.workflows.batch.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=self._environment,
+            )
+            assert process.stdin and process.stdout
+            pickle.dump(job, process.stdin)
+            process.stdin.flush()
+            failure: Notice | None = pickle.load(process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            failure = CRASHED
+        if failure and failure.code in ("crashed", "too-large"):
+            self.close()
+        return failure
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with suppress(OSError), process:
+                assert process.stdin
+                process.stdin.close()
+
+
+def run_alone(job: Job) -> Notice | None:
+    """In a process of its own with one thread, as suits a slot on a cluster."""
+    worker = Worker(threads=1)
+    try:
+        return worker.run(job)
+    finally:
+        worker.close()
+
+
+def attempt(job: Job) -> Notice | None:
+    try:
+        with within_memory():
+            run(job)
+    except CephaloError as error:
+        return Notice(error.code, error.message.replace("--series", "a manifest's column 'series'"))
+    except Exception as error:  # Its text is left out, because it may quote a DICOM header.
+        return Notice(
+            "crashed",
+            f"The analysis stopped on an unexpected {type(error).__name__}; "
+            "'cephalo analyze' on this input shows where.",
+        )
+    return None
+
+
+def _serve() -> None:
+    # The pipes leave descriptors 0 and 1, where a library's output would garble them.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    jobs: queue.Queue[Job] = queue.Queue()
+
+    def listen() -> None:
+        try:
+            while True:
+                jobs.put(pickle.load(requests))
+        finally:  # The batch has ended or was killed, and a rerun must not meet an orphan.
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        pickle.dump(attempt(jobs.get()), replies)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    _serve()

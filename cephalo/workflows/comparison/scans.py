@@ -1,0 +1,76 @@
+"""Find a case's scan, and prove that it is the one."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.core.case import Tracing
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import Volume
+from cephalo.core.view import View
+from cephalo.io.scans import read_image
+from cephalo.pose.head import Head, Pose
+from cephalo.pose.levels import Levels
+from cephalo.pose.padding import without_padding
+from cephalo.storage import whereabouts
+
+_GREY_TOLERANCE = 0.02
+"""Of the DRR's range. A jaw that has moved differs by ten times as much along its outline."""
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    tracing: Tracing
+    folder: Path | None = None
+    scan: Path | Volume | None = None
+    """A path is checked. A volume is taken for the case's own, in the case's space."""
+
+    @property
+    def from_scan(self) -> bool:
+        return self.tracing.picture is not None and "drr" in self.tracing.provenance
+
+    @property
+    def view(self) -> View:
+        return View.recorded(self.tracing.provenance["drr"])
+
+
+def scan_of(visit: Visit, when: str) -> Volume | None:
+    """None if it was not given and cannot be found."""
+    if isinstance(visit.scan, Volume):
+        return visit.scan
+    places = [*whereabouts.candidates(visit.tracing, visit.folder)] if visit.from_scan else []
+    if visit.scan is not None:
+        if (given := _if_its_own(visit, visit.scan, places[0][1] if places else None)) is None:
+            raise CephaloError(
+                "other-scan",
+                f"{visit.scan.name} does not give the {when} case's radiograph; give the scans "
+                "that were analysed, the earlier first, or use --sella-nasion.",
+            )
+        return given
+    for path, series in dict.fromkeys((path.resolve(), series) for path, series in places):
+        with suppress(CephaloError):
+            if (found := _if_its_own(visit, path, series)) is not None:
+                return found
+    return None
+
+
+def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
+    volume = read_image(path, series)
+    return volume if isinstance(volume, Volume) and gives_radiograph(volume, visit) else None
+
+
+def gives_radiograph(volume: Volume, visit: Visit) -> bool:
+    from cephalo.drr.presets import render
+
+    if (picture := visit.tracing.picture) is None or not visit.from_scan:
+        return False
+    head, settings = None, visit.tracing.provenance["drr"]
+    if "levels" in settings:  # As they were estimated then.
+        levels, shown = Levels(**settings["levels"]), volume
+        if "pose" in settings:  # Cephalo 0.1 recorded none, and projected the padding.
+            shown = without_padding(volume, levels.air, levels.soft)
+        head = Head(shown, levels, Pose.of(picture.geometry))
+    again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels
+    return bool(np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE)

@@ -1,0 +1,101 @@
+"""The whole study of a cohort, and the content of ``study.json``."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from cephalo import __version__
+from cephalo.core.errors import Notice
+from cephalo.core.shapes import Array
+from cephalo.workflows.study import model, statistics
+from cephalo.workflows.study.cohort import Cohort, require_classes
+from cephalo.workflows.study.screening import Screen, screen
+from cephalo.workflows.study.statistics import METRICS
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    cohort: Cohort
+    folds: Array
+    predictions: dict[str, list[str]]
+    screens: dict[str, Screen]
+    figures: dict[str, Any]
+    """As ``study.json`` has them."""
+
+
+def run_study(cohort: Cohort, folds: int, seed: int, label_source: str) -> Study:
+    require_classes(cohort, largest=folds)
+    classes = list(cohort.counts)
+    assigned = model.assign_folds(cohort.subjects, cohort.labels, folds, seed)
+    predictions, screens, pipelines, called = {}, {}, {}, {}
+    truth = np.array([classes.index(label) for label in cohort.labels])
+    for name, pipeline in cohort.pipelines.items():
+        predictions[name] = model.out_of_fold(pipeline, cohort.labels, assigned)
+        called[name] = np.array([classes.index(label) for label in predictions[name]])
+        screens[name] = screen(model.normalised(pipeline, model.mean_face(pipeline.shapes)))
+        values = statistics.scores(truth, called[name], len(classes)).tolist()
+        pipelines[name] = _named(values, classes) | {
+            "confusion": statistics.confusion(truth, called[name], len(classes)).tolist(),
+            "normalisation": "anatomical" if pipeline.anatomical else "similarity",
+            **_screened(screens[name], cohort.subjects),
+        }
+    figures = {
+        "cephalo": __version__,
+        "label_source": label_source,
+        "subjects": len(truth),
+        "classes": cohort.counts,
+        "folds": folds,
+        "seed": seed,
+        "warnings": [asdict(notice) for notice in (*_scarce(cohort, folds), *cohort.notices)],
+        "left_out": cohort.left_out,
+        "pipelines": pipelines,
+        "paired": _paired(truth, called, classes, seed) if len(called) == 2 else None,
+    }
+    return Study(cohort, assigned, predictions, screens, figures)
+
+
+def _named(values: list[Any], classes: list[str]) -> dict[str, Any]:
+    per_class = dict(zip(classes, values[len(METRICS) :], strict=True))
+    return dict(zip(METRICS, values, strict=False)) | {"f1": per_class}
+
+
+def _screened(found: Screen, subjects: list[str]) -> dict[str, Any]:
+    worst_first = [i for i in np.argsort(-found.deviations) if found.outliers[i]]
+    outliers = {subjects[i]: float(found.deviations[i]) for i in worst_first}
+    return {"variability": found.variability, "tukey_fence": found.fence, "outliers": outliers}
+
+
+def _paired(
+    truth: Array, called: dict[str, Array], classes: list[str], seed: int
+) -> dict[str, Any]:
+    first, second = called["automatic"], called["reference"]
+    pair, rng = statistics.Paired(truth, first, second, len(classes)), np.random.default_rng(seed)
+    intervals, p = pair.bootstrap_interval(rng), pair.permutation_p(rng)
+    only_first = int(((first == truth) & (second != truth)).sum())
+    only_second = int(((first != truth) & (second == truth)).sum())
+    p[METRICS.index("accuracy")] = statistics.mcnemar(only_first, only_second)
+    differences = [
+        {"delta": float(delta), "ci": interval.tolist()}
+        | ({"p": float(p[index])} if index < len(METRICS) else {})
+        for index, (delta, interval) in enumerate(zip(pair.delta, intervals, strict=True))
+    ]
+    return _named(differences, classes) | {
+        "discordant": {"automatic": only_first, "reference": only_second},
+        "permutations": statistics.PERMUTATIONS,
+        "bootstraps": statistics.BOOTSTRAPS,
+    }
+
+
+def _scarce(cohort: Cohort, folds: int) -> list[Notice]:
+    return [
+        Notice(
+            "small-class",
+            f"Class {name} has fewer subjects ({n}) than folds ({folds}), so some folds test none "
+            "and its F1 and the macro F1 are unreliable; check its spelling, or add subjects.",
+        )
+        for name, n in cohort.counts.items()
+        if n < folds
+    ]

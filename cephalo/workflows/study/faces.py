@@ -1,0 +1,80 @@
+"""One subject's landmarks for a study, and what is doubtful about a cohort's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.classification.classifier import Classifier
+from cephalo.classification.normalise import to_sagittal
+from cephalo.core.anatomy import COMMON, INDEX, rows
+from cephalo.core.errors import CephaloError, Notice, listing
+from cephalo.core.shapes import Array, present
+from cephalo.pipeline.assess import assess
+from cephalo.storage.as_input import read_subject
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    points: Array
+    in_3d: bool
+    unknown_labels: tuple[str, ...]
+    impossible: bool
+    incomplete: bool
+    """So much is missing that one case alone would get no class, and no check of its shape."""
+
+
+def read_face(paths: Sequence[Path], shipped: Classifier) -> Face:
+    """``shipped`` only says which side a face is seen from, and whether it is one."""
+    given = read_subject(paths)
+    common = given.positions[rows(COMMON)]
+    if len(np.unique(common[present(common)], axis=0)) < 3:
+        unknown = f" (unknown labels: {listing(given.unknown_labels)})" * bool(given.unknown_labels)
+        raise CephaloError(
+            "too-few-landmarks",
+            f"Fewer than three of {', '.join(COMMON)} are placed apart{unknown}; add the others.",
+        )
+    points = to_sagittal(given.positions, given.pair_spans, shipped.reference)
+    for one, other in (("S", "N"), ("PNS", "ANS")):
+        if np.linalg.norm(points[INDEX[one]] - points[INDEX[other]]) < 1e-9:
+            raise CephaloError("bad-landmarks", f"{one} and {other} are one point; place both.")
+    found = assess(points, False, shipped)
+    impossible = any(notice.code == "impossible-shape" for notice in found.notices)
+    incomplete = found.classification is None and not impossible
+    return Face(points, given.in_patient_space, given.unknown_labels, impossible, incomplete)
+
+
+def face_notices(faces: dict[str, Face], column: str) -> list[Notice]:
+    twins, gaps = defaultdict(list), Counter[str]()
+    for subject, face in faces.items():
+        twins[face.points.round(6).tobytes()].append(subject)
+        gaps.update(symbol for symbol in COMMON if not present(face.points[INDEX[symbol]]))
+    findings = {
+        "impossible-shape": (
+            "these form no possible face, and stay in until you correct or remove them",
+            [subject for subject, face in faces.items() if face.impossible],
+        ),
+        "incomplete": (
+            "these lack landmarks that a class needs, and stay in; complete or remove them",
+            [subject for subject, face in faces.items() if face.incomplete],
+        ),
+        "same-landmarks": (
+            "these have the same points, which flatters the scores",
+            [" = ".join(names) for names in twins.values() if len(names) > 1],
+        ),
+        "missing-landmarks": (
+            "these are missing, and taken at their mean",
+            [f"{symbol} in {n} of {len(faces)}" for symbol, n in gaps.most_common()],
+        ),
+        "unknown-labels": (
+            "these labels were not used",
+            sorted({label for face in faces.values() for label in face.unknown_labels}),
+        ),
+    }
+    return [
+        Notice(code, f"In '{column}', {what}: {listing(which, 60)}.")
+        for code, (what, which) in findings.items()
+        if which
+    ]
