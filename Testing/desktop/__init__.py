@@ -1,0 +1,1 @@
+"""These tests drive desktop Slicer with real mouse and key events, when SLICER names it."""
