@@ -13,10 +13,10 @@ STAGES = {
     "read": ["cephalo.io.scans:read_image"],
     "grey levels": ["cephalo.pose.levels:estimate_levels"],
     "pose": ["cephalo.pose.head:find_head", "cephalo.pipeline.projection:levelled"],
-    "projection": ["cephalo.drr.presets:scout_view", "cephalo.drr.presets:render"],
+    "projection": ["cephalo.drr.presets:scout_view", "cephalo.pipeline.projection:render"],
     "network": ["cephalo.detection.search:scout", "cephalo.detection.detector:detect"],
     "checks on the scan": ["cephalo.pipeline.in_scan:detect_in_scan"],
-    "measurements": ["cephalo.pipeline:case_from_corrections"],
+    "measurements": ["cephalo.pipeline.assess:case_from_corrections"],
     "writing": ["cephalo.storage.folder:write_case"],
 }
 

@@ -17,8 +17,8 @@ from cephalo.classification.classifier import load_classifier
 from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
-from cephalo.drr.presets import render
 from cephalo.pipeline import case_from_scan
+from cephalo.pipeline.projection import render
 
 _ANGLES = ("yaw", "roll", "pitch")
 _TURNS = {angle: {angle: 10.0} for angle in _ANGLES} | {"all three": dict.fromkeys(_ANGLES, 10.0)}

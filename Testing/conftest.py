@@ -6,9 +6,9 @@ from helpers import write_volume
 
 import cephalo
 from cephalo.classification.classifier import load_classifier
-from cephalo.detection.model import Model
 from cephalo.io.files import DATA
 from cephalo.synthetic.head import build_head
+from cephalo.training.loading import load_model
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,7 +28,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def model():
-    return Model()
+    return load_model()
 
 
 @pytest.fixture(scope="session")

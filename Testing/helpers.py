@@ -9,7 +9,10 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from cephalo import CephaloError
+from cephalo.checks import input_warnings
 from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Tracing
+from cephalo.core.landmarks import Landmarks, Space
 
 # An invented Class I face in mm, x anterior and y superior.
 FACE = {
@@ -129,3 +132,9 @@ def edit_point(case, symbol, by):
     (point,) = (p for p in markups["markups"][0]["controlPoints"] if p["label"] == symbol)
     point["position"] = np.add(point["position"], by).tolist()
     (case / "landmarks.mrk.json").write_text(json.dumps(markups))
+
+
+def file_warnings(image):
+    """The codes that a scan or film gets for what its reader noted."""
+    tracing = Tracing(Landmarks({}, Space.PATIENT), file_notes=image.notes)
+    return [notice.code for notice in input_warnings(tracing)]

@@ -8,18 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cephalo.core.errors import CephaloError
+from cephalo.core.version import __version__
 
 if TYPE_CHECKING:
-    from cephalo.api import analyze, classify, demo
-    from cephalo.workflows.outputs import compare, report
+    from cephalo.api import analyze, classify, compare, demo, report
 
-__version__ = "0.2.0"
 __all__ = ["CephaloError", "__version__", "analyze", "classify", "compare", "demo", "report"]
 
 
 def __getattr__(name: str) -> Any:
     """Load the imaging libraries on first use, so that importing Cephalo costs nothing."""
     if name in __all__:
-        home = "cephalo.workflows.outputs" if name in ("compare", "report") else "cephalo.api"
-        return getattr(import_module(home), name)
+        return getattr(import_module("cephalo.api"), name)
     raise AttributeError(f"module 'cephalo' has no attribute {name!r}")

@@ -1,25 +1,33 @@
-"""The public functions. Each writes a case folder and returns its ``result.json`` as a dict."""
+"""The public functions. Those that write a case folder return its ``result.json`` as a dict."""
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cephalo import __version__, pipeline
-from cephalo.classification.classifier import Classifier, load_classifier
+from cephalo import pipeline
+from cephalo.classification.classifier import load_classifier
 from cephalo.core.case import Case
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.images import Radiograph, Volume
+from cephalo.core.records import Origin
 from cephalo.core.view import View
-from cephalo.detection.model import Model, load_model, shipped_model
+from cephalo.detection.model import shipped_model
+from cephalo.io.files import PathLike, optional_path
 from cephalo.io.scans import read_image
-from cephalo.storage import folder, whereabouts
+from cephalo.measurements.norms import checked_sex
+from cephalo.storage import folder
 from cephalo.storage.as_input import case_named_by, read_subject
-
-PathLike = str | os.PathLike[str]
+from cephalo.training.loading import load_model
+from cephalo.workflows.one_case import (
+    case_folder,
+    corrected_case,
+    make_and_write,
+    noting_refusal,
+    report_on,
+    typed_name,
+)
 
 
 def analyze(
@@ -63,10 +71,9 @@ def analyze(
             raise CephaloError(
                 "unsupported", "A radiograph has no pose to set; leave out the pose options."
             )
-        return case_from_image(read, spacing, view, network, fitted)
+        return pipeline.case_from_image(read, spacing, view, network, fitted)
 
-    source = {"kind": "image"}
-    return make_and_write(make, [Path(image)], Path(output), source, overwrite, series=series)
+    return make_and_write(make, [Path(image)], Path(output), Origin(), overwrite, series=series)
 
 
 def classify(
@@ -89,9 +96,9 @@ def classify(
         if in_place:
             return corrected_case(Path(output), optional_path(classifier))
         fitted = load_classifier(optional_path(classifier))
-        return pipeline.case_from_landmarks(read_subject(paths), fitted)
+        return pipeline.case_from_corrections(read_subject(paths), fitted)
 
-    return make_and_write(make, paths, Path(output), {"kind": "landmarks"}, overwrite, in_place)
+    return make_and_write(make, paths, Path(output), Origin("landmarks"), overwrite, in_place)
 
 
 def demo(
@@ -104,61 +111,56 @@ def demo(
         volume = build_head(skeletal_class).volume
         return pipeline.case_from_scan(volume, View(), shipped_model(), load_classifier())
 
-    source = {"kind": "image", "synthetic": True, "built_as": skeletal_class}
-    return make_and_write(make, [], Path(output), source, overwrite)
+    origin = Origin(synthetic=True, built_as=skeletal_class)
+    return make_and_write(make, [], Path(output), origin, overwrite)
 
 
-def corrected_case(case: Path, classifier: Path | None) -> Case:
-    """A folder's case as its markups are now."""
-    fitted, stored = load_classifier(classifier), folder.read_case(case)
-    if classifier is None and (own := stored.provenance["classifier"].get("file")):
-        raise CephaloError(
-            "other-classifier", f"This case was classified with {own}; give --classifier again."
-        )
-    return pipeline.case_from_corrections(stored, fitted)
+def report(
+    case: PathLike,
+    output: PathLike | None = None,
+    *,
+    name: str | None = None,
+    sex: str | None = None,
+    norms: PathLike | None = None,
+    classifier: PathLike | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write ``report.pdf`` and its exports into ``output``, by default the case folder.
+
+    ``name`` heads the pages; by default it is the folder's as ``case`` spells it, and none if a
+    batch chose that.
+    ``sex`` is female or male. Returns the PDF's path, or raises CephaloError.
+    """
+    sex, place = checked_sex(sex), case_folder(case)
+    name = typed_name(place) if name is None else name
+    paths = optional_path(output), optional_path(norms), optional_path(classifier)
+    return report_on(place, name, sex, *paths, overwrite)
 
 
-def case_from_image(
-    image: Volume | Radiograph, spacing: float | None, view: View, model: Model, fitted: Classifier
-) -> Case:
-    """``spacing`` counts for a radiograph only, and ``view`` for a scan."""
-    if isinstance(image, Volume):
-        case = pipeline.case_from_scan(image, view, model, fitted)
-        series = {} if image.series is None else {"series": image.series}
-        return replace(case, provenance=case.provenance | series)
-    return pipeline.case_from_film(replace(image, spacing=spacing or image.spacing), model, fitted)
-
-
-def make_and_write(
-    make: Callable[[], Case],
-    inputs: list[Path],
-    output: Path,
-    source: dict[str, Any],
-    overwrite: bool,
-    in_place: bool = False,
-    series: int | None = None,
+def compare(
+    before: PathLike,
+    after: PathLike,
+    output: PathLike,
+    *,
+    scans: Sequence[PathLike] | None = None,
+    sella_nasion: bool = False,
+    model: PathLike | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
-    names = [Path(os.path.abspath(path)).name for path in inputs]
-    provenance = {"input": source | {"files": names}, "cephalo": __version__}
-    try:
-        with within_memory():
-            case = make()
-    except CephaloError as error:
-        earlier = False
-        with suppress(CephaloError):  # The input's fault is the one to report.
-            earlier = folder.write_refusal(error, output, provenance)
-        if earlier:
-            kept = f"{error.message.removesuffix('.')} (the earlier result in {output} is kept)."
-            raise CephaloError(error.code, kept) from error
-        raise
-    # Checked last, so that a correction saved during the run is safe too.
-    if not overwrite and not in_place:
-        folder.check_replaceable(output, case, inputs)
-    case = replace(case, provenance=provenance | case.provenance | {"cephalo": __version__})
-    if inputs and not in_place:
-        whereabouts.remember(case, inputs[0], series)
-    return folder.write_case(case, output, keep_inputs=in_place)
+    """Superimpose two case folders, write the changes, and return ``compare.json`` as a dict.
 
+    ``scans`` are the two cases' volumes, which are otherwise looked for where they were analysed.
+    """
+    from cephalo.workflows.comparison.run import run_comparison
+    from cephalo.workflows.comparison.scans import Visit
 
-def optional_path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
+    if scans is not None and (len(scans) != 2 or sella_nasion):
+        raise ValueError("scans must be two paths, and cannot go with sella_nasion")
+    visits = []
+    for case, scan in zip((before, after), scans or (None, None), strict=True):
+        place = case_folder(case)
+        visits.append(
+            Visit(noting_refusal(folder.read_case(place), place), place, optional_path(scan))
+        )
+    with within_memory():
+        return run_comparison(visits, Path(output), sella_nasion, optional_path(model), overwrite)

@@ -5,9 +5,10 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cephalo.core.case import Case
+from cephalo.core.results import amount, margin
 from cephalo.measurements import measure
 from cephalo.measurements.norms import SEXES, load_norms
-from cephalo.measurements.table import amount, margin, overview, rows_of
+from cephalo.measurements.table import overview, rows_of
 from CephCommon.scene import state
 from CephCommon.ui.panel import Panel
 from CephCommon.ui.tables import Table

@@ -7,7 +7,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cephalo.measurements.table import amount
+from cephalo.core.results import amount
 from cephalo.storage.folder import OVERLAY
 from cephalo.storage.report_files import PDF
 from cephalo.workflows.comparison.changes import METHODS

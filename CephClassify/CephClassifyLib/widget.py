@@ -4,6 +4,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from cephalo.checks import warnings_of
 from cephalo.classification.explain import reasons
 from cephalo.core.case import Case
 from CephClassifyLib import labels
@@ -61,7 +62,7 @@ class CephClassifyWidget(Panel):
         )
         shares = found.probabilities if found else {}
         labels.show(ui.sharesLabel, "\n".join(f"{name}: {p:.0%}" for name, p in shares.items()))
-        warnings = [n.message for n in case.input_notices + case.assessment.notices]
+        warnings = [n.message for n in warnings_of(case)]
         labels.show(ui.warningsLabel, "\n\n".join(warnings))
         ui.warningsLabel.visible = bool(warnings)
         *lines, verdict = reasons(found, case.assessment.measurements) if found else [""]
@@ -75,7 +76,7 @@ class CephClassifyWidget(Panel):
         notes = [classifier.label_source, _("Research software, not a medical device.")]
         if not case.landmarks.in_mm:
             notes.insert(0, _("The image has no pixel size, so lengths are withheld."))
-        if case.provenance["input"].get("synthetic"):
+        if case.origin.synthetic:
             notes.insert(0, _("This is a synthetic head, and no patient."))
         ui.notesLabel.text = " ".join(notes)
 

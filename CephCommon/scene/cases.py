@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from slicer.i18n import tr as _
 
+from cephalo.checks.of_face import other_classifier
 from cephalo.core.case import Projection
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
-from cephalo.pipeline.corrections import ADRIFT
 from cephalo.storage import folder as case_folder
 from CephCommon.scene import (
     classifying,
@@ -34,9 +34,8 @@ def open_case(folder: Path) -> Node:
     tracing, image = case_folder.read_case(folder), None
     if (picture := tracing.picture) is not None:
         image = records.add(volumes.KIND, _("{name} radiograph").format(name=folder.name))
-        if (settings := tracing.provenance.get("drr")) is not None:
-            notices = tuple(notice for notice in tracing.input_notices if notice != ADRIFT)
-            rendering.write_projection(image, Projection(picture, notices, settings))
+        if (record := tracing.projection) is not None:
+            rendering.write_projection(image, Projection(picture, record, tracing.file_notes))
         else:
             volumes.write(image, picture.pixels, picture.geometry.matrix)
             volumes.set_window(image, picture.pixels)
@@ -55,9 +54,8 @@ def save_case(
     folder = folder.resolve()
     case = classifying.classify(nodes, classifier, with_pixels=True)
     if not overwrite:
-        for notice in case.assessment.notices:
-            if notice.code == classifying.OTHER_CLASSIFIER:
-                raise CephaloError(notice.code, notice.message)
+        for notice in other_classifier(case):
+            raise CephaloError(notice.code, notice.message)
         known = records.read(nodes[0], "Folder").get("digest")
         if any((folder / name).exists() for name in _FILES) and _digest(folder) != known:
             message = _("{folder} holds another case, or one that has changed since it was opened.")

@@ -7,14 +7,12 @@ from pathlib import Path
 
 from slicer.i18n import tr as _
 
-from cephalo import __version__, pipeline
+from cephalo import pipeline
 from cephalo.classification.classifier import Classifier, load_classifier
 from cephalo.core.case import Case
-from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.errors import CephaloError
 from CephCommon.scene import points
 from CephCommon.scene.records import Node
-
-OTHER_CLASSIFIER = "other-classifier"
 
 
 def classifier_at(path: Path | None) -> Classifier:
@@ -30,15 +28,10 @@ def classify(nodes: Sequence[Node], classifier: Path | None, with_pixels: bool =
     fitted = classifier_at(classifier)
     if len(nodes) == 1 and points.is_tracing(nodes[0]):
         tracing = points.read_tracing(nodes[0], with_pixels)
-        case = pipeline.case_from_corrections(tracing, fitted)
-        if classifier is None and (own := tracing.provenance.get("classifier", {}).get("file")):
-            message = _("This case was classified with {name}; choose that classifier again.")
-            notices = (Notice(OTHER_CLASSIFIER, message.format(name=own)), *case.assessment.notices)
-            case = replace(case, assessment=replace(case.assessment, notices=notices))
-    else:
-        case = pipeline.case_from_landmarks(points.read_placed(nodes), fitted)
-    origin = {"input": {"kind": "landmarks", "files": []}}
-    return replace(case, provenance=origin | case.provenance | {"cephalo": __version__})
+        if classifier is None:
+            tracing = replace(tracing, lost_classifier=tracing.own_classifier)
+        return pipeline.case_from_corrections(tracing, fitted)
+    return pipeline.case_from_landmarks(points.read_placed(nodes), fitted)
 
 
 @lru_cache(maxsize=1)

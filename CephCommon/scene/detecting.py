@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.core.images import Radiograph
+from cephalo.core.records import Origin
 from cephalo.core.shapes import Array
 from cephalo.pipeline.corrections import with_corrections, without_unseen
 from CephCommon.scene import placement, points, records, rendering, tracker, views, volumes
@@ -31,18 +32,18 @@ def detect(
     records.require(image)
     placement.stop()
     synthetic = records.has(records.source_of(image), "Synthetic")
-    origin = {"kind": "image", "files": []} | ({"synthetic": True} if synthetic else {})
+    origin = Origin(synthetic=synthetic)
     node = points.list_on(image)
     if node is None:
         node = points.add_list((records.source_of(image) or image).GetName(), image)
     else:  # Read only now: the user may have gone on correcting.
         earlier = points.read_tracing(node)
-        origin = earlier.provenance.get("input", origin)
+        origin = earlier.origin
         if records.has(image, "Projection") and rendering.scan_matrix(image) is None:
             # Only the scan could show that a tooth is absent, or a point outside its field.
             tracing = without_unseen(tracing, earlier)
         tracing = with_corrections(tracing, earlier) if keep_corrections else tracing
-    tracker.of(node).write(replace(tracing, provenance={"input": origin} | tracing.provenance))
+    tracker.of(node).write(replace(tracing, origin=origin))
     _write_heatmaps(image, heat)
     views.show(image, node)
     return node

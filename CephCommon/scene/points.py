@@ -6,7 +6,6 @@ moved or transformed together.
 """
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -19,9 +18,10 @@ from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.case import Picture, Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import transformed
+from cephalo.core.landmarks import Landmarks
 from cephalo.core.shapes import Array, present
 from cephalo.io.labels import identify
-from cephalo.io.landmark_files import LandmarkSet, merge_points
+from cephalo.io.landmark_files import merge_points
 from cephalo.storage import result
 from CephCommon.scene import records, state, volumes
 from CephCommon.scene.definitions import definitions
@@ -67,7 +67,7 @@ def add_list(name: str, image: Node | None) -> Node:
     return node
 
 
-def read_placed(nodes: Sequence[Node]) -> LandmarkSet:
+def read_placed(nodes: Sequence[Node]) -> Landmarks:
     """The placed points of any markups, matched by label."""
     placed = tuple(
         (node.GetName(), node.GetNthControlPointLabel(n), *_world(node, n))
@@ -75,15 +75,13 @@ def read_placed(nodes: Sequence[Node]) -> LandmarkSet:
         for n in range(node.GetNumberOfControlPoints())
         if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
     )
-    merged = _merged(placed)
-    return replace(merged, positions=merged.positions.copy())
+    return _merged(placed)
 
 
 def stored_tracing(node: Node, pixels: Array = NO_PIXELS) -> Tracing:
     tracing = _parsed(records.text_of(node, "Tracing"), node.GetName())
     picture = tracing.picture and replace(tracing.picture, pixels=pixels)
-    provenance = deepcopy(tracing.provenance)  # It goes out to scripts, in a result.
-    return replace(tracing, picture=picture if image_of(node) else None, provenance=provenance)
+    return replace(tracing, picture=picture if image_of(node) else None)
 
 
 def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
@@ -160,7 +158,7 @@ def _parsed(record: str, node_name: str) -> Tracing:
 
 
 @lru_cache(maxsize=2)
-def _merged(placed: tuple[tuple[Any, ...], ...]) -> LandmarkSet:
+def _merged(placed: tuple[tuple[Any, ...], ...]) -> Landmarks:
     """Each step of a drag has several readers. The key is all that the answer rests on."""
     lps = transformed(volumes.FLIP, np.reshape([each[2:] for each in placed], (-1, 3)))
     return merge_points((each[0], each[1], point) for each, point in zip(placed, lps, strict=True))

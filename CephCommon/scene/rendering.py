@@ -9,10 +9,9 @@ from slicer.i18n import tr as _
 
 from cephalo import pipeline
 from cephalo.core.case import Projection, Tracing
-from cephalo.core.errors import Notice
 from cephalo.core.shapes import Array
 from cephalo.core.view import View
-from cephalo.pipeline.corrections import ADRIFT, carry, without_corrections
+from cephalo.pipeline.corrections import carry, without_corrections
 from cephalo.storage import result
 from CephCommon.scene import placement, points, records, tracker, views, volumes
 from CephCommon.scene.records import Node
@@ -57,16 +56,11 @@ def write_projection(image: Node, projection: Projection) -> None:
     picture = projection.picture
     volumes.write(image, picture.pixels, picture.geometry.matrix)
     volumes.set_window(image, picture.pixels)
-    notices = [asdict(notice) for notice in projection.notices]
-    record = {"warnings": notices, "settings": projection.settings}
-    records.write(image, "Projection", {"space": result.to_placement(picture)} | record)
+    records.write(image, "Projection", result.projection_to_record(projection))
 
 
 def read_projection(image: Node) -> Projection:
-    record = records.read(image, "Projection")
-    picture = result.picture_of(record, volumes.read_pixels(image))
-    assert picture is not None
-    return Projection(picture, tuple(Notice(**n) for n in record["warnings"]), record["settings"])
+    return result.projection_of(records.read(image, "Projection"), volumes.read_pixels(image))
 
 
 def link(image: Node, scan: Node, matrix: Array) -> None:
@@ -89,9 +83,8 @@ def _carrier(node: Node, projection: Projection, matrix: Array) -> Callable[[Tra
     if (before := scan_matrix(records.source_of(node))) is not None:
         return partial(carry, projection=projection, motion=matrix @ np.linalg.inv(before))
     stored = points.stored_tracing(node)
-    notices = projection.notices + (ADRIFT,) * (ADRIFT not in stored.input_notices)
     motion = points.to_world(node, stored.picture)
-    return partial(carry, projection=replace(projection, notices=notices), motion=motion)
+    return lambda tracing: replace(carry(tracing, projection, motion), scan_changed=True)
 
 
 def read_view(node: Node) -> View:

@@ -13,7 +13,6 @@ import cephalo
 from cephalo.cli import cohort
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.images import Volume
-from cephalo.core.view import View
 from cephalo.io.files import staged
 from cephalo.io.scans import read_image
 from cephalo.storage.folder import RESULT
@@ -96,7 +95,7 @@ def _save_scene(subject: Subject, folder: Path) -> None:
         if isinstance(volume, Volume):
             scan = volumes.add_scan(volume, subject.folder)
             rendering.link(image, scan, volumes.index_to_world(scan))
-            rendering.write_view(scan, View.recorded(rendering.read_projection(image).settings))
+            rendering.write_view(scan, rendering.read_projection(image).record.view)
             state.choose("Scan", scan)
             views.show_scan(scan)
             views.show(image, node)

@@ -8,9 +8,9 @@ from cephalo import pipeline
 from cephalo.core.case import Projection, Tracing
 from cephalo.core.images import Radiograph, Volume
 from cephalo.core.shapes import Array
-from cephalo.core.view import View
-from cephalo.detection.model import Model, load_model
+from cephalo.detection.model import Model
 from cephalo.io.files import DATA
+from cephalo.training.loading import load_model
 
 PARTIAL_VIEWS = ("slab", "mip")
 """The model knows radiographs. In these views it would guess at what they leave out."""
@@ -34,7 +34,7 @@ def trace_projection(
     """As ``trace_film``. Behind a partial view, the whole head is projected for the model."""
     seen = shown
     if volume is not None and is_partial(shown):
-        view = View(**shown.settings["view"] | {"part": "whole"})
+        view = replace(shown.record.view, part="whole")
         whole = pipeline.project(volume, view, shown.picture.geometry)
         seen = replace(shown, picture=replace(shown.picture, pixels=whole.picture.pixels))
     tracing, heatmaps = pipeline.trace_projection(seen, volume, _model(model))
@@ -42,7 +42,7 @@ def trace_projection(
 
 
 def is_partial(projection: Projection) -> bool:
-    return projection.settings.get("view", {}).get("part") in PARTIAL_VIEWS
+    return projection.record.view.part in PARTIAL_VIEWS
 
 
 def _model(path: Path | None) -> Model:

@@ -5,7 +5,7 @@ import math
 from slicer.i18n import tr as _
 
 from cephalo.core.anatomy import SYMBOLS
-from cephalo.core.case import Landmarks
+from cephalo.core.landmarks import Landmarks
 from cephalo.core.shapes import present
 from cephalo.core.uncertainty import CIRCLE_95
 from CephCommon.scene.definitions import definitions

@@ -10,6 +10,7 @@ from PIL import Image
 
 import cephalo
 from cephalo import pipeline
+from cephalo.checks import warnings_of
 from cephalo.core.anatomy import INDEX, SYMBOLS, TEETH, rows
 from cephalo.core.geometry import ANTERIOR, INFERIOR, LEFT
 from cephalo.storage.result import tracing_of
@@ -30,7 +31,7 @@ def after_placing(result, places, symbols, classifier):
     positions[rows(symbols)] = places[rows(symbols)]
     tracing = replace(tracing, landmarks=tracing.landmarks.moved_to(positions))
     case = pipeline.case_from_corrections(tracing, classifier)
-    return case, {notice.code for notice in case.input_notices + case.assessment.notices}
+    return case, {notice.code for notice in warnings_of(case)}
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,16 @@ import pytest
 from helpers import face_points, read_json, refusal
 from scipy.spatial.transform import Rotation
 
+from cephalo.checks import warnings_of
 from cephalo.classification.classifier import features, load_classifier
 from cephalo.classification.normalise import anatomical, to_sagittal
 from cephalo.classification.rule import rule_class
 from cephalo.core.anatomy import INDEX, MANDIBLE, SYMBOLS, rows
+from cephalo.core.results import Measurement
 from cephalo.core.shapes import Similarity, fit_similarity
 from cephalo.io.files import DATA
-from cephalo.measurements import Measurement, measure
-from cephalo.pipeline.assess import assess
+from cephalo.measurements import measure
+from cephalo.pipeline.assess import case_from_face
 from cephalo.training import aariz
 from cephalo.training.fit_classifier import fit_classifier
 
@@ -96,15 +98,18 @@ def test_each_class_at_any_size_and_rotation(points, label, classifier):
     ],
 )
 def test_when_the_class_is_flagged_or_withheld(points, label, expected, classifier):
-    found = assess(points, True, classifier)
-    assert [notice.code for notice in found.notices] == expected
+    case = case_from_face(points, True, classifier)
+    found = case.assessment
+    assert [notice.code for notice in warnings_of(case)] == expected
     assert (found.classification and found.classification.label) == label
     assert "implausible-size" not in expected or found.measurements["Wits"].value is None
 
 
 def test_a_class_near_a_boundary_is_flagged_and_one_far_from_it_is_not(classifier):
-    sweep = [assess(shifted(MANDIBLE, mm), True, classifier) for mm in np.arange(-8, 8, 0.1)]
-    flagged = np.array([any(n.code == "class-borderline" for n in a.notices) for a in sweep])
+    shifts = np.arange(-8, 8, 0.1)
+    cases = [case_from_face(shifted(MANDIBLE, mm), True, classifier) for mm in shifts]
+    sweep = [case.assessment for case in cases]
+    flagged = np.array([any(n.code == "class-borderline" for n in warnings_of(c)) for c in cases])
     disputed = np.array([a.classification.label != a.classification.rule_label for a in sweep])
     anb = np.array([a.measurements["ANB"].value for a in sweep])
     assert disputed.any() and flagged[disputed].all()
@@ -115,10 +120,12 @@ def test_a_class_near_a_boundary_is_flagged_and_one_far_from_it_is_not(classifie
 def test_a_doubtful_landmark_is_flagged_at_any_scale_until_it_is_placed(classifier):
     sigma = np.where(np.isin(SYMBOLS, ["S", "Go", "Pn"]), 3.0, 0.5)
     for scale in (1, 10):
-        (notice,) = assess(scale * face_points(), False, classifier, scale * sigma).notices
+        (notice,) = warnings_of(
+            case_from_face(scale * face_points(), False, classifier, scale * sigma)
+        )
         assert notice.code == "doubtful-landmark" and "unsure of S," in notice.message
     sigma[SYMBOLS.index("S")] = np.nan
-    assert not assess(face_points(), True, classifier, sigma).notices
+    assert not warnings_of(case_from_face(face_points(), True, classifier, sigma))
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from helpers import face_points
 
-from cephalo.classification.explain import reasons
-from cephalo.classification.rule import rule_class
+from cephalo.classification.rule import ANGLES, rule_class
 from cephalo.classification.survival import class_shares, rule_shares
 from cephalo.core.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
 from cephalo.core.shapes import radius
-from cephalo.measurements import measure
-from cephalo.pipeline.assess import assess
+from cephalo.measurements import measure, trial_values
+from cephalo.pipeline.assess import case_from_face
 
 MAXILLA = ("A", "ANS", "PNS")
 
@@ -20,8 +19,8 @@ MAXILLA = ("A", "ANS", "PNS")
 def explained(classifier, symbols=(), mm=0, sigma=0.2, **changes):
     points = face_points(**changes)
     points[rows(symbols), 0] += mm
-    found = assess(points, True, classifier, np.full(29, sigma))
-    return found.classification, reasons(found.classification, found.measurements)
+    found = case_from_face(points, True, classifier, np.full(29, sigma)).assessment
+    return found.classification, found.classification.reasons
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_survival_is_what_classifying_noisy_faces_one_by_one_gives(classifier):
     shares = class_shares(points, np.ones(29), classifier)
     assert shares == pytest.approx({c: labels.count(c) / 1000 for c in shares}, abs=0.05)
     by_rule = [rule_class(measure(face)) for face in noisy[:300]]
-    assert rule_shares(points, np.ones(29))["I"] == pytest.approx(
+    assert rule_shares(trial_values(points, np.ones(29), ANGLES))["I"] == pytest.approx(
         by_rule.count("I") / 300, abs=0.06
     )
     assert 0.5 < shares["I"] < 0.9 and class_shares(points, np.zeros(29), classifier)["I"] == 1
@@ -65,5 +64,8 @@ def test_survival_is_what_classifying_noisy_faces_one_by_one_gives(classifier):
 
 def test_a_face_without_a_scale_gets_the_error_of_one_of_average_size(classifier):
     average = classifier.reference * FACE_RADIUS_MM / radius(classifier.reference)
-    mm, pixels = assess(average, True, classifier), assess(9 * average, False, classifier)
+    mm, pixels = (
+        case_from_face(average, True, classifier).assessment,
+        case_from_face(9 * average, False, classifier).assessment,
+    )
     assert pixels.measurements["ANB"].sd == pytest.approx(mm.measurements["ANB"].sd)

@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
 from cephalo.core.anatomy import SYMBOLS
-from cephalo.core.case import Landmarks, Picture, Tracing
+from cephalo.core.case import Picture, Tracing
 from cephalo.core.geometry import Geometry, Plane, affine, transformed, unit
 from cephalo.core.images import Volume
+from cephalo.core.landmarks import Landmarks, Space
 from cephalo.core.shapes import Similarity, fit_similarity
 from cephalo.detection.frame import Frame
 from cephalo.io.image_files import write_placed
@@ -153,9 +154,10 @@ def test_geometry_and_landmarks_come_back_from_result_json(cone):
         geometry = any_geometry(rng, cone)
         picture = Picture(np.zeros((2, 2)), geometry, any_plane(rng, geometry))
         positions = geometry.on_plane(pixels := any_pixels(rng, geometry))
-        none = np.zeros(len(SYMBOLS), bool)
-        landmarks = Landmarks(positions, positions, none + 1.0, none, True, True)
-        result = json.loads(json.dumps(to_record(Tracing(landmarks, picture, (), {}))))
+        landmarks = Landmarks({}, Space.PATIENT).with_lateral(
+            positions=positions, detected=positions, sigma=np.ones(29)
+        )
+        result = json.loads(json.dumps(to_record(Tracing(landmarks, picture))))
         back = tracing_of(result, picture.pixels)
         again, entries = back.picture.geometry, [result["landmarks"][s] for s in SYMBOLS]
         assert (again.size, again.source_distance) == (geometry.size, geometry.source_distance)

@@ -15,8 +15,8 @@ from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.detection.card import average_points
 from cephalo.detection.dark import squared_distances
 from cephalo.detection.detector import detect
-from cephalo.detection.model import Model
 from cephalo.io.files import DATA
+from cephalo.training.loading import load_model
 
 SAMPLE = Path(__file__).parents[1] / "stored" / "model-2"
 
@@ -30,7 +30,7 @@ def with_card(folder, **changes):
 
 def test_a_model_of_format_2_gets_its_normalisation_and_landmark_order():
     # The sample's map k is k times the mean of its third channel, and its order is reversed.
-    maps = Model(SAMPLE).logits(np.full((128, 128), 0.7))
+    maps = load_model(SAMPLE).logits(np.full((128, 128), 0.7))
     np.testing.assert_allclose(maps[:, 0, 0], np.arange(29)[::-1] * (0.7 - 0.4) / 0.2, rtol=1e-4)
 
 
@@ -39,7 +39,9 @@ def test_a_model_of_format_2_gets_its_normalisation_and_landmark_order():
 def test_a_whole_image_models_points_come_back_to_the_input(framing, offset, mirrored, tmp_path):
     symbols = ("S", "N", "A", "B", "Me", "Go")
     card = {"framing": framing, "cell_offset": offset, "landmarks": [*symbols, "Basion"]}
-    model = Model(with_card(tmp_path, **card, sha256=None, sigma_scale=dict.fromkeys(symbols, 2)))
+    model = load_model(
+        with_card(tmp_path, **card, sha256=None, sigma_scale=dict.fromkeys(symbols, 2))
+    )
     points = np.vstack([average_points()[rows(symbols)], [100, 250]])
     scale, margin = ([32 / 500, 32 / 400], 0) if framing == "stretch" else (32 / 500, [0, 50])
     cells = (points + 0.5 + margin) * scale - 0.5 - offset
@@ -75,21 +77,23 @@ def test_a_whole_image_models_points_come_back_to_the_input(framing, offset, mir
     ids=lambda change: next(iter(change)),
 )
 def test_an_unsound_card_is_refused(change, tmp_path):
-    assert refusal(Model, with_card(tmp_path, **change)).code == "unreadable"
+    assert refusal(load_model, with_card(tmp_path, **change)).code == "unreadable"
 
 
 @pytest.mark.parametrize(
     "change", [{"landmarks": SYMBOLS[:19]}, {"channels": 1, "normalisation": "standardise"}]
 )
 def test_a_card_that_misdescribes_its_network_is_refused(change, tmp_path):
-    assert refusal(detect, np.eye(50), Model(with_card(tmp_path, **change))).code == "bad-model"
+    assert (
+        refusal(detect, np.eye(50), load_model(with_card(tmp_path, **change))).code == "bad-model"
+    )
 
 
 def test_weights_that_do_not_match_their_card_are_refused(tmp_path):
     shutil.copy(DATA / "model" / "model.json", tmp_path)
     (tmp_path / "model.onnx").write_bytes(b"cut short")
-    assert refusal(Model, tmp_path).code == "bad-model"
-    assert refusal(Model, tmp_path / "nowhere").code == "unreadable"
+    assert refusal(load_model, tmp_path).code == "bad-model"
+    assert refusal(load_model, tmp_path / "nowhere").code == "unreadable"
 
 
 def test_weights_in_another_file_are_refused(tmp_path):
@@ -98,7 +102,7 @@ def test_weights_in_another_file_are_refused(tmp_path):
     graph = onnx.load(folder / "model.onnx")
     graph.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(9), "spare"))
     onnx.save(graph, folder / "model.onnx", save_as_external_data=True, size_threshold=0)
-    assert "external_data=False" in refusal(Model, folder).message
+    assert "external_data=False" in refusal(load_model, folder).message
 
 
 def test_onnx_runtime_keeps_no_telemetry(tmp_path):

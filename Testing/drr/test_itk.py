@@ -9,7 +9,7 @@ from cephalo.cli.main import main
 from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.drr import presets, siddon
-from cephalo.drr.presets import render
+from cephalo.pipeline.projection import render
 
 
 def correlation(one, other):

@@ -12,9 +12,9 @@ from cephalo.core.geometry import Geometry, unit
 from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.drr.attenuation import Attenuation
-from cephalo.drr.presets import render
 from cephalo.drr.siddon import integrate, trace
 from cephalo.drr.siddon_runs import fan_of
+from cephalo.pipeline.projection import render
 
 PLAIN = Attenuation(threshold=0.0)
 BONY = Attenuation(threshold=20.5, gain=0.7, bone=120.25, bone_gain=3.1, ceiling=230.5)

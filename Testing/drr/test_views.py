@@ -6,7 +6,7 @@ import pytest
 from cephalo.core.geometry import ANTERIOR, INFERIOR, LEFT, Geometry
 from cephalo.core.images import Volume
 from cephalo.core.view import View, angles_of
-from cephalo.drr.presets import render
+from cephalo.pipeline.projection import render
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ from exports import (
     write_disc,
     write_enhanced,
 )
-from helpers import assert_same_voxels, decimals, refusal, write_dicom, write_series
+from helpers import assert_same_voxels, decimals, file_warnings, refusal, write_dicom, write_series
 from pydicom import uid
 
 from cephalo.io.scans import read_image
@@ -213,9 +213,9 @@ def test_missing_slices_of_the_real_series_are_counted(data, lost, tmp_path):
 
 def test_a_series_shorter_than_its_acquisition_is_read_with_a_warning(scan, tmp_path):
     paths = write_series(scan, tmp_path, ImagesInAcquisition=len(scan.voxels))
-    assert not read_image(tmp_path).notices
+    assert not file_warnings(read_image(tmp_path))
     paths[-1].unlink()
-    assert [notice.code for notice in read_image(tmp_path).notices] == ["short-series"]
+    assert file_warnings(read_image(tmp_path)) == ["short-series"]
 
 
 @pytest.mark.parametrize("told_by", ["NumberOfSeriesRelatedInstances", None])

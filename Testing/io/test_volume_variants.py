@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from exports import ORDERS, real_head, reordered, tilted, turned, write_nifti, write_nrrd
-from helpers import assert_same_voxels, decimals, refusal, write_series, write_volume
+from helpers import assert_same_voxels, decimals, file_warnings, refusal, write_series, write_volume
 
 from cephalo.core.images import Volume
 from cephalo.io.scans import read_image
@@ -51,7 +51,7 @@ def test_all_48_axis_orders_and_signs(data, head, place, name, tmp_path):
     for order, signs in ORDERS:
         read = read_image(WRITERS[name](reordered(scan, order, signs), tmp_path / name))
         assert_same_voxels(read, scan)
-        assert not read.notices
+        assert not file_warnings(read)
 
 
 @pytest.mark.parametrize("name", ["itk.nrrd", "itk.mha", "ras.nrrd", "sform.nii"])
@@ -139,7 +139,7 @@ def test_a_file_with_no_orientation_is_read_with_a_warning(scan, tmp_path):
         changed(mha, b"AnatomicalOrientation.*\n", b""),
     ):
         read = read_image(path)
-        assert [notice.code for notice in read.notices] == ["no-orientation"]
+        assert file_warnings(read) == ["no-orientation"]
         assert read.spacing == pytest.approx(scan.spacing)
     by_default = write_nifti(scan, tmp_path / "a.nii", sform=0, pixdim=[1, 1, 1])
     assert refusal(read_image, by_default).code == "no-spacing"

@@ -94,4 +94,4 @@ def test_a_body_without_a_face_is_projected_as_scanned_and_says_so():
     distance = np.linalg.norm(np.indices((64, 64, 64)) - 32, axis=0)
     voxels = np.select([distance < 24, distance < 27], [0, 1000], -1000).astype(np.int16)
     drr = radiograph(Volume(voxels, np.zeros(3), 3 * np.eye(3)), View())
-    assert [notice.code for notice in drr.notices] == ["not-levelled"] and drr.sums.max() > 150
+    assert drr.record.notes.pitch_unknown and drr.sums.max() > 150

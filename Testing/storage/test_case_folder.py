@@ -10,8 +10,8 @@ from helpers import contents, face_csv, read_json, refusal
 
 import cephalo
 from cephalo.classification.classifier import load_classifier
-from cephalo.detection.model import Model
 from cephalo.storage.folder import read_case
+from cephalo.training.loading import load_model
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -143,5 +143,5 @@ def test_a_case_of_format_1_opens_whole(tmp_path):
 
 
 def test_a_model_and_a_classifier_of_format_1_open():
-    assert Model(STORED / "model-1").logits(np.ones((32, 32), np.float32)).shape == (29, 8, 8)
+    assert load_model(STORED / "model-1").logits(np.ones((32, 32), np.float32)).shape == (29, 8, 8)
     assert load_classifier(STORED / "classifier-1.json").classes == ("I", "II", "IIIA", "IIIB")

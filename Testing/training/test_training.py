@@ -17,7 +17,6 @@ from PIL import Image
 from cephalo.cli.main import main
 from cephalo.core.anatomy import INDEX
 from cephalo.detection.dark import squared_distances
-from cephalo.detection.model import Model
 from cephalo.io.files import DATA
 from cephalo.training import loop, objective
 from cephalo.training.checkpoint import read_checkpoint
@@ -25,6 +24,7 @@ from cephalo.training.examples import average_face
 from cephalo.training.films import for_recipe
 from cephalo.training.glance import glance
 from cephalo.training.hardware import Hardware
+from cephalo.training.loading import load_model
 from cephalo.training.recipe import PRESETS, Recipe, stored_recipe
 from cephalo.training.reopen import reopen
 
@@ -71,7 +71,11 @@ def test_a_run_learns_and_exports_a_model_that_agrees_with_torch(dataset, tmp_pa
         tmp_path.name not in str(card)
         and b".py" not in (folder / "model.onnx").read_bytes()[:50_000]
     )
-    exported, direct, film = Model(folder), Model(run), for_recipe(average_face(), state.recipe)
+    exported, direct, film = (
+        load_model(folder),
+        load_model(run),
+        for_recipe(average_face(), state.recipe),
+    )
     points = [glance(model.run, model.card, film) for model in (exported, direct)]
     assert np.linalg.norm(points[0] - points[1], axis=1).max() < 0.05
     patch = np.random.default_rng(0).normal(size=(48, 48))
@@ -150,7 +154,7 @@ def test_the_shipped_model_is_fine_tuned_on_a_corrected_case(film_case, tmp_path
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_checkpoint_runs_and_resumes(version, dataset, tmp_path):
     run = shutil.copytree(STORED / f"checkpoint-{version}", tmp_path / "run")
-    assert Model(run).logits(np.ones((64, 64))).shape == (29, 16, 16)
+    assert load_model(run).logits(np.ones((64, 64))).shape == (29, 16, 16)
     assert list(loop.train(dataset, run, {"steps": 4}).losses)[-2:] == [3, 4]
 
 
@@ -159,11 +163,11 @@ def test_a_checkpoint_falls_back_to_the_cpu_with_a_notice(monkeypatch, caplog):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    expected = Model(STORED / "checkpoint-1").logits(np.eye(64))
+    expected = load_model(STORED / "checkpoint-1").logits(np.eye(64))
     assert "No GPU was found" in caplog.text
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.nn.Module, "to", no_memory)
-    np.testing.assert_array_equal(Model(STORED / "checkpoint-1").logits(np.eye(64)), expected)
+    np.testing.assert_array_equal(load_model(STORED / "checkpoint-1").logits(np.eye(64)), expected)
     assert "The GPU failed (CUDA out of memory)" in caplog.text
 
 
@@ -174,8 +178,8 @@ def test_a_checkpoint_that_is_unsound_is_refused_and_runs_no_code(tmp_path):
 
     for content in (Code(), {"format_version": 2}, [1], {"weight": torch.ones(1)}):
         torch.save(content, tmp_path / "model.pt")
-        assert refusal(Model, tmp_path / "model.pt").code == "bad-checkpoint"
+        assert refusal(load_model, tmp_path / "model.pt").code == "bad-checkpoint"
     assert not (tmp_path / "ran").exists()
     torch.save({"format_version": 3}, tmp_path / "model.pt")
-    assert refusal(Model, tmp_path / "model.pt").code == "newer-format"
+    assert refusal(load_model, tmp_path / "model.pt").code == "newer-format"
     assert refusal(reopen, STORED / "model-1").code == "bad-model"

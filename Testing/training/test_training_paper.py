@@ -7,11 +7,11 @@ pytest.importorskip("torch")
 
 import torch
 
-from cephalo.detection.model import Model
 from cephalo.training import loop, objective
 from cephalo.training.export import export
 from cephalo.training.films import for_recipe
 from cephalo.training.glance import glance
+from cephalo.training.loading import load_model
 from cephalo.training.network import build_network
 from cephalo.training.recipe import PRESETS
 from cephalo.training.sources import read_examples
@@ -55,6 +55,6 @@ def test_it_overfits_real_films_and_exports(data, tmp_path, monkeypatch):
     state = loop.train([data / "aariz"], tmp_path, options)
     card = export(tmp_path / "best.pt", tmp_path / "model", data=[])
     assert (card["channels"], card["decoding"]) == (3, "dark")
-    model, example = Model(tmp_path / "model"), read_examples([data / "aariz"], "train")[0]
+    model, example = load_model(tmp_path / "model"), read_examples([data / "aariz"], "train")[0]
     error = np.linalg.norm(glance(model.run, model.card, for_recipe(example, state.recipe)), axis=1)
     assert error.mean() < 5  # A heatmap cell is about 14 mm wide here.

@@ -11,7 +11,7 @@ from helpers import contents, edit_point, face_csv, read_json, refusal
 from PIL import Image
 
 import cephalo
-from cephalo import api
+from cephalo import pipeline
 from cephalo.core.view import View
 from cephalo.io.files import DATA
 from cephalo.io.scans import read_image
@@ -22,7 +22,7 @@ from cephalo.workflows.batch import job, summary, worker
 
 @pytest.fixture(scope="module")
 def case(film, model, classifier):
-    return api.case_from_image(read_image(film), 0.5, View(), model, classifier)
+    return pipeline.case_from_image(read_image(film), 0.5, View(), model, classifier)
 
 
 @pytest.fixture
@@ -31,9 +31,9 @@ def rerun(case, model, film, tmp_path, monkeypatch):
     analysed = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(worker.Worker, "run", lambda self, job: worker.attempt(job))
-    monkeypatch.setattr(api, "case_from_image", lambda *given: analysed.append(1) or case)
+    monkeypatch.setattr(pipeline, "case_from_image", lambda *given: analysed.append(1) or case)
     monkeypatch.setattr(folder, "draw_overlay", lambda *given: Image.new("L", (1, 1)))
-    monkeypatch.setattr("cephalo.workflows.batch.run.Model", lambda path: model)
+    monkeypatch.setattr("cephalo.workflows.batch.run.load_model", lambda path: model)
     monkeypatch.setattr(job, "_load_model", lambda path: model)
     Path("in").mkdir()
     shutil.copy(film, "in/a.png")

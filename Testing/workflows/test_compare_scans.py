@@ -14,9 +14,9 @@ import cephalo
 from cephalo.core.case import Picture, Projection
 from cephalo.core.geometry import ANTERIOR, LEFT, transformed
 from cephalo.core.view import View
-from cephalo.drr.presets import render
 from cephalo.io.scans import read_image
 from cephalo.pipeline import trace_projection
+from cephalo.pipeline.projection import render
 from cephalo.pose.head import find_head
 from cephalo.workflows.comparison.registration import LEAST_CORRELATION, Base, register
 from cephalo.workflows.comparison.scans import Visit, gives_radiograph
@@ -123,5 +123,5 @@ def test_a_padded_scan_is_known_again_by_a_case_that_projected_its_padding(head,
     """As Cephalo 0.1 did."""
     padded = in_cylinder(head.volume, 0)
     drr = render(padded, View(), head=replace(find_head(padded), volume=padded))
-    shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), (), drr.settings)
+    shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), drr.record)
     assert gives_radiograph(padded, Visit(trace_projection(shown, None, model)[0]))

@@ -5,6 +5,7 @@ import numpy as np
 from cephalo.core.anatomy import BILATERAL, COMMON, INDEX, SYMBOLS, rows
 from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import ANTERIOR, INFERIOR, LEFT, unit
+from cephalo.core.landmarks import across_pairs
 from cephalo.core.shapes import Array, Similarity, as_complex, fit_similarity, present, radius
 
 _CRANIAL_BASE = rows(("S", "N", "Ar", "Po"))
@@ -37,16 +38,6 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
     mirrored: Array = flat * [1, -1]
     to_beat = misfit(flat, reference) - 0.15 * radius(reference)
     return mirrored if to_beat > 0 and misfit(mirrored, reference) < to_beat else flat
-
-
-def across_pairs(positions: Array, pair_spans: Array) -> Array | None:
-    """The mean direction from one side to the other; None without pairs."""
-    if not len(pair_spans):
-        return None
-    # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.
-    spans = pair_spans[np.linalg.norm(pair_spans, axis=1) > radius(positions) / 2]
-    # Turning all spans one way makes a swapped left and right harmless.
-    return unit((spans * np.sign(spans @ spans[0])[:, None]).sum(axis=0)) if len(spans) else None
 
 
 def anatomical(points: Array) -> Array:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from cephalo.core.results import Measurement
 from cephalo.core.shapes import Array
-from cephalo.measurements import Measurement
 
 CLASSES = ("I", "II", "IIIA", "IIIB")
+ANGLES = ("SNA", "SNB", "ANB")
 NORMAL_SNA, NORMAL_SNB = 82, 80
 DESCRIPTION = (
     "ANB above 4 degrees is II, below 0 is III, and otherwise I; "
@@ -14,7 +15,7 @@ DESCRIPTION = (
 
 
 def rule_class(measurements: dict[str, Measurement]) -> str | None:
-    sna, snb, anb = (measurements[name].value for name in ("SNA", "SNB", "ANB"))
+    sna, snb, anb = (measurements[name].value for name in ANGLES)
     if sna is None or snb is None or anb is None:
         return None
     return CLASSES[int(rule_index(sna, snb, anb))]

@@ -8,9 +8,6 @@ from cephalo.classification.rule import CLASSES, rule_index
 from cephalo.core.anatomy import COMMON, rows
 from cephalo.core.shapes import Array, as_complex, as_points, present
 from cephalo.core.uncertainty import draw_numbers
-from cephalo.measurements.formulas import shipped_definitions
-
-_RULED = ("S", "N", "A", "B")
 
 
 def class_shares(points: Array, sigma: Array, classifier: Classifier) -> dict[str, float]:
@@ -26,11 +23,9 @@ def class_shares(points: Array, sigma: Array, classifier: Classifier) -> dict[st
     return _shares(chosen, classifier.classes)
 
 
-def rule_shares(points: Array, sigma: Array) -> dict[str, float]:
-    """The same by the rule, for a face that has S, N, A and B."""
-    at = dict(zip(_RULED, draw_numbers(points, sigma, rows(_RULED)), strict=True))
-    angles = (shipped_definitions()[key].formula(at) for key in ("SNA", "SNB", "ANB"))
-    return _shares(rule_index(*angles), CLASSES)
+def rule_shares(trial_angles: list[Array]) -> dict[str, float]:
+    """Give the share of trials in each of the rule's classes, from their SNA, SNB and ANB."""
+    return _shares(rule_index(*trial_angles), CLASSES)
 
 
 def _shares(chosen: Array, classes: tuple[str, ...]) -> dict[str, float]:

@@ -126,6 +126,8 @@ def _classify(o: Namespace) -> None:
 
 
 def _drr(o: Namespace) -> None:
+    from cephalo.checks import input_warnings
+    from cephalo.core.case import Picture, Projection
     from cephalo.core.images import Volume
     from cephalo.core.view import View
     from cephalo.io.image_files import to_picture, write_dicom, write_placed
@@ -147,7 +149,8 @@ def _drr(o: Namespace) -> None:
             write_dicom(scratch / o.output.name, drr.radiograph.pixels, drr.geometry.spacing)
         else:
             to_picture(drr.radiograph.pixels).save(scratch / o.output.name, quality=95)
-    for notice in volume.notices + drr.notices:
+    shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), drr.record, volume.notes)
+    for notice in input_warnings(shown.as_tracing()):
         print(f"Review [{notice.code}]: {notice.message}")
     if volume.series is not None:
         print(f"Read from DICOM series {volume.series}.")
@@ -159,15 +162,15 @@ def _detect(o: Namespace) -> None:
     """One bad image costs its own rows and the exit status, not the other images' rows."""
     from cephalo.core.images import Volume
     from cephalo.detection.detector import detect
-    from cephalo.detection.model import Model
     from cephalo.io.scans import read_image
+    from cephalo.training.loading import load_model
 
     stem, times = Counter(map(_stem, o.images)).most_common(1)[0]
     if times > 1:
         raise CephaloError(
             "same-name", f"{times} images are called '{stem}'; rename them or detect them apart."
         )
-    model, table, refused = Model(o.model), [], []
+    model, table, refused = load_model(o.model), [], []
     for path in o.images:
         try:
             image = read_image(path)

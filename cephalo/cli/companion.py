@@ -118,9 +118,9 @@ def _export(o: Namespace) -> None:
 
 
 def _evaluate(o: Namespace) -> None:
-    from cephalo.detection.model import Model
     from cephalo.training.evaluate import evaluate
+    from cephalo.training.loading import load_model
 
-    print(json.dumps(evaluate(o.data, Model(o.model), o.split, o.output), indent=2))
+    print(json.dumps(evaluate(o.data, load_model(o.model), o.split, o.output), indent=2))
     wrote = f"Wrote {o.output}; see worst.png there."
     print(wrote if o.output else "Give -o DIR for a sheet of the worst cases.", file=sys.stderr)

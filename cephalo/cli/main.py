@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cephalo import __version__
 from cephalo.cli import analysis, cohort, companion, outputs
 from cephalo.core.errors import CephaloError, within_memory
+from cephalo.core.version import __version__
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

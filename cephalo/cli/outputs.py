@@ -47,7 +47,7 @@ def _sex(text: str) -> str:
 
 
 def _report(o: Namespace) -> None:
-    from cephalo.workflows.outputs import typed_name
+    from cephalo.workflows.one_case import typed_name
 
     names = ("name", "sex", "norms", "classifier", "overwrite")
     written = cephalo.report(o.case, o.output, **{name: getattr(o, name) for name in names})

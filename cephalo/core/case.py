@@ -1,49 +1,74 @@
-"""One subject's landmarks and what follows from them."""
+"""One subject at each stage: a radiograph, then its landmarks, then what follows from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from cephalo.core.errors import Notice
 from cephalo.core.geometry import Geometry, Plane
+from cephalo.core.images import FileNotes
+from cephalo.core.landmarks import Landmarks, Space
+from cephalo.core.records import DetectionRecord, Origin, ProjectionRecord
+from cephalo.core.results import Assessment
 from cephalo.core.shapes import Array
-from cephalo.pipeline.assess import Assessment
-
-
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    positions: Array
-    """29 x 3 as in the markups file: LPS, on the radiograph's plane, NaN where missing."""
-    detected: Array
-    """The same as the model placed them, before any correction."""
-    sigma: Array
-    """Of the detected points, in their unit."""
-    edited: Array
-    """Whether a person placed, moved or removed the point in this case's markups."""
-    in_patient_space: bool
-    """False for a film or a 2D table, whose plane is laid at l = 0."""
-    in_mm: bool
-    """False for a film with no pixel size, whose positions are in pixels."""
-
-    def moved_to(self, positions: Array) -> "Landmarks":
-        """Any point that differs counts as edited from then on."""
-        same = np.isclose(positions, self.positions, rtol=0, atol=1e-3, equal_nan=True).all(axis=1)
-        return replace(self, positions=positions, edited=self.edited | ~same)
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """A radiograph's pixels, and where they lie in space."""
+
     pixels: Array
     geometry: Geometry
     midplane: Plane | None = None
     """The midsagittal plane of the scan that it shows."""
 
     def in_patient(self, positions: Array) -> Array:
-        """Where the rays through points of the image meet the midsagittal plane."""
+        """Follow the rays through points of the image to where they meet the midsagittal plane."""
         if self.midplane is None:
             return positions
         return self.geometry.meet(self.geometry.project(positions), self.midplane)
+
+
+@dataclass(frozen=True, eq=False)
+class Tracing:
+    """Landmarks on their image, before they are measured. This is what a folder or scene stores.
+
+    It holds no warnings: ``cephalo.checks`` derives those from it each time.
+    """
+
+    landmarks: Landmarks
+    picture: Picture | None = None
+    origin: Origin = field(default_factory=Origin)
+    file_notes: FileNotes = field(default_factory=FileNotes)
+    projection: ProjectionRecord | None = None
+    """None unless the picture was made from a scan."""
+    detection: DetectionRecord | None = None
+    """None for landmarks that a file gave."""
+    pair_spans: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """The left point minus the right one, for each pair that a file gave."""
+    classifier: dict[str, Any] | None = None
+    """What the classifier that was last used says of its own training."""
+    scan_changed: bool = False
+    """The scan was cropped or resampled after the points were placed."""
+    later_refusal: bool = False
+    """A later run into the case's folder was refused. This is not stored."""
+    lost_classifier: str | None = None
+    """The case was made with this classifier file, and is shown without. This is not stored."""
+
+    @classmethod
+    def of_points(cls, given: Landmarks) -> "Tracing":
+        """Make a tracing of landmarks that came without an image."""
+        notes = FileNotes(unknown_labels=given.unknown_labels)
+        return cls(given, None, Origin("landmarks"), notes, pair_spans=given.pair_spans)
+
+    @property
+    def outside_field(self) -> tuple[str, ...]:
+        return self.detection.outside_field if self.detection else ()
+
+    @property
+    def own_classifier(self) -> str | None:
+        """The name of the user's classifier file, if the case was last classified with one."""
+        return self.classifier.get("file") if self.classifier else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +76,19 @@ class Projection:
     """A scan's radiograph, before it has landmarks."""
 
     picture: Picture
-    notices: tuple[Notice, ...]
-    settings: dict[str, Any]
+    record: ProjectionRecord
+    file_notes: FileNotes = field(default_factory=FileNotes)
+
+    def as_tracing(self) -> Tracing:
+        """Make a tracing of it in which no landmark is placed yet."""
+        nothing = Landmarks({}, Space.PATIENT)
+        return Tracing(nothing, self.picture, file_notes=self.file_notes, projection=self.record)
 
 
-@dataclass(frozen=True, eq=False)
-class Tracing:
-    """Landmarks on their image, before they are measured: what a folder or a scene stores."""
-
-    landmarks: Landmarks
-    picture: Picture | None
-    input_notices: tuple[Notice, ...]
-    """Warnings about the input, which do not follow from the points."""
-    provenance: dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Case(Tracing):
+    """A tracing with its measurements and class."""
+
     sagittal: Array
-    """29 x 2, x anterior and y superior: what was measured."""
+    """The points that were measured: 29 x 2, x anterior and y superior."""
     assessment: Assessment

@@ -25,6 +25,12 @@ def transformed(matrix: Array, points: Array) -> Array:
     return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
 
 
+def on_sagittal_plane(points: Array) -> Array:
+    """Lay flat points (..., 2), x anterior and y superior, in patient space at l = 0."""
+    x, y = points[..., 0], points[..., 1]
+    return np.stack([np.where(np.isnan(x), np.nan, 0), -x, y], axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Plane:
     point: Array

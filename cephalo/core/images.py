@@ -1,11 +1,21 @@
 """The two kinds of image: a scan in patient space, and a radiograph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from cephalo.core.errors import Notice
 from cephalo.core.shapes import Array
+
+
+@dataclass(frozen=True)
+class FileNotes:
+    """What a reader found in the input, or had to assume. ``cephalo.checks`` judges these facts."""
+
+    orientation_assumed: bool = False
+    slices_found: int = 0
+    slices_acquired: int = 0
+    """How many images a DICOM series says that its acquisition had, where it says so."""
+    unknown_labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +30,7 @@ class Volume:
     axes: Array
     series: int | None = None
     """The number of the DICOM series that it was read from."""
-    notices: tuple[Notice, ...] = ()
-    """What the reader had to assume."""
+    notes: FileNotes = field(default_factory=FileNotes)
 
     @property
     def size(self) -> Array:
@@ -52,3 +61,4 @@ class Radiograph:
 
     pixels: Array
     spacing: float | None = None
+    notes: FileNotes = field(default_factory=FileNotes)

@@ -67,12 +67,6 @@ class View:
         view = cls.of(preset, pitch=pitch, roll=roll, yaw=yaw, shift_mm=shift)
         return view if pose is None else replace(view, pose=pose)
 
-    @classmethod
-    def recorded(cls, settings: dict[str, Any]) -> "View":
-        """From a projection's settings. Those of Cephalo 0.1 hold no found pose."""
-        view = cls(**settings["view"]) if "view" in settings else cls.of(settings["preset"])
-        return view if "pose" in settings else view.upgraded()
-
     def upgraded(self) -> "View":
         """Cephalo 0.1 did not level a head, so its ``pitch`` counted from the scan's own."""
         by_hand = self.pose == "automatic" and self.pitch

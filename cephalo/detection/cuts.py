@@ -5,10 +5,10 @@ from scipy import ndimage
 
 from cephalo.core.anatomy import INDEX, SYMBOLS
 from cephalo.core.geometry import unit
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array, present
-from cephalo.pose.levels import Levels
 
 _CHIN = {"Pog": (1, 0), "Gn": (1, 1), "Me": (0, 1)}
 """Each with the way out of the head: to the front, and down."""

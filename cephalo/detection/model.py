@@ -1,8 +1,9 @@
-"""A landmark model on disk: ``model.onnx`` with its card ``model.json``, or a checkpoint."""
+"""A landmark model on disk: ``model.onnx`` with its card ``model.json``."""
 
 import hashlib
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -12,33 +13,25 @@ from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
 from cephalo.core.threads import thread_limit
-from cephalo.detection.card import FORMAT_VERSION, parse_card
+from cephalo.detection.card import FORMAT_VERSION, Card, parse_card
 from cephalo.io.files import DATA, versioned_json
-from cephalo.training.extra import checkpoint_in, training_extra
 
 _EXTERNAL_DATA = b"\x0a\x08location\x12"
 """How ONNX stores the key that names such a file."""
 
 
+@dataclass(frozen=True, eq=False)
 class Model:
-    """``path`` is a model's folder or either of its files, or a training run or its checkpoint."""
+    """A network that is ready to run, with its card and the file that it came from."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        path = path or DATA / "model"
-        self.run: Callable[[Array], Array]
-        if checkpoint := checkpoint_in(path):
-            with training_extra():
-                from cephalo.training.direct import open_checkpoint
+    card: Card
+    run: Callable[[Array], Array]
+    path: Path
+    sha256: str
 
-                self.card, self.run = open_checkpoint(checkpoint)
-            self.path, self.sha256 = checkpoint, sha256(checkpoint.read_bytes())
-        else:
-            card_path = path / "model.json" if path.is_dir() else path.with_suffix(".json")
-            with versioned_json(card_path, "model card", FORMAT_VERSION) as card:
-                self.card, promised = parse_card(card), card.get("sha256")
-            self.path = card_path.with_suffix(".onnx")
-            self.sha256, self.run = _open_onnx(self.path, promised)
-        self.name = self.card.name
+    @property
+    def name(self) -> str:
+        return self.card.name
 
     def logits(self, patch: Array) -> Array:
         """A square grey patch to the network's 29 maps, with zeros for any that it lacks."""
@@ -55,13 +48,19 @@ class Model:
         return np.array([maps[0, order.index(s)] if s in order else blank for s in SYMBOLS])
 
 
+def open_model(path: Path) -> Model:
+    """Open an exported model, given its folder or either of its two files."""
+    card_path = path / "model.json" if path.is_dir() else path.with_suffix(".json")
+    with versioned_json(card_path, "model card", FORMAT_VERSION) as stored:
+        card, promised = parse_card(stored), stored.get("sha256")
+    weights = card_path.with_suffix(".onnx")
+    digest, run = _open_onnx(weights, promised)
+    return Model(card, run, weights, digest)
+
+
 @cache
 def shipped_model() -> Model:
-    return Model()
-
-
-def load_model(path: Path | None) -> Model:
-    return shipped_model() if path is None else Model(path)
+    return open_model(DATA / "model")
 
 
 def sha256(content: bytes) -> str:

@@ -6,10 +6,10 @@ import numpy as np
 
 from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.core.geometry import unit
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array, present
-from cephalo.pose.levels import Levels
 
 _GROUPS = (
     (("UIT", "UIA"), 12.0, 0.25),

@@ -2,23 +2,20 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.geometry import ANTERIOR, INFERIOR, Geometry
+from cephalo.core.head import HALF_WIDTH_MM, Head, Levels, Pose, upright_on
 from cephalo.core.images import Radiograph, Volume
+from cephalo.core.records import ProjectionNotes, ProjectionRecord
 from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.drr import itk_engine, siddon
 from cephalo.drr.attenuation import Attenuation
-from cephalo.pose.head import HALF_WIDTH_MM, Head, Pose, find_head, upright_on
-from cephalo.pose.levels import estimate_levels
 
 _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_engine.trace}
 _PIXEL_MM, _SCOUT_PIXEL_MM = 0.5, 1.0
@@ -35,71 +32,68 @@ class Drr:
     radiograph: Radiograph
     """From 0 to 1, as shown and as the detector sees it."""
     geometry: Geometry
-    settings: dict[str, Any]
-    notices: tuple[Notice, ...] = ()
+    record: ProjectionRecord
     pose: Pose | None = None
-    """The head's, where the view needed it."""
+    """The head's pose, where the view needed it."""
 
 
-def render(
-    volume: Volume,
-    view: View,
-    engine: str = "siddon",
-    through: Geometry | None = None,
-    head: Head | None = None,
-) -> Drr:
-    """``through`` is a geometry to use in place of the view's, and ``head`` one already found."""
-    if engine == "itk" and view.source_mm is None:
-        view = replace(view, source_mm=itk_engine.FARTHEST_SOURCE_MM)
-    if view.preset == "paper":
-        drr = _paper(volume, view, engine, through, head)
-    else:
-        head = head or find_head(volume)
-        drr = _default(head, view, engine, through or _around(head.pose, view))
-    settings = {"preset": view.preset, "engine": engine, "view": asdict(view)}
-    return replace(drr, settings=settings | drr.settings)
+def render_default(head: Head, view: View, engine: str, through: Geometry | None = None) -> Drr:
+    """Render a head like a film. ``through`` replaces the geometry that the view would find."""
+    geometry = through or _around(head.pose, view)
+    volume, levels = head.volume, head.levels
+    soft, hard = levels.soft - levels.air, levels.bone - levels.soft
+    law = Attenuation(
+        threshold=levels.air + 0.3 * soft,
+        gain=1 / (0.7 * soft),
+        bone=levels.soft + 0.15 * hard,
+        bone_gain=_BONE_GAIN / hard,
+        ceiling=levels.soft + 2 * hard,
+    )
+    trace = partial(_tracer(view, engine), volume, geometry, law)
+    sums = trace(_depth(view, HALF_WIDTH_MM))
+    if view.part not in ("slab", "mip"):
+        sums = sums + _MIDLINE_WEIGHT * trace((-_MIDLINE_MM, _MIDLINE_MM))
+    radiograph = Radiograph(_like_a_film(sums, volume, geometry), geometry.spacing)
+    return Drr(sums, radiograph, geometry, ProjectionRecord(view, engine, levels), head.pose)
 
 
 def scout_view(head: Head) -> tuple[Array, Geometry]:
-    """A quick radiograph of the whole head, fine enough to find the face in."""
+    """Make a quick radiograph of the whole head, fine enough to find the face in."""
     quick = replace(head, volume=head.coarse or head.volume)
-    drr = _default(quick, View(), "siddon", _around(head.pose, View(), _SCOUT_PIXEL_MM))
+    drr = render_default(quick, View(), "siddon", _around(head.pose, View(), _SCOUT_PIXEL_MM))
     return drr.radiograph.pixels, drr.geometry
 
 
-def _paper(
-    volume: Volume, view: View, engine: str, through: Geometry | None, head: Head | None
+def render_paper(
+    volume: Volume,
+    view: View,
+    engine: str,
+    through: Geometry | None,
+    pose: Pose | None,
+    own_scale: Levels | None,
 ) -> Drr:
+    """Render a scan as the paper does.
+
+    ``pose`` is needed unless the view keeps the scan's axes. ``own_scale`` gives the levels of a
+    scan that is not in Hounsfield units, to which the paper's threshold is then converted.
+    """
     size = (view.pixels, view.pixels)
     geometry = Geometry(volume.centre, ANTERIOR, INFERIOR, size, view.pixel_mm, view.source_mm)
     if view.pose != "scanned":
-        head = head or find_head(volume)
-        right, down = _axes(head.pose, view)
-        geometry = replace(geometry, centre=head.pose.centre, right=right, down=down)
+        assert pose is not None
+        right, down = _axes(pose, view)
+        geometry = replace(geometry, centre=pose.centre, right=right, down=down)
     geometry = through or view.adjust(geometry)
-    law, notices = Attenuation(view.threshold), []
-    if _lacks_air(volume):
-        with suppress(CephaloError):
-            levels = head.levels if head else estimate_levels(volume)
-            span = levels.soft - levels.air
-            law = Attenuation(levels.air + (view.threshold + 1000) / 1000 * span, 1000 / span)
-            notices.append(
-                Notice(
-                    "not-hounsfield",
-                    f"The scan is not in Hounsfield units, so {levels.air:.4g} was taken as -1000 "
-                    f"and {levels.soft:.4g} as 0 for the paper's threshold; check the radiograph.",
-                )
-            )
+    law, notes = Attenuation(view.threshold), ProjectionNotes()
+    if own_scale is not None:
+        span = own_scale.soft - own_scale.air
+        law = Attenuation(own_scale.air + (view.threshold + 1000) / 1000 * span, 1000 / span)
+        notes = ProjectionNotes(taken_as_air=own_scale.air, taken_as_water=own_scale.soft)
     sums = _tracer(view, engine)(volume, geometry, law, _depth(view, math.inf))
     stretched = (sums - sums.min()) / (np.ptp(sums) or 1)
     radiograph = Radiograph(stretched.astype(np.float32), geometry.spacing)
-    settings = {"threshold": law.threshold}
-    return Drr(sums, radiograph, geometry, settings, tuple(notices), head.pose if head else None)
-
-
-def _lacks_air(volume: Volume) -> bool:
-    """By Hounsfield's scale, so that a threshold of -900 would leave nothing out."""
-    return all(plane.min() > -500 for plane in volume.voxels)
+    record = ProjectionRecord(view, engine, threshold=law.threshold, notes=notes)
+    return Drr(sums, radiograph, geometry, record, pose)
 
 
 def _around(pose: Pose, view: View, pixel_mm: float = _PIXEL_MM) -> Geometry:
@@ -117,24 +111,6 @@ def _axes(pose: Pose, view: View) -> tuple[Array, Array]:
     if view.pose == "unlevelled":
         return upright_on(pose.midplane)
     return (pose.anterior, pose.inferior) if view.pose == "automatic" else (ANTERIOR, INFERIOR)
-
-
-def _default(head: Head, view: View, engine: str, geometry: Geometry) -> Drr:
-    volume, levels = head.volume, head.levels
-    soft, hard = levels.soft - levels.air, levels.bone - levels.soft
-    law = Attenuation(
-        threshold=levels.air + 0.3 * soft,
-        gain=1 / (0.7 * soft),
-        bone=levels.soft + 0.15 * hard,
-        bone_gain=_BONE_GAIN / hard,
-        ceiling=levels.soft + 2 * hard,
-    )
-    trace = partial(_tracer(view, engine), volume, geometry, law)
-    sums = trace(_depth(view, HALF_WIDTH_MM))
-    if view.part not in ("slab", "mip"):
-        sums = sums + _MIDLINE_WEIGHT * trace((-_MIDLINE_MM, _MIDLINE_MM))
-    radiograph = Radiograph(_like_a_film(sums, volume, geometry), geometry.spacing)
-    return Drr(sums, radiograph, geometry, {"levels": asdict(levels)}, pose=head.pose)
 
 
 def _tracer(view: View, engine: str) -> Callable[..., Array]:

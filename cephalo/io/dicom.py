@@ -44,8 +44,8 @@ def read_folder(folder: Path, series: int | None) -> Volume | Radiograph:
     if slices(chosen) == 1 and not chosen[0].is_slice:
         return _radiograph(chosen[0])
     check_placed(chosen, files)
-    notices = check_count(chosen, files, others)
-    return replace(stack(chosen, number), notices=notices)
+    notes = check_count(chosen, files, others)
+    return replace(stack(chosen, number), notes=notes)
 
 
 def _survey(

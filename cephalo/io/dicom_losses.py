@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import FileNotes
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
 from cephalo.io.dicom_file import PREAMBLE_BYTES, DicomFile, is_instance, series_of
 from cephalo.io.dicom_series import Series, is_scan, series_key, slices
-
-_SAME_ACQUISITION = 0.6
-"""A thicker reconstruction has at most half of its acquisition's images, and is whole."""
 
 
 def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[Path]) -> None:
@@ -68,7 +66,7 @@ def check_placed(chosen: Series, files: list[DicomFile]) -> None:
             )
 
 
-def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> tuple[Notice, ...]:
+def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> FileNotes:
     """Refuse a series with fewer files than it counts. An acquisition's count is only a hint."""
     first = chosen[0]
     own = list({f.instance_uid: f for f in files if f.series_uid == first.series_uid}.values())
@@ -80,14 +78,9 @@ def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> t
             f"The series has missing slices: {present} of the {stated} images that the export "
             "counts are here; copy or export it again.",
         )
-    acquired = first.in_acquisition or 0
-    if not _SAME_ACQUISITION * acquired < slices(own) < acquired:
-        return ()
-    message = (
-        f"The series has {slices(own)} of the {acquired} images that were acquired, so its ends "
-        "may be missing; check that it is the whole export."
-    )
-    return (Notice("short-series", message),)
+    if not first.in_acquisition:
+        return FileNotes()
+    return FileNotes(slices_found=slices(own), slices_acquired=first.in_acquisition)
 
 
 def _listed(path: Path, series_uid: str) -> int:

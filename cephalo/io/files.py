@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,11 @@ from typing import Any
 from cephalo.core.errors import CephaloError
 
 DATA = Path(__file__).parents[1] / "data"
+PathLike = str | os.PathLike[str]
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 @contextmanager

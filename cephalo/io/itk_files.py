@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from cephalo.core.errors import CephaloError, Notice
-from cephalo.core.images import Radiograph, Volume
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import FileNotes, Radiograph, Volume
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
 from cephalo.io.itk_headers import Header, mha_header, nifti_header, nrrd_header
@@ -26,11 +26,6 @@ _FORMATS = {
 _MOST_CHANNELS = 4
 _HEADERS = (".nhdr", ".mhd")
 SUFFIXES = tuple(suffix for suffixes, *_ in _FORMATS.values() for suffix in suffixes)
-_UNORIENTED = Notice(
-    "no-orientation",
-    "The scan does not say how the patient lies in it, so that was assumed; check the overlay, or "
-    "export it again with its geometry.",
-)
 
 
 def read(path: Path) -> Volume | Radiograph:
@@ -66,7 +61,9 @@ def read(path: Path) -> Volume | Radiograph:
     by_default = not header.has_orientation and (spacing[:3] == 1).all()
     if by_default or not abs(np.linalg.det(axes)) > 0:
         raise _no_spacing(path)
-    return Volume(values, origin, axes, notices=() if header.has_orientation else (_UNORIENTED,))
+    return Volume(
+        values, origin, axes, notes=FileNotes(orientation_assumed=not header.has_orientation)
+    )
 
 
 def _for_itk(path: Path, header: Header, plain: Path) -> str:

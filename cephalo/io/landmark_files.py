@@ -1,14 +1,16 @@
 """One subject's landmark files, merged by label."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.core.anatomy import INDEX
 from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import on_sagittal_plane
+from cephalo.core.landmarks import LATERAL, Key, Landmark, Landmarks, Side, Space
 from cephalo.core.shapes import Array
 from cephalo.io import tables
 from cephalo.io.damage import opening
@@ -18,56 +20,55 @@ from cephalo.io.landmark_csv import read_csv
 from cephalo.io.markups import Points, read_markups
 
 READERS = {".json": read_markups, ".fcsv": read_fcsv} | dict.fromkeys(tables.SUFFIXES, read_csv)
+_FURTHEST = 1e9
+"""No coordinate of a head is this large, in any unit."""
 
 
-@dataclass(frozen=True, eq=False)
-class LandmarkSet:
-    positions: Array
-    """29 x 3 in LPS, a pair at its midpoint, NaN where missing. 2D points lie at l = 0."""
-    pair_spans: Array
-    """Left minus right, for each landmark given on both sides."""
-    in_patient_space: bool
-    unknown_labels: tuple[str, ...]
-    in_mm: bool = True
-    """False for pixels."""
-
-
-def read_landmarks(paths: Sequence[Path]) -> LandmarkSet:
+def read_landmarks(paths: Sequence[Path]) -> Landmarks:
+    """Read all of one subject's files as one set of landmarks."""
     files = [(path.name, _read(path)) for path in paths]
     merged = merge_points((name, *point) for name, points in files for point in points.placed)
     if len(units := {points.in_mm for _, points in files}) > 1:
         raise CephaloError("bad-landmarks", "The files mix pixels and mm; give one kind.")
-    return replace(merged, in_mm=all(units))
+    return merged if all(units) else replace(merged, space=Space.PIXELS)
 
 
-def merge_points(points: Iterable[tuple[str, str, Array]]) -> LandmarkSet:
-    """From (source's name, label, point): a point is LPS, or x anterior and y superior."""
-    found: dict[str, dict[str | None, Array]] = defaultdict(dict)
-    unknown, dimensions = [], set()
-    for source, label, point in points:
+def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
+    """Match labelled points to Cephalo's landmarks, keeping every side and every unknown point.
+
+    Each is (its source's name, its label, its place): LPS, or x anterior and y superior.
+    A landmark that is given by side also gets its point for the side view, midway between them.
+    """
+    points: dict[Key, Landmark] = {}
+    sides_of: dict[str, dict[str | None, Array]] = defaultdict(dict)
+    dimensions, times_seen = set(), Counter[str]()
+    for source, label, place in given:
+        position = place if len(place) == 3 else on_sagittal_plane(place)
         if (match := identify(label)) is None:
-            unknown.append(label)
+            times_seen[label] += 1
+            name = label if times_seen[label] == 1 else f"{label} ({times_seen[label]})"
+            points[Key(name)] = Landmark(position)
             continue
         symbol, side = match
-        if not all(abs(value) < 1e9 for value in point.tolist()):
+        if not all(abs(value) < _FURTHEST for value in place.tolist()):
             raise CephaloError(
                 "bad-landmarks", f"{source} gives {label} no usable position; correct it."
             )
-        if found[symbol] and (side is None or found[symbol].keys() & {side, None}):
+        sides = sides_of[symbol]
+        if sides and (side is None or side in sides or None in sides):
             raise CephaloError(
                 "duplicate-landmark",
                 f"{symbol} is given twice (again as '{label}' in {source}); "
                 "give one subject, with each landmark once.",
             )
-        dimensions.add(len(point))
-        found[symbol][side] = point if len(point) == 3 else np.array([0, -point[0], point[1]])
+        dimensions.add(len(place))
+        sides[side] = position
+        if side is not None:
+            points[Key(symbol, Side(side))] = Landmark(position)
+        points[LATERAL[INDEX[symbol]]] = Landmark(np.asarray(sum(sides.values()) / len(sides)))
     if len(dimensions) > 1:
         raise CephaloError("bad-landmarks", "The files mix 2D and 3D points; give one kind.")
-    positions = np.full((len(SYMBOLS), 3), np.nan)
-    for symbol, sides in found.items():
-        positions[INDEX[symbol]] = sum(sides.values()) / len(sides)
-    spans = [sides["left"] - sides["right"] for sides in found.values() if len(sides) == 2]
-    return LandmarkSet(positions, np.reshape(spans, (-1, 3)), dimensions == {3}, tuple(unknown))
+    return Landmarks(points, Space.PATIENT if dimensions == {3} else Space.PLANE)
 
 
 def _read(path: Path) -> Points:

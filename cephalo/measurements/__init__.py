@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS, rows
+from cephalo.core.results import Measurement
 from cephalo.core.shapes import Array, as_complex, present
 from cephalo.core.uncertainty import Z_95, draw_numbers
 from cephalo.measurements.formulas import Definition, shipped_definitions
@@ -15,17 +16,6 @@ _DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
 """Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""
 _last: dict[Definition, tuple[list[object], tuple[float, float]]] = {}
 """What each formula was last given, and gave: a dragged point leaves most of them as they were."""
-
-
-@dataclass(frozen=True)
-class Measurement:
-    value: float | None
-    """None where a landmark is missing, two coincide, or a length has no scale."""
-    unit: str
-    sd: float | None = None
-    """What the landmarks' errors make of it, as a standard deviation."""
-    note: str | None = None
-    """Why there is no value, or why to doubt it."""
 
 
 def measure(
@@ -52,6 +42,14 @@ def measure(
         spread = sd if math.isfinite(sd) and not note else None
         found[key] = Measurement(None if note else value, definition.unit, spread, note)
     return found | {"Wits": _judged_wits(found)}
+
+
+def trial_values(points: Array, sigma: Array, keys: Iterable[str]) -> list[Array]:
+    """Give each named measurement on all the faces that lie within the landmarks' errors."""
+    definitions = [shipped_definitions()[key] for key in keys]
+    needed = tuple({symbol for definition in definitions for symbol in definition.landmarks})
+    at = dict(zip(needed, draw_numbers(points, sigma, rows(needed)), strict=True))
+    return [definition.formula(at) for definition in definitions]
 
 
 def _evaluate(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,14 @@ def checked_sex(sex: str | None) -> str | None:
 
 def load_norms(path: Path | None = None) -> Norms:
     return _load(path or DATA / "norms.json", path and path.is_file() and path.stat().st_mtime_ns)
+
+
+@cache
+def normal_limits(key: str) -> tuple[float, float]:
+    """Give the shipped norm's range of one SD. For a norm by sex, it takes in both sexes."""
+    by_sex = next(each.norms[key] for each in load_norms().analyses if key in each.norms)
+    ends = [end for norm in by_sex.values() for end in norm.limits or ()]
+    return min(ends), max(ends)
 
 
 @lru_cache(maxsize=4)

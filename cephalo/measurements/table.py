@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-from cephalo.core.uncertainty import Z_95
-from cephalo.measurements import Measurement
+from cephalo.core.results import Measurement
 from cephalo.measurements.norms import Analysis, Norm, Norms
 
 OVERVIEW = ("SNA", "SNB", "ANB", "Wits", "Wits-Downs", "APDI", "ODI", "FMA", "SN-GoGn", "IMPA")
-NOT_AVAILABLE = "not available"
-_SIGNS = {"deg": "°", "mm": " mm"}
 
 
 @dataclass(frozen=True)
@@ -65,15 +62,6 @@ def overview(norms: Norms) -> Analysis:
     chosen = {key: first[key].norms[key] if key in first else {} for key in OVERVIEW}
     names = dict.fromkeys(first[key].name for key in OVERVIEW if chosen[key])
     return Analysis("Overview", f"Norms: {', '.join(names) or 'none'}", "", None, chosen)
-
-
-def amount(value: float | None, unit: str, sign: str = "") -> str:
-    return NOT_AVAILABLE if value is None else f"{value:{sign}z.1f}{_SIGNS.get(unit, unit)}"
-
-
-def margin(sd: float | None) -> str:
-    """Half of the 95% interval."""
-    return "" if sd is None else f"± {Z_95 * sd:.1f}"
 
 
 def _norm_text(norm: Norm) -> str:

@@ -1,59 +1,60 @@
-"""Measure and classify a face, and say where its landmarks do not bear the answer."""
+"""Measure and classify a tracing."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import fields, replace
 
 import numpy as np
 
-from cephalo.checks import flags
+from cephalo import checks
+from cephalo.checks.of_face import is_life_size
 from cephalo.classification.classifier import Classifier
-from cephalo.classification.explain import Classification, classify
+from cephalo.classification.explain import INDICATORS, classify
+from cephalo.classification.normalise import to_sagittal
+from cephalo.classification.rule import ANGLES
 from cephalo.core.anatomy import FACE_RADIUS_MM
-from cephalo.core.errors import Notice
+from cephalo.core.case import Case, Tracing
+from cephalo.core.geometry import on_sagittal_plane
+from cephalo.core.landmarks import Landmarks, Space
+from cephalo.core.results import Assessment
 from cephalo.core.shapes import Array, fit_similarity, radius
 from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
-from cephalo.measurements import Measurement, measure
+from cephalo.measurements import measure, trial_values
+from cephalo.measurements.norms import normal_limits
 
 
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    measurements: dict[str, Measurement]
-    classification: Classification | None
-    notices: tuple[Notice, ...]
-    to_scale: bool
-    """Whether the points' unit is a believable millimetre."""
-    sigma: Array
-    """Of each point as it was measured: the model's, or the assumed one."""
+def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
+    """Measure and classify a tracing as its points lie now."""
+    positions, picture = tracing.landmarks.positions, tracing.picture
+    if picture is not None:  # A point dragged off the plane counts where its ray meets it.
+        positions = picture.geometry.on_plane(picture.geometry.project(positions))
+    sagittal = to_sagittal(positions, tracing.pair_spans, classifier.reference)
+    return _assessed(tracing, sagittal, classifier)
 
 
-def assess(
-    points: Array,
-    in_mm: bool,
-    classifier: Classifier,
-    sigma: Array | None = None,
-    outside: Collection[str] = (),
-) -> Assessment:
-    """``points`` are 29 x 2, x anterior and y superior, with NaN for a missing landmark.
+def case_from_face(
+    points: Array, in_mm: bool, classifier: Classifier, sigma: Array | None = None
+) -> Case:
+    """Measure and classify 29 x 2 points, x anterior and y superior, with their errors if known."""
+    nothing = Landmarks({}, Space.PLANE if in_mm else Space.PIXELS)
+    landmarks = nothing.with_lateral(positions=on_sagittal_plane(points), sigma=sigma)
+    return _assessed(Tracing.of_points(landmarks), points, classifier)
 
-    ``sigma`` is their per-axis error, with NaN where the assumed one is to count. ``outside``
-    names the landmarks that the image's field left out.
-    """
-    face = radius(fit_similarity(classifier.reference, points)(classifier.reference))
-    size = flags.size(face) if in_mm else None
-    to_scale = in_mm and size is None
-    given = np.full(len(points), np.nan) if sigma is None else sigma
-    assumed = ASSUMED_SIGMA_MM * (1 if to_scale else face / FACE_RADIUS_MM)
-    sigma = np.where(np.isnan(given), assumed, given)
-    measurements = measure(points, to_scale, sigma)
-    cut, withheld = flags.field(points, outside)
-    missing, withheld = flags.missing(points, withheld)
-    notices = [size, *cut, missing]
-    classification = None
-    if not withheld:
-        shape, withheld = flags.shape(points, classifier.reference)
-        notices += [shape, flags.bite(points)]
-    if not withheld:
-        classification = classify(points, sigma, measurements, classifier)
-        notices.append(flags.doubt(given * FACE_RADIUS_MM / face))
-        notices.append(flags.boundary(classification, classifier))
-    return Assessment(measurements, classification, tuple(filter(None, notices)), to_scale, sigma)
+
+def _assessed(tracing: Tracing, sagittal: Array, classifier: Classifier) -> Case:
+    landmarks, reference = tracing.landmarks, classifier.reference
+    face_radius = radius(fit_similarity(reference, sagittal)(reference))
+    to_scale = landmarks.in_mm and is_life_size(face_radius)
+    assumed = ASSUMED_SIGMA_MM * (1 if to_scale else face_radius / FACE_RADIUS_MM)
+    sigma = np.where(landmarks.edited | np.isnan(landmarks.sigma), assumed, landmarks.sigma)
+    measured = measure(sagittal, to_scale, sigma)
+    assessment = Assessment(
+        measured, None, to_scale, sigma, face_radius, reference, classifier.learnt_rule
+    )
+    parts = {part.name: getattr(tracing, part.name) for part in fields(Tracing)}
+    parts["classifier"] = classifier.training
+    case = Case(**parts, sagittal=sagittal, assessment=assessment)
+    if checks.class_is_withheld(case):
+        return case
+    angles = trial_values(sagittal, sigma, ANGLES)
+    limits = {key: normal_limits(key) for key in INDICATORS}
+    found = classify(sagittal, sigma, classifier, measured, angles, limits)
+    return replace(case, assessment=replace(assessment, classification=found))

@@ -6,28 +6,23 @@ import numpy as np
 
 from cephalo.core.anatomy import BILATERAL, SYMBOLS
 from cephalo.core.case import Picture
-from cephalo.core.errors import Notice
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
+from cephalo.core.records import DetectionNotes
 from cephalo.core.shapes import Array
 from cephalo.detection.cuts import cut_off
 from cephalo.detection.detector import Detection, detect
 from cephalo.detection.model import Model
 from cephalo.detection.teeth import absent_teeth
-from cephalo.pose.asymmetry import asymmetry_of_scan
+from cephalo.pose.asymmetry import measure_asymmetry
 from cephalo.pose.field import find_field
-from cephalo.pose.levels import Levels
 
 _ASIDE_MM = np.array([BILATERAL.get(symbol, 0) for symbol in SYMBOLS])
-_TOOTHLESS = Notice(
-    "teeth-absent",
-    "The scan shows no teeth where some belong, so their landmarks are missing; check A and B, "
-    "which recede without teeth.",
-)
 
 
 def detect_in_scan(
     picture: Picture, volume: Volume, levels: Levels, model: Model
-) -> tuple[Detection, tuple[Notice, ...]]:
+) -> tuple[Detection, DetectionNotes]:
     """Points outside the scan's field, or on absent teeth, are left out."""
     field = find_field(volume, levels)
     left = picture.midplane.normal if picture.midplane else picture.geometry.beam
@@ -49,8 +44,10 @@ def detect_in_scan(
     points, sigma = found.points * keep[:, None], found.sigma * keep
     found = replace(found, points=points, sigma=sigma, outside=found.outside | cut)
     places[cut] = np.nan
-    notices = (
-        _TOOTHLESS if toothless.any() else None,
-        asymmetry_of_scan(field, levels, places, left),
+    chin, apart, unmatched = measure_asymmetry(field, levels, places, left)
+    return found, DetectionNotes(
+        teeth_absent=bool(toothless.any()),
+        chin_aside_mm=round(chin, 3),
+        jaw_angles_apart_mm=round(apart, 3),
+        jaw_angles_unmatched=round(unmatched, 3),
     )
-    return found, tuple(filter(None, notices))

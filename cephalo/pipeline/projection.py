@@ -1,77 +1,90 @@
 """A scan to its radiograph: upright on the Frankfort plane, and centred on the face."""
 
 import cmath
+import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from cephalo.core.anatomy import rows
 from cephalo.core.case import Picture, Projection
-from cephalo.core.errors import Notice
+from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import Geometry, Plane
+from cephalo.core.head import Head, Pose
 from cephalo.core.images import Volume
+from cephalo.core.records import HeadAngles
 from cephalo.core.shapes import Array, as_complex
 from cephalo.core.view import View, angles_of
 from cephalo.detection.model import shipped_model
 from cephalo.detection.search import PRIOR_RADII, Sighting, misses, scout
-from cephalo.drr.presets import Drr, render, scout_view
-from cephalo.pose.head import Head, Pose, find_head, fitted_to_face
+from cephalo.drr.itk_engine import FARTHEST_SOURCE_MM
+from cephalo.drr.presets import Drr, render_default, render_paper, scout_view
+from cephalo.pose.head import find_head, fitted_to_face
+from cephalo.pose.levels import estimate_levels
 
 _SIDE_MM, _SIDE_RADII = 256.0, 4.5
 """Of the picture: about a film's, and more only around a face that is larger than life."""
 _FRANKFORT = rows(("Po", "Or"))
-_MOST_OBLIQUE = 10
-_OBLIQUE = Notice(
-    "oblique-view",
-    f"The view is over {_MOST_OBLIQUE} degrees from the head's plane of symmetry, which distorts "
-    "the measurements; use the automatic pose, unless that is wrong.",
-)
-_COARSEST_MM = 2.05
-_NOT_LEVELLED = Notice(
-    "not-levelled",
-    "No face was found to level the head by, so its pitch is as scanned; if the radiograph is "
-    "not upright, set the pitch.",
-)
-
-
-def radiograph(
-    volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
-) -> Drr:
-    """The paper's own view needs no pose, and so no head."""
-    if (view.preset, view.pose) == ("paper", "scanned"):
-        return render(volume, view, engine, through)
-    head = levelled(find_head(volume))
-    drr = render(volume, view, engine, through, head)
-    unlevel = view.pose == "automatic" and not view.pitch and not head.pose.levelled
-    return replace(drr, notices=drr.notices + (_NOT_LEVELLED,) * (unlevel and through is None))
+_HIGHEST_AIR_HU = -500
+"""A scan with no value below this is not in Hounsfield units."""
 
 
 def project(volume: Volume, view: View, through: Geometry | None = None) -> Projection:
-    """``through`` is a geometry to use in place of the one that the view finds."""
+    """Make a scan's radiograph, with all that a case records of it."""
     drr = radiograph(volume, view, through=through)
     pose = drr.pose or find_head(volume).pose
     fitted = pose.midplane
     # The paper's plane is the scanner's. Any other is, or is meant as, the midsagittal one.
     the_papers = (view.preset, view.pose, view.adjusted) == ("paper", "scanned", False)
     midplane = fitted if the_papers else Plane(drr.geometry.centre, drr.geometry.beam)
-    picture = Picture(drr.radiograph.pixels, drr.geometry, midplane)
-    oblique = abs(fitted.normal @ drr.geometry.beam) < np.cos(np.radians(_MOST_OBLIQUE))
-    record = {
-        "fitted_plane": {"point": fitted.point.tolist(), "normal": fitted.normal.tolist()},
-        "pose": angles_of(pose.anterior, pose.inferior) | {"levelled": pose.levelled},
-    }
-    notices = volume.notices + drr.notices + (_OBLIQUE,) * bool(oblique) + _coarseness(volume)
-    return Projection(picture, notices, drr.settings | record)
-
-
-def _coarseness(volume: Volume) -> tuple[Notice, ...]:
-    if (step := volume.spacing.max()) <= _COARSEST_MM:
-        return ()
-    message = (
-        f"The scan's voxels are {step:.1f} mm long, which blurs sella and the teeth; export its "
-        "thin slices, or check every landmark."
+    cosine = min(abs(float(fitted.normal @ drr.geometry.beam)), 1.0)
+    notes = replace(
+        drr.record.notes,
+        longest_voxel_mm=round(float(volume.spacing.max()), 4),
+        degrees_oblique=round(math.degrees(math.acos(cosine)), 2),
     )
-    return (Notice("coarse-scan", message),)
+    angles = HeadAngles(**angles_of(pose.anterior, pose.inferior), levelled=pose.levelled)
+    record = replace(drr.record, fitted_plane=fitted, pose=angles, notes=notes)
+    return Projection(Picture(drr.radiograph.pixels, drr.geometry, midplane), record, volume.notes)
+
+
+def radiograph(
+    volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
+) -> Drr:
+    """Level the head and render it. The paper's own view needs no pose, and so no head."""
+    if (view.preset, view.pose) == ("paper", "scanned"):
+        return render(volume, view, engine, through)
+    head = levelled(find_head(volume))
+    drr = render(volume, view, engine, through, head)
+    if view.pose != "automatic" or view.pitch or head.pose.levelled or through is not None:
+        return drr
+    notes = replace(drr.record.notes, pitch_unknown=True)
+    return replace(drr, record=replace(drr.record, notes=notes))
+
+
+def render(
+    volume: Volume,
+    view: View,
+    engine: str = "siddon",
+    through: Geometry | None = None,
+    head: Head | None = None,
+) -> Drr:
+    """Render a scan by the view's preset. Without ``head`` one is found, but is not levelled.
+
+    ``through`` replaces the geometry that the view would find.
+    """
+    if engine == "itk" and view.source_mm is None:
+        view = replace(view, source_mm=FARTHEST_SOURCE_MM)
+    if view.preset != "paper":
+        return render_default(head or find_head(volume), view, engine, through)
+    if view.pose != "scanned":
+        head = head or find_head(volume)
+    own_scale = None
+    if all(plane.min() > _HIGHEST_AIR_HU for plane in volume.voxels):
+        with suppress(CephaloError):  # A blank scan has no levels to convert to.
+            own_scale = head.levels if head else estimate_levels(volume)
+    return render_paper(volume, view, engine, through, head.pose if head else None, own_scale)
 
 
 def levelled(head: Head) -> Head:

@@ -5,43 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy import fft, ndimage
 
-from cephalo.classification.normalise import across_pairs
 from cephalo.core.anatomy import rows
-from cephalo.core.errors import Notice
 from cephalo.core.geometry import Plane, unit
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array, present
 from cephalo.core.threads import cores
 from cephalo.pose.coarse import edges, on_common_scale
 from cephalo.pose.field import Field
-from cephalo.pose.levels import Levels
 from cephalo.pose.symmetry import blurred, refine_mirror_plane
 
-_MOST_CHIN_MM, _MOST_ANGLES_MM, _MOST_UNMATCHED = 4.5, 9.0, 0.7
 _STEP_MM, _SLACK_MM = 2, 18
 _SLABS = 4
-
-
-def asymmetry_of_points(positions: Array, pair_spans: Array, to_scale: bool) -> Notice | None:
-    """For 3D landmarks, whose pairs tell the midsagittal plane."""
-    if not to_scale or (across := across_pairs(positions, pair_spans)) is None:
-        return None
-    sella, nasion, menton = positions[rows(("S", "N", "Me"))] @ across
-    return _chin_notice(abs(menton - (sella + nasion) / 2))
-
-
-def asymmetry_of_scan(field: Field, levels: Levels, places: Array, left: Array) -> Notice | None:
-    """``places`` are the 29 landmarks on the midsagittal plane."""
-    if not present(places[rows(("Me", "A"))]).all():
-        return None
-    chin, angles, unmatched = measure_asymmetry(field, levels, places, left)
-    if notice := _chin_notice(chin):
-        return notice
-    if unmatched > _MOST_UNMATCHED:
-        return _notice("the two angles of the jaw differ in form")
-    if angles > _MOST_ANGLES_MM:
-        return _notice(f"the two angles of the jaw are {angles:.0f} mm from mirroring each other")
-    return None
 
 
 def measure_asymmetry(
@@ -51,6 +26,8 @@ def measure_asymmetry(
     other's mirror image. Then the share of their bone that no offset matches.
     """
     a_point, menton, gonion = places[rows(("A", "Me", "Go"))]
+    if not (present(a_point) and present(menton)):
+        return 0.0, 0.0, 0.0
     down = unit(menton - a_point)
     frame = np.array([np.cross(down, left), down, left])
     upper = _patch(field.volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
@@ -114,17 +91,3 @@ def _slid(box: Array, window: Array) -> Array:
     size = [fft.next_fast_len(length, real=True) for length in box.shape]
     sums = fft.irfftn(fft.rfftn(box, size) * fft.rfftn(window, size).conj(), size)
     return np.asarray(sums[tuple(map(slice, np.subtract(box.shape, window.shape) + 1))])
-
-
-def _chin_notice(aside: float) -> Notice | None:
-    if not aside > _MOST_CHIN_MM:
-        return None
-    return _notice(f"the chin is {aside:.0f} mm beside the midline")
-
-
-def _notice(finding: str) -> Notice:
-    return Notice(
-        "asymmetric",
-        f"The face is markedly asymmetric ({finding}), which a side view hides; "
-        "check the midsagittal plane, and judge each side in 3D.",
-    )

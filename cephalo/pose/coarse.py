@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
 from cephalo.core.threads import cores
-from cephalo.pose.levels import Levels
 
 _LEAST_SLOPE = 0.03
 """Per mm. Noise stays below it once it is blurred."""

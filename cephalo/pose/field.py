@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
-from cephalo.pose.levels import Levels
 from cephalo.pose.padding import corner_value
 
 _FLAT_MM = 25.0

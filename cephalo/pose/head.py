@@ -1,22 +1,20 @@
 """Find the head among couch, headrest and shoulders, on a coarse copy of the scan."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
 from cephalo.core.errors import CephaloError
-from cephalo.core.geometry import INFERIOR, Geometry, Plane, unit
+from cephalo.core.geometry import unit
+from cephalo.core.head import HALF_WIDTH_MM, Head, Pose, upright_on
 from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array
 from cephalo.pose.coarse import coarse_copy, edges, on_common_scale
-from cephalo.pose.levels import Levels, estimate_levels, with_bone_of
+from cephalo.pose.levels import estimate_levels, with_bone_of
 from cephalo.pose.padding import without_padding
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
-
-HALF_WIDTH_MM = 95.0
-"""No head reaches further than this from its midsagittal plane."""
 
 _SKULL_HEIGHT_MM = 190.0
 _SKULL_RADIUS_MM = 130.0
@@ -26,38 +24,6 @@ _REACH_MM = ((-160, -160), (170, 220))
 _BONE_BOX_MM = ((-110, -90, -75), (50, 55, 75))
 _FACE_BOX_MM = ((-90, -110, -85), (60, 70, 85))
 """From the face's centre to the front, down and to the left: brow to chin, and ears to nose."""
-
-
-@dataclass(frozen=True, eq=False)
-class Pose:
-    """A rectangle on the midsagittal plane that holds the head."""
-
-    centre: Array
-    anterior: Array
-    inferior: Array
-    extent: Array
-    """In mm, along ``anterior`` and ``inferior``."""
-    levelled: bool = False
-    """Whether it is a square about the face instead, with ``anterior`` along Frankfort's plane."""
-
-    @classmethod
-    def of(cls, picture: Geometry) -> "Pose":
-        extent = np.multiply(picture.size, picture.spacing)
-        return cls(picture.centre, picture.right, picture.down, extent)
-
-    @property
-    def midplane(self) -> Plane:
-        return Plane(self.centre, np.cross(self.anterior, self.inferior))
-
-
-@dataclass(frozen=True, eq=False)
-class Head:
-    volume: Volume
-    """With air for padding."""
-    levels: Levels
-    pose: Pose
-    coarse: Volume | None = None
-    """The copy in 2 mm voxels that the pose was found on."""
 
 
 def find_head(volume: Volume) -> Head:
@@ -87,12 +53,6 @@ def fitted_to_face(head: Head, pose: Pose) -> Head:
     places = centre + np.random.default_rng(0).uniform(*_BONE_BOX_MM, (50_000, 3)) @ frame
     values = medians_at(head.volume, places[head.volume.contains(places)])
     return replace(head, pose=pose, levels=with_bone_of(head.levels, values))
-
-
-def upright_on(plane: Plane) -> tuple[Array, Array]:
-    """Anterior and inferior in a midsagittal plane, with the pitch as scanned."""
-    inferior = unit(INFERIOR - (INFERIOR @ plane.normal) * plane.normal)
-    return np.cross(inferior, plane.normal), inferior
 
 
 def _rough_pose(rough: Volume) -> Pose:

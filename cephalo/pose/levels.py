@@ -1,24 +1,18 @@
 """The grey values of air, soft tissue and bone. Dental CBCT is seldom in Hounsfield units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
 from cephalo.core.errors import CephaloError
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.sampling import local_medians
 from cephalo.core.shapes import Array
 from cephalo.pose.padding import corner_value, margins
 
 _BINS, _SAMPLES = 200, 250_000
-
-
-@dataclass(frozen=True)
-class Levels:
-    air: float
-    soft: float
-    bone: float
 
 
 def estimate_levels(volume: Volume) -> Levels:

@@ -7,7 +7,8 @@ from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.platypus import Paragraph, Table
 
-from cephalo.measurements.table import Row, amount, margin
+from cephalo.core.results import amount, margin
+from cephalo.measurements.table import Row
 from cephalo.reporting import figures, fonts
 
 MARGIN, WIDTH = 36, A4[0] - 72

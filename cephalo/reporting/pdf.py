@@ -9,17 +9,14 @@ from reportlab.lib.pagesizes import A4
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Frame, KeepInFrame, Spacer, Table
 
-from cephalo import __version__
-from cephalo.classification.explain import reasons
 from cephalo.core.case import Case
-from cephalo.measurements import Measurement
+from cephalo.core.results import Measurement
+from cephalo.core.version import __version__
 from cephalo.measurements.norms import Norms
 from cephalo.measurements.table import overview, rows_of
 from cephalo.reporting import figures, fonts, remarks
 from cephalo.reporting.layout import GREY, MARGIN, WIDTH, flush, measurement_table, text, title
 from cephalo.reporting.summary import DISCLAIMER
-from cephalo.storage.report_files import stamp
-from cephalo.storage.result import to_result
 
 _FIGURE, _WARNING = 350, HexColor("#ffe9c7")
 _LEGEND = (
@@ -36,6 +33,7 @@ def write_pdf(
     norms: Norms,
     name: str,
     sex: str | None,
+    stamp: str,
 ) -> None:
     fonts.register()
     chief = overview(norms)
@@ -56,7 +54,7 @@ def write_pdf(
     )
     canvas = Canvas(str(path), A4, initialFontName=fonts.REGULAR)
     canvas.setCreator(f"Cephalo {__version__}")
-    canvas.setKeywords(stamp(to_result(case)))
+    canvas.setKeywords(stamp)
     canvas.setAuthor("")
     canvas.setSubject(DISCLAIMER)
     canvas.setTitle(f"Cephalometric report {name}".strip())
@@ -86,7 +84,7 @@ def _findings(case: Case) -> list[Any]:
         beside = [text("Class withheld", 18, bold=True), text("The warnings below say why.")]
     else:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in found.probabilities.items())
-        *lines, verdict = reasons(found, case.assessment.measurements)
+        *lines, verdict = found.reasons
         beside = [
             text(f"Class {found.label}", 18, bold=True),
             text("The classifier's probabilities:"),

@@ -1,10 +1,11 @@
 """What the report says of a case besides its numbers."""
 
-from cephalo import __version__
+from cephalo.checks import warnings_of
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.case import Case
 from cephalo.core.shapes import present
 from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
+from cephalo.core.version import __version__
 from cephalo.reporting.summary import SYNTHETIC
 
 _UNKNOWN = "Points with unknown labels were not used; rename any that is one of the 29."
@@ -12,13 +13,12 @@ _UNKNOWN = "Points with unknown labels were not used; rename any that is one of 
 
 
 def warnings(case: Case) -> list[str]:
-    notices = case.input_notices + case.assessment.notices
-    found = [_UNKNOWN if n.code == "unknown-labels" else n.message for n in notices]
+    found = [_UNKNOWN if n.code == "unknown-labels" else n.message for n in warnings_of(case)]
     if (wits := case.assessment.measurements["Wits"]).note and wits.value is not None:
         found.append(f"Wits is {wits.note}.")
     if not case.landmarks.in_mm:
         found.append("The image has no pixel size, so lengths and the scale bar are withheld.")
-    return [SYNTHETIC] * bool(case.provenance.get("input", {}).get("synthetic")) + found
+    return [SYNTHETIC, *found] if case.origin.synthetic else found
 
 
 def points(case: Case) -> list[str]:
@@ -42,8 +42,8 @@ def points(case: Case) -> list[str]:
 
 def making(case: Case) -> list[str]:
     lines = [f"Software: Cephalo {__version__}."]
-    if model := case.provenance.get("model"):
-        lines.append(f"Landmark model: {model['name']} (SHA-256 {model['sha256'][:12]}).")
+    if model := case.detection:
+        lines.append(f"Landmark model: {model.model_name} (SHA-256 {model.model_sha256[:12]}).")
     if found := case.assessment.classification:
         lines.append(f"Classifier: {found.label_source}")
     return lines
@@ -59,8 +59,8 @@ def enlargement(case: Case) -> str:
 def image(case: Case) -> str:
     if case.picture is None:
         return "The given landmarks in the sagittal plane. There is no radiograph."
-    if (drr := case.provenance.get("drr")) is None:
+    if case.projection is None:
         return enlargement(case) or "A film with no true scale."
-    part = drr.get("view", {}).get("part", "whole")
+    view = case.projection.view
     where = " in its plane" if case.picture.geometry.source_distance else ""
-    return f"Projected from a scan ({drr['preset']} preset, {part}); lengths are true{where}."
+    return f"Projected from a scan ({view.preset} preset, {view.part}); lengths are true{where}."

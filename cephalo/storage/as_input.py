@@ -2,22 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.io.damage import opening
 from cephalo.io.files import versioned_json
-from cephalo.io.landmark_files import READERS, LandmarkSet, read_landmarks
+from cephalo.io.landmark_files import READERS, read_landmarks
 from cephalo.storage import result as schema
 from cephalo.storage.folder import MARKUPS, REFUSED, RESULT
 
 
-def read_subject(paths: Sequence[Path]) -> LandmarkSet:
+def read_subject(paths: Sequence[Path]) -> Tracing:
+    """Read the landmarks alone, without any image or history."""
     if len(paths) == 1 and (folder := case_named_by(paths[0])) is not None:
         return _read_case(folder)
-    return read_landmarks([file for path in paths for file in _files(path)])
+    return Tracing.of_points(read_landmarks([file for path in paths for file in _files(path)]))
 
 
 def case_named_by(path: Path) -> Path | None:
@@ -38,15 +39,16 @@ def _files(path: Path) -> list[Path]:
     raise CephaloError("bad-landmarks", f"{path} holds no landmark file; give the files.")
 
 
-def _read_case(folder: Path) -> LandmarkSet:
+def _read_case(folder: Path) -> Tracing:
     """The markups as they are now, in the space that the result records."""
     with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
         if result["status"] == "refused" or (folder / REFUSED).exists():
             raise CephaloError(
                 "no-result", f"The last run into {folder} was refused; analyse the case again."
             )
-        stored, geometry = schema.landmarks_of(result), schema.geometry_of(result)
-        spans = np.reshape(result["provenance"].get("pair_spans", []), (-1, 3))
-    given = read_landmarks([folder / MARKUPS])
-    at = geometry.on_plane(geometry.project(given.positions)) if geometry else given.positions
-    return LandmarkSet(at, spans, stored.in_patient_space, given.unknown_labels, stored.in_mm)
+        stored = schema.tracing_of(result)
+    given = replace(read_landmarks([folder / MARKUPS]), space=stored.landmarks.space)
+    if stored.picture is not None:
+        geometry = stored.picture.geometry
+        given = given.with_lateral(positions=geometry.on_plane(geometry.project(given.positions)))
+    return replace(Tracing.of_points(given), pair_spans=stored.pair_spans)

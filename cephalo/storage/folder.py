@@ -1,7 +1,7 @@
 """Read and write a case folder, without losing what is already in it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.core.images import Radiograph
+from cephalo.core.records import Origin
 from cephalo.core.view import View
 from cephalo.io.files import staged, versioned_json, write_json
 from cephalo.io.image_files import write_placed
@@ -46,11 +47,11 @@ def write_case(case: Case, folder: Path, keep_inputs: bool = False) -> dict[str,
     return result
 
 
-def write_refusal(error: CephaloError, folder: Path, provenance: dict[str, Any]) -> bool:
+def write_refusal(error: CephaloError, folder: Path, origin: Origin) -> bool:
     """Record a refusal; beside an earlier result if there is one, which is then reported."""
     earlier = _holds_result(folder)
     with staged(folder) as scratch:
-        write_json(scratch / (REFUSED if earlier else RESULT), schema.refusal(error, provenance))
+        write_json(scratch / (REFUSED if earlier else RESULT), schema.refusal(error, origin))
     return earlier
 
 
@@ -60,13 +61,13 @@ def read_case(folder: Path) -> Tracing:
         if result["status"] == "refused":
             cause = result["warnings"][0]
             raise CephaloError(cause["code"], f"{folder} holds no result: {cause['message']}")
-        pixels = np.empty((0, 0))
-        if (geometry := schema.geometry_of(result)) is not None:
+        stored = schema.tracing_of(result)
+        if (picture := stored.picture) is not None:
             image = read_image(folder / RADIOGRAPH)
-            if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != geometry.size:
+            size = picture.geometry.size
+            if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != size:
                 raise ValueError(f"{RADIOGRAPH} is from another case")
-            pixels = image.pixels
-        stored = schema.tracing_of(result, pixels)
+            stored = replace(stored, picture=replace(picture, pixels=image.pixels))
         now = read_landmarks([folder / MARKUPS]).positions
         return replace(stored, landmarks=stored.landmarks.moved_to(now))
 
@@ -86,10 +87,10 @@ def check_replaceable(folder: Path, case: Case, inputs: Sequence[Path]) -> None:
         )
 
 
-def has_own_view(result: dict[str, Any]) -> bool:
-    """Whether the projection departs from its preset, as only a person makes it do."""
-    view = result["provenance"].get("drr", {}).get("view")
-    return bool(view) and not view.items() <= asdict(View.of(view["preset"])).items()
+def has_own_view(tracing: Tracing) -> bool:
+    """Tell whether the projection departs from its preset, as only a person makes it do."""
+    record = tracing.projection
+    return record is not None and record.view != View.of(record.view.preset)
 
 
 def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
@@ -100,9 +101,10 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
         return f"a {there[0].name} that belongs to no case" if there else None
     try:
         with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-            landmarks, had_image = schema.landmarks_of(result), bool(schema.geometry_of(result))
-            if has_own_view(result) and not _adjusts_again(result, case):
-                return "a case whose view was adjusted by hand"
+            stored = schema.tracing_of(result)
+        landmarks, had_image = stored.landmarks, stored.picture is not None
+        if has_own_view(stored) and not _adjusts_again(stored, case):
+            return "a case whose view was adjusted by hand"
         added: tuple[str, ...] = ()
         if (folder / MARKUPS) in there:
             markups = read_landmarks([folder / MARKUPS])
@@ -116,12 +118,12 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path]) -> str | None:
     return None
 
 
-def _adjusts_again(result: dict[str, Any], case: Case) -> bool:
-    """Whether a person has set another view of the same scan, which its fitted plane tells."""
-    old, new = (
-        p.get("drr", {}).get("fitted_plane") for p in (result["provenance"], case.provenance)
-    )
-    return old is not None and old == new and has_own_view({"provenance": case.provenance})
+def _adjusts_again(stored: Tracing, case: Case) -> bool:
+    """Tell whether a person has set another view of the same scan, by its fitted plane."""
+    old, new = (each.projection and each.projection.fitted_plane for each in (stored, case))
+    if old is None or new is None or not has_own_view(case):
+        return False
+    return np.array_equal([old.point, old.normal], [new.point, new.normal])
 
 
 def _holds_result(folder: Path) -> bool:

@@ -7,16 +7,17 @@ from PIL.PngImagePlugin import PngInfo
 
 from cephalo.core.case import Case
 from cephalo.core.errors import CephaloError
+from cephalo.core.results import Measurement
 from cephalo.core.uncertainty import Z_95
 from cephalo.io.files import staged
 from cephalo.io.image_files import to_picture, write_dicom
 from cephalo.io.text_files import table_text
-from cephalo.measurements import Measurement, measure
+from cephalo.measurements import measure
 from cephalo.measurements.norms import Norms, load_norms
 from cephalo.measurements.table import rows_of
 from cephalo.storage.own_files import check_own, own_files
-from cephalo.storage.report_files import DICOM, MARKS, PDF, PNG, TABLE
-from cephalo.storage.result import rounded
+from cephalo.storage.report_files import DICOM, MARKS, PDF, PNG, TABLE, stamp
+from cephalo.storage.result import rounded, to_result
 
 _HEADER = (
     "analysis,measurement,name,value,unit,sd,uncertainty,note,"
@@ -40,7 +41,7 @@ def write_report(
     if not overwrite:
         check_own(folder, MARKS)
     with staged(folder, remove=own_files(folder, MARKS)) as scratch:
-        write_pdf(scratch / PDF, case, measured, norms, name, sex)
+        write_pdf(scratch / PDF, case, measured, norms, name, sex, stamp(to_result(case)))
         (scratch / TABLE).write_bytes(table_text(_rows(measured, norms, sex)).encode("utf-8-sig"))
         if case.picture is not None:
             spacing = case.picture.geometry.spacing if found.to_scale else None

@@ -1,140 +1,153 @@
-"""The content of ``result.json``. docs/formats.md describes it."""
+"""A case to the content of ``result.json``, and back. docs/formats.md describes it."""
 
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from cephalo.classification.explain import reasons
-from cephalo.core.anatomy import SYMBOLS
-from cephalo.core.case import Case, Landmarks, Picture, Tracing
-from cephalo.core.errors import CephaloError, Notice
-from cephalo.core.geometry import Geometry, Plane
-from cephalo.core.shapes import Array, present
+from cephalo import checks
+from cephalo.core.case import Case, Picture, Projection, Tracing
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import Geometry
+from cephalo.core.images import FileNotes
+from cephalo.core.landmarks import LATERAL, Landmark, Landmarks, Space
+from cephalo.core.records import Origin
+from cephalo.core.shapes import Array
+from cephalo.storage import provenance
+from cephalo.storage.earlier import observed_behind
 
 FORMAT_VERSION = 1
+NO_PIXELS = np.empty((0, 0))
 
 
 def to_result(case: Case) -> dict[str, Any]:
-    assessment, found = case.assessment, case.assessment.classification
-    notices = case.input_notices + assessment.notices
+    """Write out a whole case, with its warnings, measurements and class."""
+    warnings, found = checks.warnings_of(case), case.assessment.classification
     return to_record(case) | {
-        "status": "review" if notices else "ok",
-        "warnings": [asdict(notice) for notice in notices],
+        "status": "review" if warnings else "ok",
+        "warnings": [asdict(notice) for notice in warnings],
         "measurements": {
             name: {"value": rounded(m.value), "unit": m.unit, "sd": rounded(m.sd), "note": m.note}
-            for name, m in assessment.measurements.items()
+            for name, m in case.assessment.measurements.items()
         },
-        "classification": found
-        and asdict(found) | {"reasons": reasons(found, assessment.measurements)},
+        "classification": found and asdict(found),
     }
 
 
 def rounded(value: float | None) -> float | None:
+    """Round to three decimals. Adding zero turns -0.0 into 0.0."""
     return None if value is None else round(value, 3) + 0.0
 
 
 def to_record(tracing: Tracing) -> dict[str, Any]:
-    """A result without what follows from its landmarks. ``tracing_of`` reads either."""
+    """Write out a result without what follows from its landmarks. ``tracing_of`` reads either."""
     marks, picture = tracing.landmarks, tracing.picture
     lps = marks.positions if picture is None else picture.in_patient(marks.positions)
     landmarks = {}
-    for index, symbol in enumerate(SYMBOLS):
-        position, edited = marks.positions[index], bool(marks.edited[index])
-        detected, sigma = _numbers(marks.detected[index]), _numbers(marks.sigma[index])
-        source = "edited" if edited or detected is None else "automatic"
-        landmarks[symbol] = {
-            "pixel": picture and _numbers(picture.geometry.project(position)),
-            "lps": _numbers(lps[index]) if marks.in_patient_space else None,
-            "position": _numbers(position),
-            "sigma_mm": sigma if marks.in_mm and not edited else None,
-            "source": source if present(position) else "missing",
-            "edited": edited,
+    for key, point, in_patient in zip(LATERAL, marks.lateral, lps, strict=True):
+        detected, sigma = _numbers(point.detected), _numbers(point.sigma)
+        landmarks[key.symbol] = {
+            "pixel": picture and _numbers(picture.geometry.project(point.position)),
+            "lps": _numbers(in_patient) if marks.in_patient_space else None,
+            "position": _numbers(point.position),
+            "sigma_mm": sigma if marks.in_mm and not point.edited else None,
+            "source": point.source,
+            "edited": point.edited,
             "detected": detected and {"position": detected, "sigma": sigma},
         }
-    codes = [notice.code for notice in tracing.input_notices]
+    warnings = checks.input_warnings(tracing)
+    space = {"patient": marks.in_patient_space, "unit": "mm" if marks.in_mm else "pixel"}
+    codes = [notice.code for notice in warnings]
     return {
         "format_version": FORMAT_VERSION,
         "status": None,
-        "warnings": [asdict(notice) for notice in tracing.input_notices],
+        "warnings": [asdict(notice) for notice in warnings],
         "landmarks": landmarks,
         "measurements": {},
         "classification": None,
-        "space": {"patient": marks.in_patient_space, "unit": "mm" if marks.in_mm else "pixel"}
-        | to_placement(picture),
-        "provenance": tracing.provenance | {"input_warnings": codes},
+        "space": space | _to_placement(picture),
+        "provenance": provenance.to_provenance(tracing) | {"input_warnings": codes},
     }
 
 
-def to_placement(picture: Picture | None) -> dict[str, Any]:
-    return {
-        "geometry": picture and _plain(picture.geometry),
-        "midplane": picture and picture.midplane and _plain(picture.midplane),
-    }
-
-
-def refusal(error: CephaloError, provenance: dict[str, Any]) -> dict[str, Any]:
+def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
+    """Write out the result of a run that was refused."""
     return {
         "format_version": FORMAT_VERSION,
         "status": "refused",
-        "warnings": [asdict(Notice(error.code, error.message))],
+        "warnings": [{"code": error.code, "message": error.message}],
         "landmarks": {},
         "measurements": {},
         "classification": None,
         "space": None,
-        "provenance": provenance,
+        "provenance": provenance.origin_to_provenance(origin),
     }
 
 
-def tracing_of(result: dict[str, Any], pixels: Array) -> Tracing:
-    codes = result["provenance"]["input_warnings"]
-    notices = tuple(
-        Notice(w["code"], w["message"]) for w in result["warnings"] if w["code"] in codes
+def tracing_of(result: dict[str, Any], pixels: Array = NO_PIXELS) -> Tracing:
+    """Read a tracing back from a result or a record, and lay it on its radiograph's pixels."""
+    points = {key: _landmark_of(result["landmarks"][key.symbol]) for key in LATERAL}
+    if result["space"]["patient"]:
+        space = Space.PATIENT
+    else:
+        space = Space.PLANE if result["space"]["unit"] == "mm" else Space.PIXELS
+    bare = Tracing(Landmarks(points, space), _picture_of(result["space"], pixels))
+    return provenance.with_provenance(bare, result["provenance"], result["warnings"])
+
+
+def projection_to_record(projection: Projection) -> dict[str, Any]:
+    """Write out a radiograph that has no landmarks yet, as a Slicer scene stores it."""
+    tracing = projection.as_tracing()
+    return {
+        "space": _to_placement(projection.picture),
+        "warnings": [asdict(notice) for notice in checks.input_warnings(tracing)],
+        "settings": provenance.to_settings(projection.record),
+        "observed": provenance.to_observed(tracing),
+    }
+
+
+def projection_of(record: dict[str, Any], pixels: Array) -> Projection:
+    """Read back what ``projection_to_record`` wrote, in any release."""
+    picture = _picture_of(record["space"], pixels)
+    assert picture is not None
+    observed = record.get("observed") or observed_behind(record["warnings"])
+    settings = provenance.record_of(record["settings"], observed)
+    return Projection(picture, settings, provenance.notes_of(FileNotes, observed))
+
+
+def _landmark_of(entry: dict[str, Any]) -> Landmark:
+    # A file without the key "detected" knows the model's place for its automatic points alone.
+    own = {"position": entry["position"], "sigma": entry["sigma_mm"]}
+    detected = entry.get("detected", own if entry["source"] == "automatic" else None) or {}
+    sigma = detected.get("sigma")
+    return Landmark(
+        position=_point_of(entry["position"]),
+        detected=_point_of(detected.get("position")),
+        sigma=np.nan if sigma is None else float(sigma),
+        edited=bool(entry["edited"]),
     )
-    picture = picture_of(result, pixels)
-    return Tracing(landmarks_of(result), picture, notices, result["provenance"])
 
 
-def landmarks_of(result: dict[str, Any]) -> Landmarks:
-    entries = [result["landmarks"][symbol] for symbol in SYMBOLS]
-    detected = [_detected(entry) or {"position": None, "sigma": None} for entry in entries]
-    return Landmarks(
-        positions=np.array([e["position"] or [None] * 3 for e in entries], dtype=float),
-        detected=np.array([d["position"] or [None] * 3 for d in detected], dtype=float),
-        sigma=np.array([d["sigma"] for d in detected], dtype=float),
-        edited=np.array([e["edited"] for e in entries]),
-        in_patient_space=result["space"]["patient"],
-        in_mm=result["space"]["unit"] == "mm",
-    )
+def _point_of(stored: list[float] | None) -> Array:
+    return np.array(stored or [np.nan] * 3, dtype=float).reshape(3)
 
 
-def geometry_of(result: dict[str, Any]) -> Geometry | None:
-    if (stored := result["space"]["geometry"]) is None:
+def _to_placement(picture: Picture | None) -> dict[str, Any]:
+    return {
+        "geometry": picture and provenance.to_lists(picture.geometry),
+        "midplane": picture and picture.midplane and provenance.to_lists(picture.midplane),
+    }
+
+
+def _picture_of(space: dict[str, Any], pixels: Array) -> Picture | None:
+    if (stored := space["geometry"]) is None:
         return None
     centre, right, down = (np.array(stored[key]) for key in ("centre", "right", "down"))
     columns, rows = stored["size"]
-    return Geometry(
-        centre, right, down, (columns, rows), stored["spacing"], stored["source_distance"]
-    )
+    spacing, source = stored["spacing"], stored["source_distance"]
+    geometry = Geometry(centre, right, down, (columns, rows), spacing, source)
+    return Picture(pixels, geometry, provenance.plane_of(space["midplane"]))
 
 
-def picture_of(result: dict[str, Any], pixels: Array) -> Picture | None:
-    if (geometry := geometry_of(result)) is None:
-        return None
-    plane = result["space"]["midplane"]
-    midplane = None if plane is None else Plane(np.array(plane["point"]), np.array(plane["normal"]))
-    return Picture(pixels, geometry, midplane)
-
-
-def _detected(entry: dict[str, Any]) -> Any:
-    """A file without this key knows the model's place for its automatic points alone."""
-    own = {"position": entry["position"], "sigma": entry["sigma_mm"]}
-    return entry.get("detected", own if entry["source"] == "automatic" else None)
-
-
-def _plain(record: Geometry | Plane) -> dict[str, Any]:
-    return {name: np.array(value).tolist() for name, value in asdict(record).items()}
-
-
-def _numbers(values: Array) -> Any:
+def _numbers(values: Array | float) -> Any:
     return np.round(values, 4).tolist() if np.isfinite(values).all() else None

@@ -33,14 +33,14 @@ def candidates(case: Tracing, folder: Path | None) -> Iterator[tuple[Path, int |
                 path, series = Path(stored["path"]), stored["series"]
             yield path, series
     near = [] if folder is None else [folder, *folder.resolve().parents[:2], Path()]
-    for name in case.provenance.get("input", {}).get("files", []):
+    for name in case.origin.files:
         yield from ((place / Path(name).name, series) for place in near)
 
 
 def _note_of(case: Tracing) -> Path | None:
     """Named by the DRR, so that a case may be moved or renamed. RuntimeError without a home."""
     cache = os.environ.get("CEPHALO_CACHE")
-    if cache == "" or case.picture is None or "drr" not in case.provenance:
+    if cache == "" or case.picture is None or case.projection is None:
         return None
     content = case.picture.pixels.astype("<f4").tobytes()
     content += np.asarray(case.picture.geometry.centre, "<f8").tobytes()

@@ -12,7 +12,7 @@ import numpy as np
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.errors import CephaloError
 from cephalo.detection.card import parse_card
-from cephalo.detection.model import Model
+from cephalo.detection.model import Model, open_model
 from cephalo.io.files import staged, write_json
 from cephalo.training.calibrate import FEWEST_FILMS, calibrate
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
@@ -39,7 +39,7 @@ def export(checkpoint: Path, folder: Path, data: Sequence[Path] | None = None) -
     with staged(folder, last="model.json") as scratch:
         card = _write_weights(state, scratch)
         if examples:
-            card |= _scored(Model(scratch), examples)
+            card |= _scored(open_model(scratch), examples)
         else:
             _log.warning(
                 "With no held-out radiographs, the card has no scores and sigma is not "
@@ -59,7 +59,7 @@ def _write_weights(state: Checkpoint, folder: Path) -> dict[str, Any]:
         (folder / "model.onnx").write_bytes(
             (halved(graph) if bits == 16 else graph).SerializeToString()
         )
-        model = Model(folder)
+        model = open_model(folder)
         apart = np.linalg.norm(glance(model.run, model.card, film) - expected, axis=1)
         if apart.max() <= _AGREEMENT_MM / 10:
             break

@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.errors import CephaloError
-from cephalo.detection.model import Model, sha256
+from cephalo.detection.model import Model, open_model, sha256
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
 from cephalo.training.extra import checkpoint_in
 from cephalo.training.graph import HALF
@@ -22,7 +22,7 @@ def reopen(path: Path) -> Checkpoint:
     if file := checkpoint_in(path):
         old = read_checkpoint(file)
     else:
-        model = Model(path)
+        model = open_model(path)
         old, file = _from_onnx(model), model.path
     recipe = replace(old.recipe, start=f"{old.card()['name']} {sha256(file.read_bytes())[:12]}")
     state = Checkpoint(recipe, 0, 0, old.template, old.network, optimiser={})

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from cephalo.checks import warnings_of
 from cephalo.classification.classifier import load_classifier
 from cephalo.classification.rule import rule_class
 from cephalo.core.anatomy import COMMON, SYMBOLS, rows
 from cephalo.core.shapes import Array, present
 from cephalo.core.uncertainty import CIRCLE_95
 from cephalo.measurements import measure
-from cephalo.pipeline.assess import assess
+from cephalo.pipeline.assess import case_from_face
 from cephalo.training.results import Results
 
 _ANGLES = ("SNA", "SNB", "ANB")
@@ -88,9 +89,10 @@ def _diagnoses(results: Results) -> tuple[Array, dict[str, float | None]]:
         angles.append([[side[name].value for name in _ANGLES] for side in (truth, ours)])
         label, codes = None, {"no-face"}
         if present(points).sum() > 1:
-            found = assess(points * sagittal, True, classifier, sigma * example.anatomical_mm)
-            label = getattr(found.classification, "label", None)
-            codes = {notice.code for notice in found.notices}
+            sigma_mm = sigma * example.anatomical_mm
+            case = case_from_face(points * sagittal, True, classifier, sigma_mm)
+            label = getattr(case.assessment.classification, "label", None)
+            codes = {notice.code for notice in warnings_of(case)}
         true = rule_class(truth)
         agree = [guess == true if true else np.nan for guess in (rule_class(ours), label)]
         unflagged = agree[1] if not codes else np.nan

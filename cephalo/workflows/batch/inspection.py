@@ -1,9 +1,10 @@
 """What a case folder holds now."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.io.files import versioned_json
 from cephalo.io.landmark_files import read_landmarks
@@ -14,6 +15,7 @@ from cephalo.storage import result as schema
 @dataclass(frozen=True)
 class Found:
     result: dict[str, Any]
+    stored: Tracing
     corrected: bool
     """A person has given, moved, removed or added points, or adjusted the projection."""
     behind: bool
@@ -23,13 +25,12 @@ class Found:
 def inspect(folder: Path) -> Found:
     """Raises CephaloError unless the folder has a result and its markups."""
     with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
-        stored = schema.landmarks_of(result)
-        given = schema.geometry_of(result) is None  # Only a landmark file makes no radiograph.
-        by_hand = given or stored.edited.any() or cases.has_own_view(result)
+        stored = schema.tracing_of(result)
+    given = stored.picture is None  # Only a landmark file makes no radiograph.
+    by_hand = given or stored.landmarks.edited.any() or cases.has_own_view(stored)
     now = read_landmarks([folder / cases.MARKUPS])
-    moved = replace(stored, edited=stored.edited & False).moved_to(now.positions).edited
-    behind = bool(moved.any())
-    return Found(result, behind or bool(by_hand or now.unknown_labels), behind)
+    behind = bool(stored.landmarks.differ_from(now.positions).any())
+    return Found(result, stored, behind or bool(by_hand or now.unknown_labels), behind)
 
 
 def result_is_lost(folder: Path) -> bool:

@@ -7,19 +7,22 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from cephalo import __version__, api, pipeline
+from cephalo import pipeline
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.case import Case
 from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.records import Origin
+from cephalo.core.version import __version__
 from cephalo.core.view import View
-from cephalo.detection.model import load_model
 from cephalo.io.files import file_digest
 from cephalo.io.scans import read_image
 from cephalo.storage import folder as cases
+from cephalo.training.loading import load_model
 from cephalo.workflows.batch import fingerprints, records
 from cephalo.workflows.batch.inspection import Found, inspect, result_is_lost
 from cephalo.workflows.batch.records import Record
 from cephalo.workflows.batch.subjects import Subject
+from cephalo.workflows.one_case import make_and_write
 
 _load_model = lru_cache(maxsize=1)(load_model)
 
@@ -89,9 +92,8 @@ def note_failure(job: Job, failure: Notice) -> None:
     records.write(replace(record, failure=failure), job.folder)
     bare = not (job.folder / cases.RESULT).exists() and failure.code != "would-overwrite"
     if bare or failure.code == "crashed":  # Any other refusal has recorded itself.
-        source = {"input": {"kind": "image", "files": [job.subject.path.name]}}
         error = CephaloError(failure.code, failure.message)
-        cases.write_refusal(error, job.folder, source | {"cephalo": __version__})
+        cases.write_refusal(error, job.folder, Origin(files=(job.subject.path.name,)))
 
 
 def _analyse(job: Job, record: Record) -> None:
@@ -108,17 +110,17 @@ def _analyse(job: Job, record: Record) -> None:
     def make() -> Case:
         image = read_image(job.subject.path, job.subject.series)
         model, fitted = _load_model(options.model), load_classifier(options.classifier)
-        case = api.case_from_image(image, job.spacing, View.of(options.preset), model, fitted)
+        case = pipeline.case_from_image(image, job.spacing, View.of(options.preset), model, fitted)
         records.write(Record(markups="" if ours else None), job.folder)
         return case
 
     path, series = job.subject.path, job.subject.series
-    api.make_and_write(make, [path], job.folder, {"kind": "image"}, overwrite, series=series)
+    make_and_write(make, [path], job.folder, Origin(), overwrite, series=series)
 
 
 def _is_classified(job: Job, record: Record, found: Found) -> bool:
     """Whether the result follows from the present markups by the batch's classifier."""
-    used = record.classifier, found.result["provenance"].get("classifier")
+    used = record.classifier, found.stored.classifier
     wanted = job.classifier_digest, job.classifier_training
     return used == wanted and not found.behind and _whole(job.folder)
 

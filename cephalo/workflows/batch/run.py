@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cephalo.classification.classifier import SHIPPED, load_classifier
 from cephalo.core.errors import CephaloError, Notice, listing
-from cephalo.detection.model import Model
 from cephalo.io.files import file_digest
+from cephalo.training.loading import load_model
 from cephalo.workflows.batch import executors, records, summary
 from cephalo.workflows.batch.job import Job, Options, is_finished, note_failure
 from cephalo.workflows.batch.rows import Row, read_row
@@ -70,7 +70,7 @@ def run_batch(
 def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
     """A job for each subject, whose folder is now its own."""
     training = load_classifier(options.classifier).training
-    digests = Model(options.model).sha256, file_digest(options.classifier or SHIPPED)
+    digests = load_model(options.model).sha256, file_digest(options.classifier or SHIPPED)
     jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]
     folders = records.read_roster(output).folders | {s.name: s.folder for s in subjects}
     settings = {job.subject.name: job.settings for job in jobs}

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cephalo import __version__
+from cephalo.checks import warnings_of
 from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.core.errors import Notice
+from cephalo.core.results import NOT_AVAILABLE, Measurement, amount
 from cephalo.core.shapes import present
 from cephalo.core.uncertainty import Z_95, draw_faces
-from cephalo.measurements import Measurement
-from cephalo.measurements.table import NOT_AVAILABLE, amount
+from cephalo.core.version import __version__
 from cephalo.reporting.summary import DISCLAIMER
 from cephalo.storage.result import rounded
 from cephalo.workflows.comparison.superimpose import WHEN, Superimposition
@@ -107,7 +107,7 @@ def _notices(both: Superimposition) -> Iterator[Notice]:
             "Neither case has a true scale, so lengths are withheld and the overlay takes their "
             "units for the same; analyse them with --spacing.",
         )
-    if len({"drr" in case.provenance for case in both.cases if case.picture}) == 2:
+    if len({case.projection is None for case in both.cases if case.picture}) == 2:
         yield Notice(
             "film-and-scan",
             "One case is a film, whose enlargement shows as change; trust the angles.",
@@ -126,6 +126,6 @@ def _notices(both: Superimposition) -> Iterator[Notice]:
             "correction shows as change.",
         )
     for when, case in zip(WHEN, both.cases, strict=True):
-        for notice in case.input_notices + case.assessment.notices:
+        for notice in warnings_of(case):
             if notice.code != "class-borderline":
                 yield Notice(notice.code, f"In the {when} case: {notice.message}")

@@ -37,8 +37,9 @@ def retrace(
     first, whole = cases[0], replace(view, part="whole") if view.part in ("slab", "mip") else view
     # Tracing the earlier scan again with the same model and view would give what it has, unless
     # Cephalo 0.1 rendered it, which recorded no pose and took other grey levels.
-    alike = whole == view and "pose" in first.provenance["drr"]
-    if not alike or first.provenance["model"]["sha256"] != model.sha256:
+    assert first.projection is not None and first.detection is not None
+    alike = whole == view and first.projection.pose is not None
+    if not alike or first.detection.model_sha256 != model.sha256:
         first = _traced(first, scans[0], np.eye(4), first, whole, model)
     second = _traced(cases[1], scans[1], fit.motion, first, whole, model)
     followed = [symbol for symbol in fit.shifts if not second.landmarks.edited[INDEX[symbol]]]
@@ -52,7 +53,7 @@ def _placed(tracing: Tracing, places: dict[str, Array]) -> Tracing:
     positions, sigma, edited = marks.positions.copy(), marks.sigma.copy(), marks.edited.copy()
     for row, place in zip(rows(tuple(places)), places.values(), strict=True):
         positions[row], sigma[row], edited[row] = place, _FOLLOWED_SIGMA_MM, False
-    marks = replace(marks, positions=positions, sigma=sigma, edited=edited)
+    marks = marks.with_lateral(positions=positions, sigma=sigma, edited=edited)
     return replace(tracing, landmarks=marks)
 
 
@@ -66,5 +67,4 @@ def _traced(
     shown = replace(shown, picture=replace(shown.picture, midplane=like.picture.midplane))
     found = pipeline.trace_projection(shown, moved, model)[0]
     found = with_corrections(found, carry(case, shown, motion))
-    by_code = {notice.code: notice for notice in found.input_notices + case.input_notices}
-    return replace(found, input_notices=tuple(by_code.values()))
+    return replace(found, file_notes=case.file_notes, later_refusal=case.later_refusal)

@@ -8,11 +8,10 @@ import numpy as np
 
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
+from cephalo.core.head import Head, Pose
 from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.io.scans import read_image
-from cephalo.pose.head import Head, Pose
-from cephalo.pose.levels import Levels
 from cephalo.pose.padding import without_padding
 from cephalo.storage import whereabouts
 
@@ -29,11 +28,12 @@ class Visit:
 
     @property
     def from_scan(self) -> bool:
-        return self.tracing.picture is not None and "drr" in self.tracing.provenance
+        return self.tracing.picture is not None and self.tracing.projection is not None
 
     @property
     def view(self) -> View:
-        return View.recorded(self.tracing.provenance["drr"])
+        assert self.tracing.projection is not None
+        return self.tracing.projection.view
 
 
 def scan_of(visit: Visit, when: str) -> Volume | None:
@@ -62,14 +62,14 @@ def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
 
 
 def gives_radiograph(volume: Volume, visit: Visit) -> bool:
-    from cephalo.drr.presets import render
+    from cephalo.pipeline.projection import render
 
-    if (picture := visit.tracing.picture) is None or not visit.from_scan:
+    picture, record = visit.tracing.picture, visit.tracing.projection
+    if picture is None or record is None:
         return False
-    head, settings = None, visit.tracing.provenance["drr"]
-    if "levels" in settings:  # As they were estimated then.
-        levels, shown = Levels(**settings["levels"]), volume
-        if "pose" in settings:  # Cephalo 0.1 recorded none, and projected the padding.
+    head, shown = None, volume
+    if (levels := record.levels) is not None:  # The grey levels as they were estimated then.
+        if record.pose is not None:  # Cephalo 0.1 recorded none, and projected the padding.
             shown = without_padding(volume, levels.air, levels.soft)
         head = Head(shown, levels, Pose.of(picture.geometry))
     again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels

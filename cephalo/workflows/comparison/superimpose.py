@@ -13,7 +13,8 @@ from cephalo.core.anatomy import INDEX, rows
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.shapes import Array, as_complex, as_points, present
-from cephalo.detection.model import load_model
+from cephalo.storage.provenance import to_provenance
+from cephalo.training.loading import load_model
 from cephalo.workflows.comparison.registration import LEAST_CORRELATION, register
 from cephalo.workflows.comparison.retrace import base_of, retrace
 from cephalo.workflows.comparison.scans import Visit, scan_of
@@ -87,7 +88,7 @@ def superimpose(visits: Sequence[Visit], sella_nasion: bool, model: Path | None)
         "correlation": round(fit.correlation, 4),
         "later_to_earlier": fit.motion.round(6).tolist(),
         "followed": followed,
-        "model": after.provenance["model"],
+        "model": to_provenance(after)["model"],
     }
     return Superimposition([*map(_measured, (before, after), WHEN)], record)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cephalo import __version__
 from cephalo.core.errors import Notice
 from cephalo.core.shapes import Array
+from cephalo.core.version import __version__
 from cephalo.workflows.study import model, statistics
 from cephalo.workflows.study.cohort import Cohort, require_classes
 from cephalo.workflows.study.screening import Screen, screen

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from cephalo.checks.of_face import impossible_shape
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import to_sagittal
 from cephalo.core.anatomy import COMMON, INDEX, rows
 from cephalo.core.errors import CephaloError, Notice, listing
 from cephalo.core.shapes import Array, present
-from cephalo.pipeline.assess import assess
+from cephalo.pipeline.assess import case_from_face
 from cephalo.storage.as_input import read_subject
 
 
@@ -28,7 +29,8 @@ class Face:
 
 def read_face(paths: Sequence[Path], shipped: Classifier) -> Face:
     """``shipped`` only says which side a face is seen from, and whether it is one."""
-    given = read_subject(paths)
+    tracing = read_subject(paths)
+    given = tracing.landmarks
     common = given.positions[rows(COMMON)]
     if len(np.unique(common[present(common)], axis=0)) < 3:
         unknown = f" (unknown labels: {listing(given.unknown_labels)})" * bool(given.unknown_labels)
@@ -36,13 +38,13 @@ def read_face(paths: Sequence[Path], shipped: Classifier) -> Face:
             "too-few-landmarks",
             f"Fewer than three of {', '.join(COMMON)} are placed apart{unknown}; add the others.",
         )
-    points = to_sagittal(given.positions, given.pair_spans, shipped.reference)
+    points = to_sagittal(given.positions, tracing.pair_spans, shipped.reference)
     for one, other in (("S", "N"), ("PNS", "ANS")):
         if np.linalg.norm(points[INDEX[one]] - points[INDEX[other]]) < 1e-9:
             raise CephaloError("bad-landmarks", f"{one} and {other} are one point; place both.")
-    found = assess(points, False, shipped)
-    impossible = any(notice.code == "impossible-shape" for notice in found.notices)
-    incomplete = found.classification is None and not impossible
+    case = case_from_face(points, False, shipped)
+    impossible = bool(impossible_shape(case))
+    incomplete = case.assessment.classification is None and not impossible
     return Face(points, given.in_patient_space, given.unknown_labels, impossible, incomplete)
 
 

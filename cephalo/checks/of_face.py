@@ -1,0 +1,221 @@
+"""Warnings that follow from a face's landmarks, and so go when those are corrected."""
+
+import numpy as np
+
+from cephalo.checks.of_input import asymmetry
+from cephalo.checks.table import About, warning
+from cephalo.classification.normalise import align
+from cephalo.classification.rule import CLASSES
+from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, SYMBOLS, rows
+from cephalo.core.case import Case
+from cephalo.core.landmarks import across_pairs
+from cephalo.core.records import DetectionNotes
+from cephalo.core.shapes import as_complex, present
+
+
+@warning("other-classifier", About.FACE)
+def other_classifier(case: Case) -> str | None:
+    if case.lost_classifier is None:
+        return None
+    return f"This case was classified with {case.lost_classifier}; choose that classifier again."
+
+
+SMALLEST_RADIUS_MM, LARGEST_RADIUS_MM = 33.0, 66.0
+"""These are a small child, and a large man on an enlarged film. The average face has 48."""
+
+
+def is_life_size(face_radius_mm: float) -> bool:
+    return SMALLEST_RADIUS_MM <= face_radius_mm <= LARGEST_RADIUS_MM
+
+
+@warning("implausible-size", About.FACE)
+def implausible_size(case: Case) -> str | None:
+    radius = case.assessment.face_radius
+    if not case.landmarks.in_mm or is_life_size(radius):
+        return None
+    return (
+        f"The face is {radius / FACE_RADIUS_MM:.2g} times the usual size, so lengths are "
+        "withheld; check the pixel size or the unit."
+    )
+
+
+_USE_A_LARGER_FIELD = (
+    "so the class is withheld; use an image that reaches from the brow to under the chin."
+)
+
+
+def _cut_off(case: Case) -> set[str]:
+    """List the landmarks outside the field that nobody has placed since."""
+    return {symbol for symbol in case.outside_field if not present(case.sagittal[INDEX[symbol]])}
+
+
+@warning("jaws-only", About.FACE, withholds_class=True)
+def jaws_only(case: Case) -> str | None:
+    if not {"S", "N"} <= _cut_off(case):
+        return None
+    return f"The field holds the jaws but no cranial base, {_USE_A_LARGER_FIELD}"
+
+
+@warning("sella-outside-field", About.FACE, withholds_class=True)
+def sella_outside_field(case: Case) -> str | None:
+    if "S" not in _cut_off(case) or jaws_only(case):
+        return None
+    return f"Sella is outside the field, {_USE_A_LARGER_FIELD}"
+
+
+@warning("chin-outside-field", About.FACE, withholds_class=True)
+def chin_outside_field(case: Case) -> str | None:
+    if not {"Me", "Pog"} & _cut_off(case):
+        return None
+    return f"The chin is outside the field, {_USE_A_LARGER_FIELD}"
+
+
+@warning("nose-cut-off", About.FACE)
+def nose_cut_off(case: Case) -> str | None:
+    if "Pn" not in _cut_off(case):
+        return None
+    return (
+        "The tip of the nose is outside the field; check that ANS, A and the lips are not cut too."
+    )
+
+
+ESSENTIAL = {"S", "N", "A", "B", "Me"}
+MOST_COMMON_MISSING = 3
+
+
+def _missing(case: Case, among: tuple[str, ...]) -> list[str]:
+    placed = present(case.sagittal)
+    return [symbol for symbol in among if not placed[INDEX[symbol]]]
+
+
+def _is_too_incomplete(case: Case) -> bool:
+    needed = _missing(case, COMMON)
+    too_many = len(needed) > MOST_COMMON_MISSING
+    return too_many or bool(ESSENTIAL.intersection(needed) or chin_outside_field(case))
+
+
+@warning("missing-landmarks", About.FACE, withholds_class=True)
+def missing_for_the_class(case: Case) -> str | None:
+    if not _is_too_incomplete(case):
+        return None
+    absent = _missing(case, SYMBOLS)
+    needed = ", ".join(symbol for symbol in absent if symbol in COMMON)
+    return (
+        f"Missing: {', '.join(absent)}; the class is withheld for want of {needed}, so place what "
+        "the image shows."
+    )
+
+
+@warning("missing-landmarks", About.FACE)
+def missing_others(case: Case) -> str | None:
+    absent = _missing(case, SYMBOLS)
+    if not absent or _is_too_incomplete(case):
+        return None
+    if needed := ", ".join(symbol for symbol in absent if symbol in COMMON):
+        effect = f"the class assumes an average {needed}, so place what the image shows"
+    else:
+        effect = "place them for the measurements that need them"
+    return f"Missing: {', '.join(absent)}; {effect}."
+
+
+UNUSUAL_DISTANCE, IMPOSSIBLE_DISTANCE = 0.2, 0.4
+"""How far a common landmark may be from the reference shape, in sella-nasion lengths."""
+
+
+def _furthest_from_reference(case: Case) -> tuple[str, float]:
+    """Name the common landmark that fits the reference shape worst, with its distance."""
+    points, reference = case.sagittal, case.assessment.reference
+    sella, nasion = reference[rows(("S", "N"))]
+    with np.errstate(invalid="ignore"):  # Points that all coincide cannot be aligned.
+        distances = np.linalg.norm(align(points, reference) - reference, axis=1)
+    distances = np.where(present(points), np.nan_to_num(distances, nan=np.inf), 0)[rows(COMMON)]
+    return COMMON[int(distances.argmax())], distances.max() / np.linalg.norm(nasion - sella)
+
+
+@warning("impossible-shape", About.FACE, withholds_class=True)
+def impossible_shape(case: Case) -> str | None:
+    if _is_too_incomplete(case):
+        return None
+    symbol, distance = _furthest_from_reference(case)
+    if distance <= IMPOSSIBLE_DISTANCE:
+        return None
+    return f"The landmarks form no possible face, so the class is withheld; check {symbol}."
+
+
+@warning("unusual-shape", About.FACE)
+def unusual_shape(case: Case) -> str | None:
+    if case.assessment.classification is None:
+        return None
+    symbol, distance = _furthest_from_reference(case)
+    if distance <= UNUSUAL_DISTANCE:
+        return None
+    return f"The face has an unusual shape; check {symbol}."
+
+
+WIDEST_BITE = 0.07
+"""How far the teeth may be apart, across the palate's line, in sella-nasion lengths."""
+
+
+@warning("mouth-open", About.FACE)
+def mouth_open(case: Case) -> str | None:
+    at = dict(zip(SYMBOLS, as_complex(case.sagittal).tolist(), strict=True))
+    palate = at["ANS"] - at["PNS"]
+    gaps = [at[upper] - at[lower] for upper, lower in (("UIT", "LIT"), ("UMT", "LMT"))]
+    limit = WIDEST_BITE * abs(at["N"] - at["S"]) * abs(palate)
+    if _is_too_incomplete(case) or not any((g * palate.conjugate()).imag > limit for g in gaps):
+        return None
+    return (
+        "The upper and lower teeth are apart; if the mouth is open, SNB, ANB and the class "
+        "lean towards Class II, so use an image taken in occlusion."
+    )
+
+
+MOST_SIGMA_MM = dict.fromkeys(COMMON, 4.0) | dict.fromkeys(("S", "N", "A", "B"), 2.0)
+"""The model's doubt of each point that is still accepted, on a face of average size."""
+
+
+@warning("doubtful-landmark", About.FACE)
+def doubtful_landmark(case: Case) -> str | None:
+    if case.assessment.classification is None:
+        return None
+    sigma = np.where(case.landmarks.edited, np.nan, case.landmarks.sigma)
+    sigma_mm = sigma * FACE_RADIUS_MM / case.assessment.face_radius
+    unsure = [symbol for symbol, most in MOST_SIGMA_MM.items() if sigma_mm[INDEX[symbol]] > most]
+    if not unsure:
+        return None
+    return (
+        f"The model is unsure of {', '.join(unsure)}, on which the class rests; "
+        "check the place on the image, and correct it."
+    )
+
+
+LEAST_SURVIVAL = 0.75
+"""The share of trials within the landmarks' errors in which a class must hold."""
+
+
+@warning("class-borderline", About.FACE)
+def class_borderline(case: Case) -> str | None:
+    if (found := case.assessment.classification) is None:
+        return None
+    by_rule = case.assessment.learnt_rule and tuple(found.probabilities) == CLASSES
+    survival = found.survival
+    if by_rule and found.rule_survival is not None:
+        survival = min(survival, found.rule_survival)
+    if by_rule and found.label != found.rule_label:
+        cause = f"it is {found.label} by the classifier, and {found.rule_label} by the angles' rule"
+    elif survival < LEAST_SURVIVAL:
+        cause = f"landmark error changes it in {1 - survival:.0%} of trials"
+    else:
+        return None
+    return f"The class is near a boundary: {cause}; check S, N, A and B, and judge by the angles."
+
+
+@warning("asymmetric", About.FACE)
+def asymmetric_points(case: Case) -> str | None:
+    """Judge 3D landmarks, whose pairs tell the midsagittal plane."""
+    positions = case.landmarks.positions
+    across = across_pairs(positions, case.pair_spans)
+    if across is None or not case.assessment.to_scale:
+        return None
+    sella, nasion, menton = positions[rows(("S", "N", "Me"))] @ across
+    return asymmetry(DetectionNotes(chin_aside_mm=abs(menton - (sella + nasion) / 2)))

@@ -1,0 +1,162 @@
+"""Warnings about the input: the file, the scan, and the way in which it was projected."""
+
+from cephalo.checks.table import About, warning
+from cephalo.core.anatomy import TEETH, rows
+from cephalo.core.case import Tracing
+from cephalo.core.records import DetectionNotes, ProjectionNotes
+from cephalo.core.shapes import present
+
+
+def _projected(tracing: Tracing) -> ProjectionNotes:
+    return tracing.projection.notes if tracing.projection else ProjectionNotes()
+
+
+def _detected(tracing: Tracing) -> DetectionNotes:
+    return tracing.detection.notes if tracing.detection else DetectionNotes()
+
+
+@warning("later-refusal", About.INPUT)
+def later_refusal(tracing: Tracing) -> str | None:
+    if not tracing.later_refusal:
+        return None
+    return (
+        "A later run into this case's folder was refused, and this is the earlier result; check "
+        "that it is the one that you mean."
+    )
+
+
+@warning("no-orientation", About.INPUT)
+def no_orientation(tracing: Tracing) -> str | None:
+    if not tracing.file_notes.orientation_assumed:
+        return None
+    return (
+        "The scan does not say how the patient lies in it, so that was assumed; check the "
+        "overlay, or export it again with its geometry."
+    )
+
+
+LEAST_SHARE_OF_ACQUISITION = 0.6
+"""A thicker reconstruction has at most half of its acquisition's images, and is whole."""
+
+
+@warning("short-series", About.INPUT)
+def short_series(tracing: Tracing) -> str | None:
+    found, acquired = tracing.file_notes.slices_found, tracing.file_notes.slices_acquired
+    if not LEAST_SHARE_OF_ACQUISITION * acquired < found < acquired:
+        return None
+    return (
+        f"The series has {found} of the {acquired} images that were acquired, so its ends "
+        "may be missing; check that it is the whole export."
+    )
+
+
+@warning("not-hounsfield", About.INPUT)
+def not_hounsfield(tracing: Tracing) -> str | None:
+    air, water = _projected(tracing).taken_as_air, _projected(tracing).taken_as_water
+    if air is None:
+        return None
+    return (
+        f"The scan is not in Hounsfield units, so {air:.4g} was taken as -1000 "
+        f"and {water:.4g} as 0 for the paper's threshold; check the radiograph."
+    )
+
+
+@warning("not-levelled", About.INPUT)
+def not_levelled(tracing: Tracing) -> str | None:
+    if not _projected(tracing).pitch_unknown:
+        return None
+    return (
+        "No face was found to level the head by, so its pitch is as scanned; if the radiograph is "
+        "not upright, set the pitch."
+    )
+
+
+MOST_DEGREES_OBLIQUE = 10
+
+
+@warning("oblique-view", About.INPUT)
+def oblique_view(tracing: Tracing) -> str | None:
+    if _projected(tracing).degrees_oblique <= MOST_DEGREES_OBLIQUE:
+        return None
+    return (
+        f"The view is over {MOST_DEGREES_OBLIQUE} degrees from the head's plane of symmetry, which "
+        "distorts the measurements; use the automatic pose, unless that is wrong."
+    )
+
+
+LONGEST_VOXEL_MM = 2.05
+
+
+@warning("coarse-scan", About.INPUT)
+def coarse_scan(tracing: Tracing) -> str | None:
+    length = _projected(tracing).longest_voxel_mm
+    if length <= LONGEST_VOXEL_MM:
+        return None
+    return (
+        f"The scan's voxels are {length:.1f} mm long, which blurs sella and the teeth; export its "
+        "thin slices, or check every landmark."
+    )
+
+
+@warning("teeth-absent", About.INPUT)
+def teeth_absent(tracing: Tracing) -> str | None:
+    found_by_a_person = present(tracing.landmarks.positions[rows(TEETH)]).all()
+    if not _detected(tracing).teeth_absent or found_by_a_person:
+        return None
+    return (
+        "The scan shows no teeth where some belong, so their landmarks are missing; check A and "
+        "B, which recede without teeth."
+    )
+
+
+MOST_CHIN_ASIDE_MM = 4.5
+MOST_JAW_ANGLES_APART_MM = 9.0
+MOST_JAW_ANGLES_UNMATCHED = 0.7
+
+
+@warning("asymmetric", About.INPUT)
+def asymmetric_scan(tracing: Tracing) -> str | None:
+    return asymmetry(_detected(tracing))
+
+
+def asymmetry(seen: DetectionNotes) -> str | None:
+    """Word the warning of asymmetry, for a scan and for 3D landmarks alike."""
+    if seen.chin_aside_mm > MOST_CHIN_ASIDE_MM:
+        finding = f"the chin is {seen.chin_aside_mm:.0f} mm beside the midline"
+    elif seen.jaw_angles_unmatched > MOST_JAW_ANGLES_UNMATCHED:
+        finding = "the two angles of the jaw differ in form"
+    elif (apart := seen.jaw_angles_apart_mm) > MOST_JAW_ANGLES_APART_MM:
+        finding = f"the two angles of the jaw are {apart:.0f} mm from mirroring each other"
+    else:
+        return None
+    return (
+        f"The face is markedly asymmetric ({finding}), which a side view hides; "
+        "check the midsagittal plane, and judge each side in 3D."
+    )
+
+
+@warning("faces-backwards", About.INPUT)
+def faces_backwards(tracing: Tracing) -> str | None:
+    if not _detected(tracing).faces_backwards:
+        return None
+    return (
+        "The face points to the back of the scan's own patient space, so its orientation is "
+        "mislabelled; angles hold, but check the export."
+    )
+
+
+@warning("scan-changed", About.INPUT)
+def scan_changed(tracing: Tracing) -> str | None:
+    if not tracing.scan_changed:
+        return None
+    return (
+        "The scan was cropped or resampled after these points were placed, so they may not have "
+        "followed it; detect again, without keeping corrections that are off their anatomy."
+    )
+
+
+@warning("unknown-labels", About.INPUT)
+def unknown_labels(tracing: Tracing) -> str | None:
+    if not (labels := tracing.file_notes.unknown_labels):
+        return None
+    return f"These labels were not used: {', '.join(labels)}; rename any that is one of the 29."

@@ -1,0 +1,166 @@
+"""A subject's landmarks: which ones there are, where they lie, and who put them there."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cephalo.core.anatomy import BILATERAL, NAMES, SYMBOLS
+from cephalo.core.geometry import unit
+from cephalo.core.shapes import Array, present, radius
+
+_SAME_PLACE = 1e-3
+"""A point that moved less than this was only rounded on its way through a file."""
+
+
+class Side(Enum):
+    """The side of the head that a landmark is on."""
+
+    MIDLINE = "midline"
+    LEFT = "left"
+    RIGHT = "right"
+    BOTH = "both"
+    """The one point that stands for a left and a right one in a side view."""
+
+
+class Space(Enum):
+    """What a position's three numbers mean. A flat image lies at l = 0, face to the front."""
+
+    PIXELS = "pixels"
+    """On a film with no pixel size."""
+    PLANE = "plane"
+    """In mm, on a film or from a 2D table."""
+    PATIENT = "patient"
+    """In the LPS mm of a scan."""
+
+
+class Key(NamedTuple):
+    """The name of one landmark. A point that Cephalo does not know has its label for a symbol."""
+
+    symbol: str
+    side: Side = Side.MIDLINE
+
+
+LATERAL = tuple(Key(s, Side.BOTH if s in BILATERAL else Side.MIDLINE) for s in SYMBOLS)
+"""The 29 landmarks of a side view, in the order of every array of 29 rows."""
+
+
+def _nowhere() -> Array:
+    return np.full(3, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Landmark:
+    """One point. Coordinates that are not known are NaN."""
+
+    position: Array = field(default_factory=_nowhere)
+    detected: Array = field(default_factory=_nowhere)
+    """Where the model placed it, before any correction."""
+    sigma: float = math.nan
+    """The model's standard deviation along each axis, in the position's unit."""
+    edited: bool = False
+    """Whether a person placed, moved or removed it in this case's markups."""
+
+    @property
+    def source(self) -> str:
+        """Who placed it: "automatic" for the model, "edited" for a person, or "missing"."""
+        if not present(self.position):
+            return "missing"
+        return "automatic" if present(self.detected) and not self.edited else "edited"
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Points by symbol and side, in one space.
+
+    The steps that work on a side view take its 29 points as arrays, such as ``positions``.
+    """
+
+    points: Mapping[Key, Landmark]
+    space: Space
+
+    @cached_property
+    def lateral(self) -> list[Landmark]:
+        """The 29 points of the side view, including the missing ones."""
+        return [self.points.get(key) or Landmark() for key in LATERAL]
+
+    @cached_property
+    def positions(self) -> Array:
+        return np.array([point.position for point in self.lateral])
+
+    @cached_property
+    def detected(self) -> Array:
+        return np.array([point.detected for point in self.lateral])
+
+    @cached_property
+    def sigma(self) -> Array:
+        return np.array([point.sigma for point in self.lateral])
+
+    @cached_property
+    def edited(self) -> Array:
+        return np.array([point.edited for point in self.lateral])
+
+    @property
+    def in_mm(self) -> bool:
+        return self.space is not Space.PIXELS
+
+    @property
+    def in_patient_space(self) -> bool:
+        return self.space is Space.PATIENT
+
+    @property
+    def unknown_labels(self) -> tuple[str, ...]:
+        """The labels of the points that are none of Cephalo's landmarks."""
+        return tuple(key.symbol for key in self.points if key.symbol not in NAMES)
+
+    @property
+    def pair_spans(self) -> Array:
+        """The left point minus the right one, for each landmark that is given on both sides."""
+        spans = []
+        for symbol in dict.fromkeys(key.symbol for key in self.points):
+            left, right = (self.points.get(Key(symbol, side)) for side in (Side.LEFT, Side.RIGHT))
+            if left and right:
+                spans.append(left.position - right.position)
+        return np.reshape(spans, (-1, 3))
+
+    def with_lateral(
+        self,
+        *,
+        positions: Array | None = None,
+        detected: Array | None = None,
+        sigma: Array | None = None,
+        edited: Array | None = None,
+    ) -> "Landmarks":
+        """A copy whose side view takes the given arrays of 29 rows, and keeps the others."""
+        lateral = map(
+            Landmark,
+            self.positions if positions is None else positions,
+            self.detected if detected is None else detected,
+            (self.sigma if sigma is None else sigma).tolist(),
+            (self.edited if edited is None else edited).tolist(),
+        )
+        return replace(self, points={**self.points, **dict(zip(LATERAL, lateral, strict=True))})
+
+    def differ_from(self, positions: Array) -> Array:
+        """Which of the 29 points lie elsewhere in ``positions``, or are missing on one side."""
+        same = np.isclose(positions, self.positions, rtol=0, atol=_SAME_PLACE, equal_nan=True)
+        return np.asarray(~same.all(axis=1))
+
+    def moved_to(self, positions: Array) -> "Landmarks":
+        """A copy at new positions, in which every point that moved counts as edited."""
+        edited = self.edited | self.differ_from(positions)
+        return self.with_lateral(positions=positions, edited=edited)
+
+
+def across_pairs(positions: Array, pair_spans: Array) -> Array | None:
+    """The mean direction from one side of the head to the other, or None without pairs."""
+    if not len(pair_spans):
+        return None
+    # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.
+    spans = pair_spans[np.linalg.norm(pair_spans, axis=1) > radius(positions) / 2]
+    # Turning all spans one way makes a swapped left and right harmless.
+    return unit((spans * np.sign(spans @ spans[0])[:, None]).sum(axis=0)) if len(spans) else None

@@ -1,0 +1,93 @@
+"""What each step of an analysis did, and what it observed on the way.
+
+The classes named ``...Notes`` hold plain facts, from which ``cephalo.checks`` derives warnings.
+A field that is added to one of them, with a default, is stored and read back with no other change.
+"""
+
+from dataclasses import dataclass, field
+
+from cephalo.core.geometry import Plane
+from cephalo.core.head import Levels
+from cephalo.core.view import View
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a case was made from."""
+
+    kind: str = "image"
+    """Either "image" or "landmarks"."""
+    files: tuple[str, ...] = ()
+    """The input's names. Their folders are left out, as those may name a patient."""
+    series: int | None = None
+    """The number of the DICOM series that was read."""
+    synthetic: bool = False
+    built_as: str | None = None
+    """The class that a synthetic head was built as."""
+
+
+@dataclass(frozen=True)
+class HeadAngles:
+    """The degrees that turn a scan's axes into the head's own, in the sense of ``View``."""
+
+    pitch: float
+    roll: float
+    yaw: float
+    levelled: bool
+    """Whether a face was found to take the pitch from."""
+
+
+@dataclass(frozen=True)
+class ProjectionNotes:
+    """What was observed while a scan was projected."""
+
+    longest_voxel_mm: float = 0.0
+    degrees_oblique: float = 0.0
+    """The angle between the beam and the normal of the head's plane of symmetry."""
+    pitch_unknown: bool = False
+    """The head was to be levelled, but no face was found to level it by."""
+    taken_as_air: float | None = None
+    taken_as_water: float | None = None
+    """These two are set where the paper's preset met a scan that is not in Hounsfield units."""
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectionRecord:
+    """How a radiograph was made from a scan."""
+
+    view: View
+    engine: str = "siddon"
+    levels: Levels | None = None
+    """The grey levels that the default preset used."""
+    threshold: float | None = None
+    """The lowest value that the paper's preset counted, on the scan's own scale."""
+    fitted_plane: Plane | None = None
+    """The head's plane of symmetry, which is the same in every view."""
+    pose: HeadAngles | None = None
+    """Release 0.1 recorded none."""
+    notes: ProjectionNotes = field(default_factory=ProjectionNotes)
+
+
+@dataclass(frozen=True)
+class DetectionNotes:
+    """What was observed when detected landmarks were held against their scan."""
+
+    faces_backwards: bool = False
+    teeth_absent: bool = False
+    chin_aside_mm: float = 0.0
+    """How far the chin is from the upper face's plane of symmetry."""
+    jaw_angles_apart_mm: float = 0.0
+    """How far one angle of the jaw is from the mirror image of the other."""
+    jaw_angles_unmatched: float = 0.0
+    """The share of their bone that no shift brings together."""
+
+
+@dataclass(frozen=True)
+class DetectionRecord:
+    """Which model placed the landmarks, and what it could not see."""
+
+    model_name: str
+    model_sha256: str
+    outside_field: tuple[str, ...] = ()
+    """The symbols of the landmarks that the image's field left out."""
+    notes: DetectionNotes = field(default_factory=DetectionNotes)

@@ -1,0 +1,75 @@
+"""What follows from a face's landmarks: its measurements and its class."""
+
+from dataclasses import dataclass
+
+from cephalo.core.shapes import Array
+from cephalo.core.uncertainty import Z_95
+
+NOT_AVAILABLE = "not available"
+_UNIT_SIGNS = {"deg": "°", "mm": " mm"}
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One angle, length or ratio."""
+
+    value: float | None
+    """None where a landmark is missing, two coincide, or a length has no scale."""
+    unit: str
+    sd: float | None = None
+    """The standard deviation that the landmarks' errors give it."""
+    note: str | None = None
+    """Why there is no value, or why to doubt it."""
+
+
+@dataclass(frozen=True)
+class Classification:
+    """A skeletal class, and what the customary measures say beside it."""
+
+    label: str
+    probabilities: dict[str, float]
+    label_source: str
+    rule_label: str | None
+    """The class by the rule on SNA, SNB and ANB."""
+    survival: float
+    """The share of the faces within the landmarks' errors that get this label too."""
+    rule_survival: float | None
+    indicators: dict[str, str | None]
+    """I, II or III by each of ANB, Wits and APDI."""
+    jaw: str | None
+    """The jaw that contributes more to Class II or III."""
+    disagreeing: list[str]
+    """Those of ``rule`` and the indicators that give another class."""
+    reasons: list[str]
+    """All of this in sentences. The last one says whether they agree."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A face's measurements and class, with what the checks need in order to judge them."""
+
+    measurements: dict[str, Measurement]
+    classification: Classification | None
+    """None where a warning withholds the class."""
+    to_scale: bool
+    """Whether the points' unit is a believable millimetre."""
+    sigma: Array
+    """The error of each point as it was measured: the model's, or the assumed one."""
+    face_radius: float
+    """The size of the face, in the points' unit."""
+    reference: Array
+    """The classifier's mean shape, 29 x 2."""
+    learnt_rule: bool
+    """Whether the classifier was fitted to the rule's labels, and not to a clinic's own."""
+
+
+def amount(value: float | None, unit: str, sign: str = "") -> str:
+    """Write a value with its unit, such as ``2.5 mm``. With ``sign="+"`` it is ``+2.5 mm``."""
+    if value is None:
+        return NOT_AVAILABLE
+    return f"{value:{sign}z.1f}{_UNIT_SIGNS.get(unit, unit)}"
+
+
+def margin(sd: float | None) -> str:
+    """Write half of a value's 95% interval, such as ``± 1.2``."""
+    return "" if sd is None else f"± {Z_95 * sd:.1f}"
