@@ -5,7 +5,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.checks import warnings_of
-from cephalo.classification.explain import reasons
 from cephalo.core.case import Case
 from CephClassifyLib import labels
 from CephClassifyLib.logic import CephClassifyLogic
@@ -65,7 +64,7 @@ class CephClassifyWidget(Panel):
         warnings = [n.message for n in warnings_of(case)]
         labels.show(ui.warningsLabel, "\n\n".join(warnings))
         ui.warningsLabel.visible = bool(warnings)
-        *lines, verdict = reasons(found, case.assessment.measurements) if found else [""]
+        *lines, verdict = found.reasons if found else [""]
         labels.show(ui.reasonsLabel, "\n".join(lines))
         labels.show(ui.verdictLabel, verdict)
         self.measurements.show(case)
