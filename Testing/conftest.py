@@ -19,10 +19,15 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def data():
-    """The real films and heads, which are not in the repository."""
-    folder = Path(os.environ.get("CEPHALO_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    """The real films and heads, which are not in the repository.
+
+    Their tests skip without them, but fail in a CI run that was meant to have them.
+    """
+    named, beside = os.environ.get("CEPHALO_DATA"), Path(__file__).parents[2] / "shared"
+    folder = Path(named) if named else beside / "data"
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
+        expected = os.environ.get("CI") and (named or beside.exists())
+        (pytest.fail if expected else pytest.skip)(f"{folder} is absent")
     return folder
 
 
