@@ -29,9 +29,11 @@ slicerMacroBuildScriptedModule(
     worker/batch.py
     worker/child.py
     worker/dependencies.py
+    worker/headless.py
     worker/jobs.py
     worker/process.py
     worker/tasks.py
+    worker/tethered.py
   RESOURCES
     Resources/UI/Cases.ui
     Resources/UI/Status.ui

@@ -1,4 +1,4 @@
-"""What the three modules tell Slicer about themselves."""
+"""This module introduces the three modules to Slicer, and keeps its start-up light."""
 
 import logging
 from importlib import import_module
@@ -12,6 +12,7 @@ from CephCommon.scene import records
 
 
 def describe(module: Any, title: str, help_text: str) -> None:
+    """Fill in what Slicer shows about a module: its title, category, help and credits."""
     notice = _("Research software, not a medical device. Check every landmark.")
     module.title = title
     module.categories = [translate("qSlicerAbstractCoreModule", "Cephalometry")]
@@ -26,12 +27,28 @@ def describe(module: Any, title: str, help_text: str) -> None:
 
 
 def part(module: str, name: str) -> Any:
-    """A module's widget, logic or test class. Loaded when asked for, so Slicer starts quickly."""
-    homes = {f"{module}Widget": "widget", f"{module}Logic": "logic", f"{module}Test": "selftest"}
-    if name not in homes:
+    """Give a module's widget, logic or test class, which loads late so that Slicer starts quickly.
+
+    At start-up Slicer already looks whether the widget exists. It is given a function that makes
+    one, so nothing loads until the panel is opened.
+    """
+    if name == f"{module}Logic":
+        return _load(f"{module}Lib.logic", name)
+    if name == f"{module}Test":
+        return _load(f"{module}Lib.selftest", name)
+    if name != f"{module}Widget":
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+    def make_widget(parent: Any = None) -> Any:
+        return _load(f"{module}Lib.widget", name)(parent)
+
+    make_widget.__name__ = name
+    return make_widget
+
+
+def _load(home: str, name: str) -> Any:
     try:
-        return getattr(import_module(f"{module}Lib.{homes[name]}"), name)
+        return getattr(import_module(home), name)
     except Exception:  # Slicer would say only that it found no such class.
         logging.exception("%s cannot be loaded", name)
         raise

@@ -2,6 +2,7 @@ slicerMacroBuildScriptedModule(
   NAME CephaloScripts
   SCRIPTS
     batch.py
+    command.py
     train.py
   WITH_SUBDIR
   )

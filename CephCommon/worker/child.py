@@ -1,11 +1,10 @@
-"""The worker process: ``python child.py FOLDER``. It never imports slicer or qt.
+"""This script is the worker process: ``python child.py FOLDER``. It never imports slicer or qt.
 
-It calls what is pickled in FOLDER/request, pickles the outcome to FOLDER/reply, and prints a line.
-It ends, in the middle of a call too, when FOLDER/wanted goes or nobody reads its output. What
-Slicer starts is only a launcher, which need pass on neither input nor a kill.
+It calls the function that is pickled in FOLDER/request, pickles the outcome to FOLDER/reply, and
+prints a line to wake Slicer. Slicer can kill only the launcher in front of this process, so it ends
+by itself, even in mid-call, when FOLDER/wanted is removed or nobody reads its output.
 """
 
-import itertools
 import os
 import pickle
 import shutil
@@ -18,10 +17,12 @@ from pathlib import Path
 
 REQUEST, REPLY, WANTED = "request", "reply", "wanted"
 _POLL_SECONDS = 0.05
+_HEARTBEAT_SECONDS = 1
 
 
 def serve(folder: Path) -> None:
-    threading.Thread(target=_watch, args=(folder,), daemon=True).start()
+    """Answer each request that appears in the folder, for as long as the worker is wanted."""
+    threading.Thread(target=_end_when_unwanted, args=(folder,), daemon=True).start()
     while True:
         if (folder / REQUEST).exists():
             _answer(folder)
@@ -31,24 +32,26 @@ def serve(folder: Path) -> None:
 
 
 def put(path: Path, content: object) -> None:
-    """The file appears whole."""
+    """Pickle a value to a file, which the other process never sees half written."""
     with path.with_suffix(".part").open("wb") as part:
         pickle.dump(content, part, pickle.HIGHEST_PROTOCOL)
     path.with_suffix(".part").replace(path)
 
 
-def _watch(folder: Path) -> None:
+def _end_when_unwanted(folder: Path) -> None:
+    next_heartbeat = 0.0
     with suppress(OSError):
-        for tick in itertools.count():
-            (folder / WANTED).stat()
-            if tick % 20 == 0:
-                os.write(1, b" ")  # Fails once Slicer is gone.
+        while (folder / WANTED).exists():
+            if time.monotonic() >= next_heartbeat:
+                os.write(1, b" ")  # This fails once Slicer is gone.
+                next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
             time.sleep(_POLL_SECONDS)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 
 def _answer(folder: Path) -> None:
+    """Run the waiting request, and reply with its result or with a ``CephaloError``."""
     from cephalo.core.errors import CephaloError, within_memory
 
     try:

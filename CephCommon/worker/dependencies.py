@@ -1,4 +1,4 @@
-"""The packages that Slicer does not bundle. Nothing imports them until it computes."""
+"""This module finds and installs the packages that Cephalo needs and Slicer does not bundle."""
 
 import importlib
 import importlib.metadata
@@ -26,28 +26,36 @@ REQUIREMENTS = {
     "openpyxl": "openpyxl>=3.1",
     "reportlab": "reportlab>=4.2",
 }
+"""What an analysis needs: each module's name, and what pip is asked for."""
+FOR_FITTING = {"sklearn": "scikit-learn>=1.5", "threadpoolctl": "threadpoolctl>=3.1"}
+"""What only the commands ``study`` and ``fit`` need besides."""
 
 
 def python() -> str:
+    """Find the program that runs Slicer's Python outside the application."""
     return shutil.which("PythonSlicer") or sys.executable
 
 
-def missing() -> list[str]:
+def missing(wanted: dict[str, str] = REQUIREMENTS) -> list[str]:
+    """Name the wanted packages that are not installed, without importing any of them."""
     importlib.invalidate_caches()
+    absent = [module for module in wanted if importlib.util.find_spec(module) is None]
     # numba's last build for Intel Macs predates numpy 2.4. The tracer does without it, slowly.
     intel_mac = (platform.system(), platform.machine()) == ("Darwin", "x86_64")
-    spared = ["numba"] if intel_mac and NumpyVersion(np.__version__) >= "2.4.0" else []
-    return [n for n in REQUIREMENTS if n not in spared and importlib.util.find_spec(n) is None]
+    if "numba" in absent and intel_mac and NumpyVersion(np.__version__) >= "2.4.0":
+        absent.remove("numba")
+    return [wanted[module].partition(">=")[0] for module in absent]
 
 
 def require() -> None:
+    """Refuse to go on if a package is missing."""
     if names := missing():
         message = _("Cephalo needs {names}; a module installs it on first use.")
         raise CephaloError("missing-packages", message.format(names=", ".join(names)))
 
 
 def ask_and_install() -> bool:
-    """Whether the user agreed."""
+    """Offer to install what is missing, and tell whether the user agreed."""
     question = _(
         "Cephalo needs these Python packages: {names}.\n\nDownload them (about 100 MB) and "
         "install them into Slicer? No package that Slicer has is changed, and no data is sent."
@@ -59,24 +67,35 @@ def ask_and_install() -> bool:
     return True
 
 
-def install(pip_install: Callable[[list[str]], object]) -> None:
+def install(
+    pip_install: Callable[[list[str]], object], wanted: dict[str, str] = REQUIREMENTS
+) -> None:
     """Add what is missing, with every package that is there held at its version."""
-    held = {d.metadata["Name"]: d.version for d in reversed([*importlib.metadata.distributions()])}
+    absent = missing(wanted)
+    requirements = [each for each in wanted.values() if each.partition(">=")[0] in absent]
     with tempfile.TemporaryDirectory() as scratch:
         constraints = Path(scratch, "constraints.txt")
-        constraints.write_text("".join(f"{n}=={v}\n" for n, v in held.items() if n and v), "utf-8")
-        wanted = [REQUIREMENTS[name] for name in missing()]
+        constraints.write_text("\n".join(_installed_versions()), "utf-8")
         try:
-            pip_install([*wanted, "--only-binary=:all:", "--constraint", str(constraints)])
+            pip_install([*requirements, "--only-binary=:all:", "--constraint", str(constraints)])
         except (subprocess.CalledProcessError, OSError, RuntimeError) as error:
-            raise _not_installed() from error
-    if missing():
-        raise _not_installed()
+            raise _not_installed(absent) from error
+    if still_absent := missing(wanted):
+        raise _not_installed(still_absent)
 
 
-def _not_installed() -> CephaloError:
+def _installed_versions() -> list[str]:
+    """List each package as ``name==version``. Of two copies, Python imports the first."""
+    versions: dict[str, str] = {}
+    for package in importlib.metadata.distributions():
+        if package.metadata["Name"] and package.version:
+            versions.setdefault(package.metadata["Name"], package.version)
+    return [f"{name}=={version}" for name, version in versions.items()]
+
+
+def _not_installed(names: list[str]) -> CephaloError:
     message = _(
         "{names} could not be installed; check the connection and that Slicer's folder is "
         "writable, and see pip's messages in the log."
     )
-    return CephaloError("install-failed", message.format(names=", ".join(missing())))
+    return CephaloError("install-failed", message.format(names=", ".join(names)))

@@ -1,6 +1,7 @@
-"""Work in steps: the scene is read and written here, and what is heavy goes to the worker.
+"""This module runs long work in steps, so that Slicer's window stays alive meanwhile.
 
-A task is a generator that yields a ``Job`` and is sent its outcome. One runs at a time.
+The steps are a generator that reads and writes the scene. For anything heavy it yields a ``Job``,
+which the worker process computes, and is then sent the outcome. One task runs at a time.
 """
 
 from collections.abc import Callable, Generator
@@ -19,28 +20,37 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Job:
+    """A job is one call for the worker process, with the words that the panel shows meanwhile."""
+
     label: str
     call: Callable[[], Any]
 
 
 Steps = Generator[Job, Any, T]
 listeners: list[Callable[[], None]] = []
-"""Called when a task starts a job, or ends."""
+"""These are called whenever a task starts a job, or ends."""
 current: "Task[Any] | None" = None
 
 
 class Task(Generic[T]):
-    """Starts at once. An input that is plainly wrong raises here, anything later in ``wait``."""
+    """A task takes steps to their end, starting at once.
+
+    An input that is plainly wrong raises here, and any later failure in ``wait``. ``jobs`` is how
+    many jobs the steps will yield, and ``started`` how many they have.
+    """
 
     def __init__(self, steps: Steps[T], jobs: int = 1) -> None:
         global current
         if current is not None:
             raise CephaloError("busy", _("Cephalo is still computing; wait for it, or cancel it."))
-        self.jobs, self.started, self.label = jobs, 0, ""
+        self.jobs = jobs
+        self.started = 0
+        self.label = ""
         self.done = False
         self.error: Exception | None = None
         self.on_done: Callable[[], None] = lambda: None
-        self._steps, current = steps, self
+        self._steps = steps
+        current = self
         self._advance(None)
         if self.error is not None:
             raise self.error
@@ -54,22 +64,28 @@ class Task(Generic[T]):
         return self._result
 
     def cancel(self) -> None:
+        """Stop the worker, and end the task with the error ``cancelled``."""
         if not self.done:
             worker().stop()
             self._advance(CephaloError("cancelled", _("Cancelled.")))
 
     def _advance(self, outcome: Any) -> None:
+        """Hand the last job's outcome to the steps, and submit the job that they yield next."""
         global current
         try:
-            failed = isinstance(outcome, CephaloError)
-            job = self._steps.throw(outcome) if failed else self._steps.send(outcome)
-            self.started, self.label = self.started + 1, job.label
+            if isinstance(outcome, CephaloError):
+                job = self._steps.throw(outcome)
+            else:
+                job = self._steps.send(outcome)
+            self.started += 1
+            self.label = job.label
             worker().submit(job.call, self._advance)
         except StopIteration as end:
             self._result: T = end.value
             self.done = True
         except Exception as error:
-            self.error, self.done = error, True
+            self.error = error
+            self.done = True
         if self.done and current is self:
             current = None
         for listener in list(listeners):
@@ -79,12 +95,14 @@ class Task(Generic[T]):
 
 
 def cancel() -> None:
+    """Cancel the task under way, if there is one."""
     if current is not None:
         current.cancel()
 
 
 @cache
 def worker() -> Worker:
+    """Give the one worker, which stops when Slicer quits and drops its task with the scene."""
     shared = Worker()
     slicer.app.connect("aboutToQuit()", shared.stop)
     slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.StartCloseEvent, lambda *event: cancel())

@@ -71,8 +71,9 @@ def test_the_index_entry_and_the_requirements_agree_with_their_sources():
     for key in ("ICONURL", "SCREENSHOTURLS"):
         assert (ROOT / settings[key].removeprefix(settings["HOMEPAGE"] + "/")).is_file()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert {*dependencies.REQUIREMENTS.values()} <= {*project["dependencies"]}
-    assert (ROOT / "Scripts" / "batch.py").read_bytes().isascii()
+    installed = dependencies.REQUIREMENTS | dependencies.FOR_FITTING
+    assert {*installed.values()} <= {*project["dependencies"]}
+    assert all((ROOT / "Scripts" / name).read_bytes().isascii() for name in listed("Scripts"))
 
 
 def test_each_module_has_help_an_icon_and_a_tooltip_on_every_control(app):

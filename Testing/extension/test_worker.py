@@ -120,7 +120,7 @@ def test_first_use_asks_then_installs_what_is_missing_and_holds_the_rest(
     monkeypatch.setattr(slicer.util, "pip_install", pip_install)
     app.answers += [False, True, True]
     user.click(landmarks.ui.detectButton)
-    assert "absent_package" in app.dialogs.pop() and not calls and tasks.current is None
+    assert "absent-package" in app.dialogs.pop() and not calls and tasks.current is None
     user.click(landmarks.ui.detectButton)
     assert "could not be installed" in app.dialogs.pop() and tasks.current is None
     user.click(landmarks.ui.detectButton)

@@ -65,6 +65,7 @@ class Application:
             parent.path = str(Path(folder, f"{name}.py"))
             setattr(slicer.modules, name.lower(), parent)
             self.modules[name] = getattr(importlib.import_module(name), name)(Strict(parent))
+            assert hasattr(sys.modules[name], f"{name}Widget")  # Slicer looks at start-up.
         self.app.startupCompleted.emit()
 
     def open_panel(self, name):

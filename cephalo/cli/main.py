@@ -9,10 +9,12 @@ from collections.abc import Sequence
 
 from cephalo.cli import analysis, cohort, companion, outputs
 from cephalo.core.errors import CephaloError, within_memory
+from cephalo.core.packages import advising_on_packages
 from cephalo.core.version import __version__
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """Build the parser of the whole command line, and give each command's own beside it."""
     parser = argparse.ArgumentParser(
         prog="cephalo",
         description="Cephalometric landmarks and a skeletal class from a head scan or a lateral "
@@ -24,6 +26,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     outputs.add_commands(commands.add_parser)
     cohort.add_commands(commands.add_parser)
     companion.add_commands(commands.add_parser)
+    return parser, commands.choices
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser, _ = build_parser()
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe cannot encode every file name.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -31,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
     try:
-        with within_memory():
+        with within_memory(), advising_on_packages():
             options.run(options)
     except CephaloError as error:
         print(f"cephalo: {error}", file=sys.stderr)

@@ -10,6 +10,7 @@ import numpy as np
 from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import Geometry
 from cephalo.core.images import Volume
+from cephalo.core.packages import missing_package
 from cephalo.core.shapes import Array
 from cephalo.drr.attenuation import Attenuation
 
@@ -70,10 +71,7 @@ def resampler_of(volume: Volume, geometry: Geometry, threshold: float) -> Any:
 
         tracer_class = itk.SiddonJacobsRayCastInterpolateImageFunction
     except (ImportError, AttributeError) as error:
-        raise CephaloError(
-            "missing-extra",
-            "--engine itk needs ITK; run: pip install itk-twoprojectionregistration",
-        ) from error
+        raise missing_package("itk", "itk") from error
     # ITK ignores origin and direction, and puts the first voxel's corner at zero. At gantry
     # angle 0 it looks along +y, with the image's x along +x and its y along +z.
     isocentre = (volume.to_index(geometry.centre) + 0.5) * volume.spacing

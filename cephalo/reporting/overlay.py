@@ -115,7 +115,8 @@ def write(
 
 @cache
 def _font(size: int) -> Any:
+    """Find a font. Pillow's other layout, Raqm, garbles text in a process that has loaded Qt."""
     for name in _FONTS:
         with suppress(OSError):
-            return ImageFont.truetype(name, size)
+            return ImageFont.truetype(name, size, layout_engine=ImageFont.Layout.BASIC)
     return ImageFont.load_default(size)

@@ -1,10 +1,9 @@
 """What code without torch needs to know of training: its files' names, and how to install it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from cephalo.core.errors import CephaloError
+from cephalo.core.packages import advising_on_packages
 
 BEST, LAST = "best.pt", "last.pt"
 
@@ -21,12 +20,6 @@ def best_of(run: Path) -> Path:
     return run / BEST if (run / BEST).exists() else run / LAST
 
 
-@contextmanager
-def training_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise CephaloError(
-            "missing-extra",
-            f'This command needs {error.name}; in Cephalo\'s folder run: pip install ".[train]"',
-        ) from error
+def training_extra() -> AbstractContextManager[None]:
+    """Guard an import of torch or its like, so that its absence is refused with the remedy."""
+    return advising_on_packages("train")

@@ -7,6 +7,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.packages import advising_on_packages
 from cephalo.core.threads import cores
 from cephalo.workflows.batch.job import Job
 from cephalo.workflows.batch.worker import CRASHED, Worker, run_alone
@@ -49,13 +50,8 @@ def locally(jobs: Sequence[Job], workers: int | None) -> Outcomes:
 
 
 def on_cluster(jobs: Sequence[Job], address: str) -> Outcomes:
-    try:
+    with advising_on_packages("dask"):
         import distributed
-    except ModuleNotFoundError as error:
-        raise CephaloError(
-            "missing-extra",
-            '--scheduler needs Dask; in Cephalo\'s folder run: pip install ".[dask]"',
-        ) from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)

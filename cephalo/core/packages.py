@@ -1,0 +1,45 @@
+"""This module tells a user how to add a package that their Python lacks."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cephalo.core.errors import CephaloError
+
+_NAMES_AT_PYPI = {
+    "arabic_reshaper": "arabic-reshaper",
+    "fontTools": "fonttools",
+    "itk": "itk-twoprojectionregistration",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+}
+
+
+def missing_package(module: str, extra: str | None = None) -> CephaloError:
+    """Word the refusal for a module that cannot be imported, with the command that installs it.
+
+    Slicer has a Python of its own, which a plain ``pip`` does not reach.
+    """
+    top_module = module.partition(".")[0]
+    package = _NAMES_AT_PYPI.get(top_module, top_module)
+    if slicer_python := shutil.which("PythonSlicer", path=Path(sys.executable).parent):
+        remedy = f'run: "{slicer_python}" -m pip install {package}'
+    elif extra:
+        remedy = f'in Cephalo\'s folder run: pip install ".[{extra}]"'
+    else:
+        remedy = f"run: pip install {package}"
+    code = "missing-extra" if extra else "missing-packages"
+    return CephaloError(code, f"This command needs {package}; {remedy}")
+
+
+@contextmanager
+def advising_on_packages(extra: str | None = None) -> Iterator[None]:
+    """Turn a failed import into a refusal. ``extra`` names the extra that would supply it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name is None or error.name.partition(".")[0] == "cephalo":
+            raise
+        raise missing_package(error.name, extra) from error
