@@ -38,13 +38,11 @@ def check_that_scikit_learn_is_asked_for(command, environment, folder):
     assert status == 1 and "scikit-learn" in output and "add --install" in output
 
 
-def check_study_and_fit(command, environment, folder, *flags):
-    manifest, script = write_cohort(folder, ["I", "II"] * 5), SCRIPTS / "command.py"
-    status, output = run(command(script, "study", manifest, "-o", folder, *flags), environment)
+def check_fit(command, environment, folder, *flags):
+    arguments = "fit", write_cohort(folder, ["I", "II"] * 5), "-o", folder / "own.json", *flags
+    status, output = run(command(SCRIPTS / "command.py", *arguments), environment)
     assert status == 0 and "\0" not in output, output
-    assert json.loads((folder / "study.json").read_text())["classes"].keys() == {"I", "II"}
-    status, output = run(command(script, "fit", manifest, "-o", folder / "own.json"), environment)
-    assert status == 0 and (folder / "own.json").exists(), output
+    assert "5 of I, 5 of II" in json.loads((folder / "own.json").read_text())["label_source"]
 
 
 def check_that_stopping_ends_the_workers(command, environment, folder, film, choose):

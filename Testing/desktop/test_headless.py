@@ -32,7 +32,10 @@ def test_study_and_fit_run_once_installed(no_screen, tmp_path):
     packages = str(tmp_path / "packages")
     os.mkdir(packages)
     elsewhere = {"PIP_TARGET": packages, "PYTHONPATH": packages}
-    checks.check_study_and_fit(command, no_screen | elsewhere, tmp_path, "--install")
+    checks.check_fit(command, no_screen | elsewhere, tmp_path, "--install")
+    study = command(checks.SCRIPTS / "command.py", "study", tmp_path / "m.csv", "-o", tmp_path)
+    assert checks.run(study, no_screen | elsewhere)[0] == 0
+    assert json.loads((tmp_path / "study.json").read_text())["classes"].keys() == {"I", "II"}
 
 
 def test_slicers_own_python_gives_the_pip_command_that_reaches_it(no_screen, tmp_path):
@@ -77,8 +80,8 @@ def test_the_overlay_that_slicer_saves_has_the_commands_text(app, film_case, tmp
     app.run(
         """
         from CephClassify import CephClassifyLogic
-        logic = CephClassifyLogic()
-        logic.saveCase(saved, logic.openCase(case))
+        from CephLandmarks import CephLandmarksLogic
+        CephClassifyLogic().saveCase(saved, CephLandmarksLogic().openCase(case))
         None
         """,
         case=str(case),

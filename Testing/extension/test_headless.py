@@ -17,8 +17,8 @@ def test_study_names_scikit_learn_and_the_flag_that_installs_it(tmp_path):
     checks.check_that_scikit_learn_is_asked_for(command, ENVIRONMENT, tmp_path)
 
 
-def test_study_and_fit_run(tmp_path):
-    checks.check_study_and_fit(command, ENVIRONMENT, tmp_path)
+def test_fit_runs(tmp_path):
+    checks.check_fit(command, ENVIRONMENT, tmp_path)
 
 
 def test_stopping_slicer_ends_the_workers(film, tmp_path):
