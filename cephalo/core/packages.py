@@ -1,10 +1,10 @@
 """This module tells a user how to add a package that their Python lacks."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from cephalo.core.errors import CephaloError
 
@@ -24,7 +24,7 @@ def missing_package(module: str, extra: str | None = None) -> CephaloError:
     """
     top_module = module.partition(".")[0]
     package = _NAMES_AT_PYPI.get(top_module, top_module)
-    if slicer_python := shutil.which("PythonSlicer", path=Path(sys.executable).parent):
+    if slicer_python := shutil.which("PythonSlicer", path=os.path.dirname(sys.executable)):
         remedy = f'run: "{slicer_python}" -m pip install {package}'
     elif extra:
         remedy = f'in Cephalo\'s folder run: pip install ".[{extra}]"'
