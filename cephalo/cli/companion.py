@@ -35,6 +35,11 @@ _RECIPE: dict[str, dict[str, Any]] = {
     "--backbone": {"choices": tuple(BACKBONES), "help": "DINOv2's ViT-S, or Google's ViT-B"},
     "--depth": {"type": count, "metavar": "N", "help": "how many of its 12 blocks to keep"},
     "--size": {"type": count, "metavar": "PIXELS", "help": "the input's side, a multiple of 16"},
+    "--small-share": {
+        "type": float,
+        "metavar": "SHARE",
+        "help": "the share of steps, at the start, that run on smaller images for speed",
+    },
     "--no-pretrained": {
         "dest": "pretrained",
         "action": "store_false",

@@ -5,6 +5,7 @@ A crop is a ``Similarity`` from the square -0.5..0.5 to image pixels (column, ro
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from cephalo.core.shapes import Array, Similarity
 
@@ -12,6 +13,17 @@ from cephalo.core.shapes import Array, Similarity
 def cell_centres(size: int) -> Array:
     """Crop coordinates of the centres of ``size`` cells along one side."""
     return (np.arange(size) + 0.5) / size - 0.5
+
+
+def cell_grid(size: int) -> Array:
+    """Gives the crop coordinates of every cell of a square, as complex numbers."""
+    return np.asarray(cell_centres(size)[None, :] + 1j * cell_centres(size)[:, None])
+
+
+def sample(patch: Array, places: Array) -> Array:
+    """Reads a crop's grey values at places given as complex crop coordinates."""
+    at = (places + 0.5 + 0.5j) * len(patch) - (0.5 + 0.5j)
+    return np.asarray(ndimage.map_coordinates(patch, [at.imag, at.real], order=1, mode="nearest"))
 
 
 def whole(pixels: Array) -> Similarity:

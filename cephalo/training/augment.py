@@ -1,16 +1,15 @@
 """Random views of a training film, many of them made to look like a projection of a CT."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from cephalo.core.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
+from cephalo.core.anatomy import FACE_RADIUS_MM, rows
 from cephalo.core.shapes import Array, Similarity, as_complex, as_points, fit_similarity
-from cephalo.detection.crops import cell_centres, cut, standardise
-
-_TEETH = rows(("LPM", "LIT", "LMT", "UPM", "UIT", "UMT"))
+from cephalo.detection.crops import cell_grid, cut, sample, standardise
+from cephalo.training.jaws import with_another_bite
+from cephalo.training.shading import bump, with_other_greys
+from cephalo.training.treatment import with_treatment
 
 
 def random_view(
@@ -38,11 +37,11 @@ def random_view(
     patch, points = cut(pixels, crop, size, fill).clip(0, 255) / 255, crop.inverse()(points)
 
     mm = 1 / (radii * FACE_RADIUS_MM)
-    if rng.random() < 0.7:
+    if rng.random() < 0.35:
+        patch, points = with_another_bite(patch, points, mm, rng)
+    elif rng.random() < 0.7:
         patch, points = _reshape(patch, points, mm, rng)
-    if rng.random() < 0.15:
-        patch = _alter_teeth(patch, points, mm, rng)
-    patch = _shade(patch, mm * size, rng)
+    patch = with_other_greys(with_treatment(patch, points, mm, rng), points, mm, rng)
     seen = np.abs(points).max(axis=1) < 0.5
     margins = {}
     if rng.random() < 0.3:
@@ -56,7 +55,7 @@ def random_view(
         # Black beyond a straight edge, like the limit of a scanned volume.
         reach = (as_complex(points) * side).real
         edge = reach.max() + margin * mm
-        patch = patch * ((edge - (_grid(size) * side).real) / (1.5 * mm) + 0.5).clip(0, 1)
+        patch = patch * ((edge - (cell_grid(size) * side).real) / (1.5 * mm) + 0.5).clip(0, 1)
         seen &= reach < edge
     return standardise(patch), np.where(seen[:, None], points, np.nan)
 
@@ -79,61 +78,20 @@ def decoy(patch: Array, points: Array, rng: Generator) -> tuple[Array, Array]:
     return standardise(patch), np.full_like(points, np.nan)
 
 
-def _grid(size: int) -> Array:
-    return np.asarray(cell_centres(size)[None, :] + 1j * cell_centres(size)[:, None])
-
-
-def _bump(centre: complex, width: float) -> Callable[[Array], Array]:
-    return lambda z: np.exp(-(np.abs(z - centre) ** 2) / (2 * width**2))
-
-
 def _reshape(patch: Array, points: Array, mm: float, rng: Generator) -> tuple[Array, Array]:
     """Another face: a stretch, a few smooth bulges, and a displaced lower jaw."""
     z = as_complex(points)
     stretch = complex(*rng.normal(0, 0.025, 2))
-    bulges = [
-        (_bump(centre, 22 * mm), complex(*rng.normal(0, 1.6 * mm, 2)))
-        for centre in rng.choice(z, 5)
-    ]
-    chin = z[rows(MANDIBLE[:4])].mean()
-    bulges.append((_bump(chin, 24 * mm), complex(*rng.normal(0, 3.5 * mm, 2))))
+    bulges = [(centre, 22, complex(*rng.normal(0, 1.6 * mm, 2))) for centre in rng.choice(z, 5)]
+    chin = z[rows(("B", "Pog", "Gn", "Me"))].mean()
+    bulges.append((chin, 24, complex(*rng.normal(0, 3.5 * mm, 2))))
 
-    def offset(at: Array) -> Array:
-        return np.asarray(stretch * np.conj(at) + sum(bump(at) * move for bump, move in bulges))
+    def offset(places: Array) -> Array:
+        moves = (bump(places, centre, width * mm) * move for centre, width, move in bulges)
+        return np.asarray(stretch * np.conj(places) + sum(moves))
 
     moved = z
     for _ in range(20):
         moved = z - offset(moved)
-    size = len(patch)
-    source = (_grid(size) + offset(_grid(size)) + 0.5 + 0.5j) * size - (0.5 + 0.5j)
-    patch = ndimage.map_coordinates(patch, [source.imag, source.real], order=1, mode="nearest")
-    return patch, as_points(moved)
-
-
-def _alter_teeth(patch: Array, points: Array, mm: float, rng: Generator) -> Array:
-    """Metal fillings, or teeth that are not there."""
-    grid, teeth = _grid(len(patch)), as_complex(points[_TEETH])
-    if rng.random() < 0.5:
-        for tooth in rng.choice(teeth, 5):
-            spot = _bump(tooth + complex(*rng.normal(0, 4 * mm, 2)), rng.uniform(1, 3) * mm)
-            patch = patch + (1.1 - patch) * np.minimum(1, 3 * spot(grid) ** 2)
-        return patch
-    cover = np.minimum(1, 1.5 * sum(_bump(tooth - 2 * mm, 6 * mm)(grid) for tooth in teeth))
-    gum = ndimage.gaussian_filter(patch, 8 * mm * len(patch)) * rng.uniform(0.6, 0.9)
-    return np.asarray(patch + cover * (gum - patch))
-
-
-def _shade(patch: Array, pixels_per_mm: float, rng: Generator) -> Array:
-    """Other devices' tone curves, sharpness and noise."""
-    patch = patch.clip(0) ** np.exp(rng.normal(0, 0.3))
-    if rng.random() < 0.6:
-        smooth = ndimage.gaussian_filter(patch, rng.uniform(2, 8) * pixels_per_mm, truncate=2.5)
-        patch = smooth + (patch - smooth) * np.exp(rng.uniform(-0.9, 0.5))
-    if rng.random() < 0.45:
-        patch = ndimage.gaussian_filter(patch, rng.uniform(0.2, 1.0) * pixels_per_mm)
-    if rng.random() < 0.5:
-        grid = _grid(len(patch))
-        patch = patch * np.exp((grid * complex(*rng.normal(0, 0.5, 2))).real)
-    if rng.random() < 0.4:
-        patch = patch + rng.normal(0, rng.uniform(0, 0.08) * patch.std(), patch.shape)
-    return patch
+    grid = cell_grid(len(patch))
+    return sample(patch, grid + offset(grid)), as_points(moved)

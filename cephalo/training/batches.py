@@ -2,6 +2,7 @@
 or one shared among processes, sees the same ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,7 +14,11 @@ from cephalo.detection.card import Card
 from cephalo.training.augment import decoy, random_view
 from cephalo.training.augment_paper import paper_view
 from cephalo.training.films import Film
+from cephalo.training.jaws import overjet
 from cephalo.training.recipe import Recipe
+
+_REVERSE_BITE_TURNS = 3
+"""Films with a reverse overjet are rare, so each is shown this often in an epoch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +36,19 @@ class Batches(Dataset[tuple[Tensor, ...]]):
         views = [self._view(step, draw) for draw in draws[self.rank :: self.processes]]
         return tuple(torch.tensor(np.array(part)).float() for part in zip(*views, strict=True))
 
+    @cached_property
+    def _epoch(self) -> list[Film]:
+        """Lists the films of one epoch."""
+        if self.recipe.paper:
+            return self.films
+        rare = [film for film in self.films if film.known.all() and overjet(film.points) < 0]
+        return self.films + rare * (_REVERSE_BITE_TURNS - 1)
+
     def _view(self, step: int, draw: int) -> tuple[Array, Array, Array]:
         recipe, (size, wide, late) = self.recipe, self.recipe.view(step)
-        epoch, place = divmod(draw, len(self.films))
-        order = np.random.default_rng([recipe.seed, 0, epoch]).permutation(len(self.films))
-        film, rng = self.films[order[place]], np.random.default_rng([recipe.seed, 1, draw])
+        epoch, place = divmod(draw, len(self._epoch))
+        order = np.random.default_rng([recipe.seed, 0, epoch]).permutation(len(self._epoch))
+        film, rng = self._epoch[order[place]], np.random.default_rng([recipe.seed, 1, draw])
         if recipe.paper:
             patch, points = paper_view(film.pixels, film.points, size, rng)
             return self.card.normalise(patch), points, film.known

@@ -12,7 +12,8 @@ from cephalo.io.image_files import to_picture
 from cephalo.training.examples import Example
 from cephalo.training.recipe import Recipe
 
-_DENSE = rows(("Po", "Ar", "Co", "UMT", "LMT", "UPM", "LPM"))
+_SKULL_BASE = rows(("Po", "Ar", "Co"))
+_CHEEK_TEETH = rows(("UMT", "LMT", "UPM", "LPM"))
 _THIN = rows(("Pn", "Sn", "Ls", "Li", "Pog'", "N'"))
 
 
@@ -43,6 +44,9 @@ def prepare(example: Example, pixels: Array, zoom: float) -> Film:
     if example.faces_left:
         small, points = small[:, ::-1], points * [-1, 1] + [size[0] - 1, 0]
     grey = ndimage.map_coordinates(small, points.T[::-1], order=0, mode="nearest")
-    if np.median(grey[_DENSE]) < np.median(grey[_THIN]):
+    known = present(example.points)
+    # Teeth without a landmark may not be there.
+    dense = _SKULL_BASE + [row for row in _CHEEK_TEETH if known[row]]
+    if np.median(grey[dense]) < np.median(grey[_THIN]):
         small = 255 - small
-    return Film(small, points, present(example.points))
+    return Film(small, points, known)

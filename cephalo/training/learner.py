@@ -18,6 +18,8 @@ _CPU_IMAGES = 4
 class Learner:
     def __init__(self, state: Checkpoint, hardware: Hardware) -> None:
         self._state, self._hardware = state, hardware
+        if not hardware.on_gpu and hardware.precision == torch.bfloat16:
+            state.network.use_plain_attention()
         self._network = hardware.shared(state.network.to(hardware.device))
         self.optimiser = objective.build_optimiser(state.network, state.recipe)
         narrow = hardware.precision == torch.float16

@@ -32,6 +32,11 @@ class Network(nn.Module):
             no_embed_class=True,
         )
 
+    def use_plain_attention(self) -> None:
+        """Turns off torch's fused attention, which on a CPU takes twice as long in bfloat16."""
+        for block in self.vit.blocks:
+            block.attn.fused_attn = False
+
     def features(self, images: Tensor) -> Tensor:
         """The patch tokens as a map, without the class token."""
         vit = self.vit

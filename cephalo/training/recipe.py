@@ -68,7 +68,8 @@ class Recipe:
         if self.paper:
             return self.size, False, True
         wide, late = step % 5 == 4, step >= self.small_share * self.steps
-        return self.size if late and not wide else self.search_size, wide, late
+        size = self.size if late and not wide else self.search_size
+        return size, wide, late or bool(self.start)
 
     def rate_factor(self, step: int) -> float:
         """A short warm-up, then level, then a linear decay over the second half."""

@@ -1,0 +1,96 @@
+"""Makes training cases of a head CT, rendered as worse scanners would have shown it.
+
+Any two renderings of one head should give one set of points. So the points that a model finds
+on the clean rendering serve as the labels of all the others, and nobody has to place any.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from cephalo.core.anatomy import rows
+from cephalo.core.case import Case, Picture
+from cephalo.core.images import Volume
+from cephalo.core.shapes import Array, present
+from cephalo.core.view import View
+from cephalo.drr.presets import render
+from cephalo.pose.head import Head, Pose
+from cephalo.pose.levels import Levels
+
+_DRY_SHARE = 0.25
+_UNTRUSTED = rows(("UPM", "UMT", "LPM", "LMT", "Li"))
+"""In an open mouth a model puts the cheek teeth in the gap, and the lower lip on any tube."""
+
+
+def worse_renderings(volume: Volume, clean: Case, count: int, rng: Generator) -> Iterator[Case]:
+    """Gives a scan's case, and then copies with the same points and other radiographs."""
+    assert clean.picture is not None
+    geometry, positions = clean.picture.geometry, clean.landmarks.positions
+    levels = Levels(**clean.provenance["drr"]["levels"])
+    # From here on air is 0 and soft tissue is 1.
+    density = ((volume.voxels - levels.air) / (levels.soft - levels.air)).clip(0).astype(np.float32)
+    bone = (levels.bone - levels.air) / (levels.soft - levels.air)
+    places = volume.to_patient(np.indices(volume.size).T).astype(np.float32)
+    points = positions[present(positions)]
+    mouth = np.nanmean(positions[rows(("A", "B", "PNS", "UMT", "LMT"))], axis=0)
+    labels = positions.copy()
+    labels[_UNTRUSTED] = np.nan
+    clean = replace(clean, landmarks=clean.landmarks.moved_to(labels))
+    yield clean
+    for _ in range(count - 1):
+        if rng.random() < _DRY_SHARE:
+            voxels = _dried(density, bone, rng)
+        else:
+            voxels = _cupped(density, places, points.mean(axis=0), rng)
+        if rng.random() < 0.4:
+            voxels = voxels + _streaks(places, mouth, rng)
+        voxels = ndimage.gaussian_filter(voxels, rng.uniform(0, 0.7) / volume.spacing[::-1])
+        voxels += rng.uniform(0, 0.15) * rng.standard_normal(voxels.shape, dtype=np.float32)
+        if rng.random() < 0.6:
+            voxels = voxels * _round_field(places, points, rng)
+        guessed = Levels(0, rng.uniform(0.92, 1.08), 1 + (bone - 1) * rng.uniform(0.65, 1.3))
+        scan = replace(volume, voxels=voxels.astype(np.float32))
+        drr = render(scan, View(), through=geometry, head=Head(scan, guessed, Pose.of(geometry)))
+        yield replace(clean, picture=Picture(drr.radiograph.pixels, geometry))
+
+
+def _dried(density: Array, bone: float, rng: Generator) -> Array:
+    """Takes the flesh away, and leaves the bone in air."""
+    least = 1 + (bone - 1) * rng.uniform(0.1, 0.25)
+    return np.asarray(density * ((density - least) / 0.1 + 0.5).clip(0, 1))
+
+
+def _cupped(density: Array, places: Array, face: Array, rng: Generator) -> Array:
+    """Lets grey, and the contrast of bone, fall toward the middle of the head."""
+    middle = face + np.array([0, 35, 15]) + rng.normal(0, 15, 3)
+    widths = rng.uniform([45, 45, 60], [80, 80, 200])
+    offsets = (places - middle.astype(np.float32)) / widths.astype(np.float32)
+    depth = np.exp(-0.5 * np.einsum("...i,...i", offsets, offsets))
+    softened = density - rng.uniform(0, 0.5) * depth * (density - 1).clip(0)
+    return np.asarray(softened * (1 + rng.uniform(-0.05, 0.22) * (0.5 - depth)))
+
+
+def _streaks(places: Array, mouth: Array, rng: Generator) -> Array:
+    """Draws fillings, and the light and dark rays that each sends through its own slices."""
+    added = np.zeros(places.shape[:-1], np.float32)
+    for _ in range(rng.integers(1, 5)):
+        filling = mouth + rng.normal(0, [20, 8, 3])
+        near = np.abs(places[..., 2] - filling[2]) < rng.uniform(1.5, 4)
+        across, back, _ = (places[near] - filling).T
+        distance, turn = np.hypot(across, back), np.arctan2(back, across)
+        rays = sum(np.cos(2 * n * turn + rng.uniform(0, 7)) for n in rng.integers(1, 14, 5))
+        added[near] += 6 * (distance < 3.5) + rays * rng.uniform(0.1, 0.4) / (1 + distance / 20)
+    return added
+
+
+def _round_field(places: Array, points: Array, rng: Generator) -> Array:
+    """Tells which voxels lie in an upright cylinder that just holds the points, as a CBCT's."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    middle = (low + high) / 2 + np.array([0, rng.uniform(0, 10), 0])
+    radius = high[1] - middle[1] + rng.uniform(22, 40)
+    across, back, up = np.moveaxis(places - middle.astype(np.float32), -1, 0)
+    height = (high[2] - low[2]) / 2 + rng.uniform(10, 40)
+    return np.asarray((np.hypot(across, back) < radius) & (np.abs(up) < height))
