@@ -7,11 +7,14 @@ import pytest
 from annotated import annotation_path, corrected_case, write_film
 from helpers import read_json, refusal
 
-from cephalo.core.anatomy import INDEX
+from cephalo.core.anatomy import INDEX, rows
+from cephalo.core.shapes import as_complex
 from cephalo.detection.card import as_template, average_points
-from cephalo.training import aariz, augment, augment_paper
+from cephalo.detection.crops import cell_grid, sample
+from cephalo.training import aariz, augment, augment_paper, jaws
 from cephalo.training.examples import Example, average_face
 from cephalo.training.films import prepare
+from cephalo.training.shading import bump
 from cephalo.training.sources import read_examples
 
 
@@ -89,8 +92,8 @@ def test_a_left_facing_inverted_film_is_set_right_for_training():
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_augmented_points_stay_on_their_anatomy(preset, seed, monkeypatch):
-    monkeypatch.setattr(augment, "_shade", lambda patch, *_: patch)
-    monkeypatch.setattr(augment, "_alter_teeth", lambda patch, *_: patch)
+    monkeypatch.setattr(augment, "with_other_greys", lambda patch, *_: patch)
+    monkeypatch.setattr(augment, "with_treatment", lambda patch, *_: patch)
     monkeypatch.setattr(augment, "cut", lambda *a, cut=augment.cut: cut(*a[:3], 0.0))
     monkeypatch.setattr(augment_paper, "_NOISE", 0)
     points, rng = average_points(), np.random.default_rng(seed)
@@ -103,6 +106,18 @@ def test_augmented_points_stay_on_their_anatomy(preset, seed, monkeypatch):
     weights = (patch - patch.max() / 5).clip(0)
     centre = (np.indices(patch.shape)[::-1] * weights).sum(axis=(1, 2)) / weights.sum()
     assert centre + 0.5 == pytest.approx((moved[0] + 0.5) * 256, abs=0.15)
+
+
+def test_another_bite_reaches_a_reverse_overjet_and_takes_each_jaws_bone_along():
+    points, mm = as_template(average_points()) / 3.4, 1 / (3.4 * 48)
+    marked, grid, overjets = rows(("A", "Pog")), cell_grid(160), []
+    spots = sum(bump(grid, place, 3 * mm) for place in as_complex(points[marked]))
+    for seed in range(40):
+        patch, moved = jaws.with_another_bite(spots, points, mm, np.random.default_rng(seed))
+        assert sample(patch, as_complex(moved[marked])).min() > 0.9
+        np.testing.assert_array_equal(moved[rows(("S", "N"))], points[rows(("S", "N"))])
+        overjets.append(jaws.overjet(moved) / mm)
+    assert min(overjets) < -9 and max(overjets) > 11
 
 
 def test_the_papers_augmentation_spans_its_ranges():

@@ -63,7 +63,7 @@ def find_hardware() -> Iterator[Hardware]:
         torch.cuda.set_device(device)
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         precision = torch.bfloat16 if native else torch.float16
-    elif torch.cpu.get_capabilities().get("avx512_bf16"):
+    elif torch.cpu._is_avx512_bf16_supported():  # torch 2.9 has no public way to ask.
         precision = torch.bfloat16
     if processes > 1:
         nccl = device.type == "cuda" and distributed.is_nccl_available()
