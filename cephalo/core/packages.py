@@ -10,7 +10,7 @@ from cephalo.core.errors import CephaloError
 
 _NAMES_AT_PYPI = {
     "arabic_reshaper": "arabic-reshaper",
-    "fontTools": "fonttools",
+    "bidi": "python-bidi",
     "itk": "itk-twoprojectionregistration",
     "PIL": "pillow",
     "sklearn": "scikit-learn",

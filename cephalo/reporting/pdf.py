@@ -35,7 +35,6 @@ def write_pdf(
     sex: str | None,
     stamp: str,
 ) -> None:
-    fonts.register()
     chief = overview(norms)
     first = [(chief.name, chief.source, rows_of(chief, norms, measured, sex))]
     groups = [(a.name, a.credit, rows_of(a, norms, measured, sex)) for a in norms.analyses]

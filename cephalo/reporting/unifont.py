@@ -1,58 +1,47 @@
-"""The shipped Unifont: bitmaps of every script, made into a font of the letters in use."""
+"""The font of last resort: the shipped GNU Unifont, which is coarse but has every script."""
 
 import io
 import lzma
-import re
 import unicodedata
 import zlib
 from functools import cache
-from typing import Any
 
+import numpy as np
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfbase.ttfonts import TTFont
 
 from cephalo.io.files import DATA
 
-_DOT = 64
+HEIGHT, BELOW_BASELINE = 16, 2
+"""The rows of dots in each letter, and how many of them hang under the line."""
 
 
 @cache
 def bitmaps() -> dict[int, str]:
-    """16 rows of 8 or 16 dots, in hexadecimal."""
+    """Give each letter's dots in hexadecimal, by its code point."""
     lines = lzma.decompress((DATA / "fonts" / "unifont.hex.xz").read_bytes()).decode().split()
     return {int(line[:4], 16): line[5:] for line in lines}
 
 
 @cache
-def font_of(letters: str) -> Any:
-    from fontTools.fontBuilder import FontBuilder
-    from fontTools.pens.ttGlyphPen import TTGlyphPen
+def font_with(word: str) -> str:
+    """Register a font that has the word's letters, and return its name."""
+    from pixel_font_builder import FontBuilder, Glyph
 
-    glyphs, metrics = {".notdef": TTGlyphPen(None).glyph()}, {".notdef": (8 * _DOT, 0)}
-    names = {ord(letter): f"uni{ord(letter):04X}" for letter in letters}
-    for code, name in names.items():
-        pen, width, lefts = TTGlyphPen(None), len(bitmaps()[code]) // 4, []
-        dots = f"{int(bitmaps()[code], 16):0{16 * width}b}"
-        # A combining mark goes over the letter before it.
-        back = width if unicodedata.category(chr(code)) == "Mn" else 0
-        for row in range(16):
-            for run in re.finditer("1+", dots[row * width : (row + 1) * width]):
-                left, right = ((end - back) * _DOT for end in run.span())
-                pen.moveTo((left, (13 - row) * _DOT))
-                for x, y in ((left, 14 - row), (right, 14 - row), (right, 13 - row)):
-                    pen.lineTo((x, y * _DOT))
-                pen.closePath()
-                lefts.append(left)
-        glyphs[name], metrics[name] = pen.glyph(), ((width - back) * _DOT, min(lefts, default=0))
-    family, file = f"Dots{zlib.crc32(letters.encode()):08x}", io.BytesIO()
-    builder = FontBuilder(16 * _DOT)
-    builder.setupGlyphOrder(list(glyphs))
-    builder.setupCharacterMap(names)
-    builder.setupGlyf(glyphs)
-    builder.setupHorizontalMetrics(metrics)
-    builder.setupHorizontalHeader(ascent=14 * _DOT, descent=-2 * _DOT)
-    builder.setupNameTable({"familyName": family, "styleName": "Regular", "psName": family})
-    builder.setupPost()
-    builder.save(file)
-    registerFont(font := TTFont(family, io.BytesIO(file.getvalue())))
-    return font
+    builder = FontBuilder()
+    builder.meta_info.family_name = family = f"Unifont{zlib.crc32(word.encode()):08x}"
+    builder.font_metric.font_size = HEIGHT
+    builder.font_metric.horizontal_layout.ascent = HEIGHT - BELOW_BASELINE
+    builder.glyphs.append(Glyph(".notdef"))
+    for letter in sorted(set(word)):
+        packed = np.frombuffer(bytes.fromhex(bitmaps()[ord(letter)]), np.uint8)
+        dots = np.unpackbits(packed).reshape(HEIGHT, -1).tolist()
+        name, left, advance = f"uni{ord(letter):04X}", 0, len(dots[0])
+        if unicodedata.category(letter) == "Mn":  # An accent goes over the letter before it.
+            left, advance = -advance, 0
+        builder.glyphs.append(Glyph(name, (left, -BELOW_BASELINE), advance, bitmap=dots))
+        builder.character_mapping[ord(letter)] = name
+    file = io.BytesIO()
+    builder.to_ttf_builder().save(file)
+    registerFont(TTFont(family, io.BytesIO(file.getvalue())))
+    return family
