@@ -21,6 +21,8 @@ from cephalo.core.errors import CephaloError
 REQUIREMENTS = {
     "arabic_reshaper": "arabic-reshaper>=3.0",
     "bidi": "python-bidi>=0.6",
+    "chardet": "chardet>=7.4,<7.6",
+    "nibabel": "nibabel>=5.2",
     "numba": "numba>=0.60",
     "onnxruntime": "onnxruntime>=1.19",
     "openpyxl": "openpyxl>=3.1",
@@ -41,11 +43,19 @@ def missing(wanted: dict[str, str] = REQUIREMENTS) -> list[str]:
     """Name the wanted packages that are not installed, without importing any of them."""
     importlib.invalidate_caches()
     absent = [module for module in wanted if importlib.util.find_spec(module) is None]
+    if "chardet" in wanted and "chardet" not in absent and _chardet_is_outdated():
+        absent.append("chardet")
     # numba's last build for Intel Macs predates numpy 2.4. The tracer does without it, slowly.
     intel_mac = (platform.system(), platform.machine()) == ("Darwin", "x86_64")
     if "numba" in absent and intel_mac and NumpyVersion(np.__version__) >= "2.4.0":
         absent.remove("numba")
     return [wanted[module].partition(">=")[0] for module in absent]
+
+
+def _chardet_is_outdated() -> bool:
+    """Tell whether this Slicer bundles a chardet from before 7.4, which misreads short tables."""
+    major, minor = importlib.metadata.version("chardet").split(".")[:2]
+    return (int(major), int(minor)) < (7, 4)
 
 
 def require() -> None:
@@ -59,7 +69,7 @@ def ask_and_install() -> bool:
     """Offer to install what is missing, and tell whether the user agreed."""
     question = _(
         "Cephalo needs these Python packages: {names}.\n\nDownload them (about 100 MB) and "
-        "install them into Slicer? No package that Slicer has is changed, and no data is sent."
+        "install them into Slicer? No other package is changed, and no data is sent."
     )
     if not slicer.util.confirmOkCancelDisplay(question.format(names=", ".join(missing()))):
         return False
@@ -71,16 +81,19 @@ def ask_and_install() -> bool:
 def install(
     pip_install: Callable[[list[str]], object], wanted: dict[str, str] = REQUIREMENTS
 ) -> None:
-    """Add what is missing, with every package that is there held at its version."""
+    """Add what is missing, with every other package held at its version."""
     absent = missing(wanted)
     requirements = [each for each in wanted.values() if each.partition(">=")[0] in absent]
     with tempfile.TemporaryDirectory() as scratch:
         constraints = Path(scratch, "constraints.txt")
-        constraints.write_text("\n".join(_installed_versions()), "utf-8")
+        held = [each for each in _installed_versions() if each.partition("==")[0] not in absent]
+        constraints.write_text("\n".join(held), "utf-8")
         try:
             pip_install([*requirements, "--only-binary=:all:", "--constraint", str(constraints)])
         except (subprocess.CalledProcessError, OSError, RuntimeError) as error:
             raise _not_installed(absent) from error
+    for module in [name for name in sys.modules if name.partition(".")[0] in absent]:
+        del sys.modules[module]  # An outdated copy that Slicer loaded as it started.
     if still_absent := missing(wanted):
         raise _not_installed(still_absent)
 

@@ -86,5 +86,5 @@ def test_huge_dicom_is_refused_before_it_is_decoded(export, tmp_path, monkeypatc
     frames = write_dicom(tmp_path / "a.dcm", np.ones((8, 8)), NumberOfFrames=10**8)
     assert refusal(read_image, frames).code == "too-large"
     monkeypatch.setattr(limits, "MOST_VOXELS", VOXELS.size - 1)
-    monkeypatch.delattr("cephalo.io.dicom_stack.decode")
+    monkeypatch.delattr("cephalo.io.dicom.stack.decode")
     assert refusal(read_image, export).code == "too-large"

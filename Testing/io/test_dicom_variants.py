@@ -165,11 +165,12 @@ def test_each_of_two_plausible_series_can_be_chosen(data, scan, numbers, offered
         tags = {"SpecificCharacterSet": "ISO_IR 192", "SeriesDescription": name}
         write_series(volume, tmp_path / "export" / name, SeriesNumber=number, **tags)
     error = refusal(read_image, tmp_path / "export")
-    listed = re.findall(r"(\d+) \((\d+) images of \d+ x \d+ at [\d.]+ mm, '(.*?)'\)", error.message)
+    listed = re.findall(r"(\d+) \((\d+) images of \d+ x \d+ at [\d.]+ mm\)", error.message)
     assert error.code == "which-series" and [int(entry[0]) for entry in listed] == offered
-    for number, count, name in listed:
+    assert "Bone" not in error.message  # A description can hold a patient's name.
+    for number, count in listed:
         read = read_image(pack(tmp_path / "export"), int(number))
-        assert_same_voxels(read, scans[name])
+        assert_same_voxels(read, next(s for s in scans.values() if len(s.voxels) == int(count)))
         assert (read.series, len(read.voxels)) == (int(number), int(count))
     assert refusal(read_image, tmp_path / "export", 77).message == error.message
 

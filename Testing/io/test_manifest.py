@@ -83,3 +83,34 @@ def test_a_bad_manifest_names_its_cause(content, cause, tmp_path):
 )
 def test_class_names(typed, names):
     assert class_names(typed.split("|")) == names.split("|")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", "Núñez"),
+        ("cp1252", "Hélène"),
+        ("cp1252", "Höök Søren Conceição O\u2019Neil"),
+        ("cp1251", "Иванов Петрова"),
+        ("cp1253", "Γιώργος Μαρία"),
+        ("cp932", "山田太郎 佐藤 たなか"),
+        ("utf-8", "Ян"),
+        ("utf-8", "Höök"),
+        ("utf-16-le", "Ян Jörg"),
+        ("utf-32", "Ян Jörg"),
+    ],
+)
+def test_names_in_a_short_table_keep_their_letters(encoding, names, tmp_path):
+    rows = "".join(f"{name};II;{name}.nii\r\n" for name in names.split())
+    entries = read(tmp_path, f"subject;label;path\r\n{rows}".encode(encoding))
+    assert [subject for subject, *_ in entries] == names.split()
+
+
+@pytest.mark.parametrize("stray", ["XFD1048576", "F900000", "XFD2"])
+def test_a_stray_far_cell_in_a_workbook_is_passed_over(stray, tmp_path):
+    book = openpyxl.Workbook()
+    for row in CSV.splitlines():
+        book.active.append(row.split(","))
+    book.active[stray] = "note"
+    book.save(tmp_path / "m.xlsx")
+    assert read(tmp_path, None, "m.xlsx") == CLEAN

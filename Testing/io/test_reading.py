@@ -10,6 +10,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from exports import neck_files
 from helpers import (
     assert_same_voxels,
     decimals,
@@ -211,8 +212,8 @@ def test_a_truncated_last_slice_is_refused(length, tmp_path):
 
 @pytest.mark.parametrize("length", [900, 5000, -40])
 def test_a_truncated_jpeg_2000_slice_is_refused(data, length, tmp_path):
-    whole = next((data / "heads" / "neck_dicom").glob("2.25.*"))
-    (tmp_path / "cut").write_bytes(whole.read_bytes()[:length])
+    for index, path in enumerate(neck_files(data)[:3]):
+        (tmp_path / str(index)).write_bytes(path.read_bytes()[: None if index else length])
     assert refusal(read_image, tmp_path).code in ("truncated", "unreadable")
 
 

@@ -161,11 +161,10 @@ def test_no_slice_spacing_is_refused_however_it_is_left_out(scan, tmp_path):
     assert [refusal(read_image, path).code for path in paths] == ["no-spacing"] * len(paths)
 
 
-def test_colour_time_series_and_nifti_2_are_refused_as_unsupported(scan, tmp_path):
+def test_colour_and_time_series_are_refused_as_unsupported(scan, tmp_path):
     image = sitk.GetImageFromArray(scan.voxels)
     sitk.WriteImage(sitk.Compose(image, image, image), str(tmp_path / "colour.nrrd"))
     sitk.WriteImage(sitk.JoinSeries(image, image), str(tmp_path / "times.nii"))
-    (tmp_path / "two.nii").write_bytes((540).to_bytes(4, "little") + b"n+2" + bytes(600))
     assert {refusal(read_image, path).code for path in tmp_path.iterdir()} == {"unsupported"}
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from cephalo.core.errors import CephaloError
 from cephalo.io.landmark_csv import coordinates
 from cephalo.io.markups import TO_LPS, Points
-from cephalo.io.tables import Row, dialects, read_text
+from cephalo.io.tables import Row, dialects, shortened
+from cephalo.io.text import read_text
 
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatednodeid"
 _SYSTEMS = {"0": "RAS", "1": "LPS"}
@@ -28,15 +29,15 @@ def read_fcsv(path: Path) -> Points:
     named = re.search(r"#\s*columns\s*=([^\r\n]*)", text, re.IGNORECASE)
     columns = re.findall(r"\w+", named[1].casefold() if named else _COLUMNS)
     columns += ["status", "automatic"]
-    grid = max(dialects(path), key=lambda grid: sum(len(row) > 4 for row in grid))
+    grid = max(dialects(path), key=lambda grid: sum(len(row) > 4 for row in grid.values()))
     placed = []
-    for line, cells in enumerate(grid, start=1):
+    for line, cells in grid.items():
         if not any(cells[1:]) or cells[0].startswith("#"):
             continue
         found = dict.fromkeys(("label", *"xyz"), "") | dict(zip(columns, cells, strict=False))
         status = found.get("status", "")
         shifted = status not in _PLACED or any(cells[len(columns) :])
         if shifted or _PLACED[status]:
-            row = Row(line, found, shifted, " | ".join(cells))
+            row = Row(line, found, shifted, shortened(cells))
             placed.append((found["label"], coordinates(path, row, "xyz") * TO_LPS[system]))
     return Points(placed)

@@ -1,9 +1,10 @@
-"""NRRD, NIfTI and MHA files. SimpleITK reads their grids."""
+"""Read NRRD and MHA files with SimpleITK, and refuse those that it would misread in silence."""
 
-import math
+import re
 import shutil
 import tempfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,112 +14,119 @@ from cephalo.core.errors import CephaloError
 from cephalo.core.images import FileNotes, Radiograph, Volume
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
-from cephalo.io.itk_headers import Header, mha_header, nifti_header, nrrd_header
-from cephalo.io.limits import check_voxels
-from cephalo.io.values import gather
-from cephalo.io.voxel_blocks import read_block
+from cephalo.io.grids import Grid, VoxelSize, no_geometry, not_grey, place
+from cephalo.io.itk_headers import TextHeader, read_header
+from cephalo.io.values import TYPES, gather
 
-_FORMATS = {
-    "NRRD": ((".nrrd", ".nhdr"), "NrrdImageIO", nrrd_header),
-    "NIfTI": ((".nii", ".nii.gz"), "NiftiImageIO", nifti_header),
-    "MHA": ((".mha", ".mhd"), "MetaImageIO", mha_header),
-}
-_MOST_CHANNELS = 4
-_HEADERS = (".nhdr", ".mhd")
-SUFFIXES = tuple(suffix for suffixes, *_ in _FORMATS.values() for suffix in suffixes)
+_MOST_COLOURS = 4
 
 
-def read(path: Path) -> Volume | Radiograph:
-    kind = next(kind for kind, (ends, *_) in _FORMATS.items() if path.name.lower().endswith(ends))
-    suffixes, name, read_header = _FORMATS[kind]
+def read(path: Path, given: VoxelSize) -> Volume | Radiograph:
+    is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
     reader = sitk.ImageFileReader()
-    reader.SetImageIO(name)
+    reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
     try:
-        header = read_header(path)
+        header = read_header(path, is_nrrd)
         with tempfile.TemporaryDirectory() as scratch:
-            reader.SetFileName(_for_itk(path, header, Path(scratch, f"image{suffixes[0]}")))
-            values = _values(path, header, reader)
+            reader.SetFileName(str(_for_itk(path, header, Path(scratch))))
+            grid = _grid(path, header, reader)
+            return place(path, grid, given, lambda shape: _values(reader, header, shape))
     except (EOFError, RuntimeError, ValueError, zlib.error) as error:
         if "allocate memory" in str(error) or "bad_alloc" in str(error):
             raise MemoryError from error
-        if path.suffix.lower() in _HEADERS:
+        if path.suffix.lower() in (".nhdr", ".mhd"):
             raise CephaloError(
                 "unreadable",
                 f"{path.name} or the data file that it names is absent, truncated or damaged; "
                 "copy both again.",
             ) from error
-        raise (truncated(path) if isinstance(error, EOFError) else damaged(path, kind)) from error
-    spacing, n = np.array(reader.GetSpacing()), reader.GetDimension()
-    if values.ndim == 2:
-        stated = header.unit_mm * spacing[np.array(reader.GetSize()) > 1]
-        return flat_image(path, values, stated if header.has_spacing else None)
-    origin = header.unit_mm * np.array(reader.GetOrigin()[:3])
-    axes = header.unit_mm * (np.reshape(reader.GetDirection(), (n, n)) * spacing)[:3, :3]
-    if header.sform is not None:
-        sheared = header.sform[:, :3]
-        if header.sform_only or not np.allclose(sheared.T @ sheared, axes.T @ axes, atol=1e-3):
-            origin, axes = header.sform[:, 3], sheared
-    by_default = not header.has_orientation and (spacing[:3] == 1).all()
-    if by_default or not abs(np.linalg.det(axes)) > 0:
-        raise _no_spacing(path)
-    return Volume(
-        values, origin, axes, notes=FileNotes(orientation_assumed=not header.has_orientation)
-    )
+        if isinstance(error, EOFError):
+            raise truncated(path) from error
+        raise damaged(path, "NRRD" if is_nrrd else "MHA") from error
 
 
-def _for_itk(path: Path, header: Header, plain: Path) -> str:
-    """A plain name where that can be had: ITK aborts on some others."""
-    if header.block is not None:
-        plain.write_bytes(header.alone)
-    elif path.suffix.lower() in _HEADERS or str(path).isascii():
-        return str(path).encode(errors="replace").decode()
+def _for_itk(path: Path, header: TextHeader, scratch: Path) -> Path:
+    """Return the file itself, or a tidy copy where ITK would fail on it.
+
+    ITK aborts on some names that are not ASCII, and rejects a blank at the end of a NRRD field.
+    """
+    text = re.sub(rb"[ \t]+(?=\r?\n)", b"", header.text)
+    if header.data_file is None or (text == header.text and f"{path}{header.data_file}".isascii()):
+        return Path(str(path).encode(errors="replace").decode())
+    copy = scratch / f"image{path.suffix.lower()}"
+    if header.data_file == path:
+        with path.open("rb") as source, copy.open("wb") as target:
+            source.seek(len(header.text))
+            target.write(text)
+            shutil.copyfileobj(source, target)
     else:
-        shutil.copyfile(path, plain)
-    return str(plain)
+        shutil.copyfile(header.data_file, scratch / "voxels")
+        copy.write_bytes(re.sub(rb"(?i)(data ?file *[:=] *)[^\r\n]*", rb"\1voxels", text))
+    return copy
 
 
-def _values(path: Path, header: Header, reader: sitk.ImageFileReader) -> Array:
-    check_voxels(path.name, math.prod(header.size))
-    lengths = [length for length in header.size if length > 1]
-    if not header.has_spacing and len(lengths) == 3 and min(lengths) > _MOST_CHANNELS:
-        raise _no_spacing(path)  # ITK would fail on it, or take the slices for channels.
-    reader.ReadImageInformation()
-    size, channels = reader.GetSize(), reader.GetNumberOfComponents()
-    long_axes = [axis for axis, length in enumerate(size) if length > 1]
-    if channels > 1 or len(long_axes) < 2 or long_axes[-1] > 2:
-        raise CephaloError(
-            "unsupported",
-            f"{path.name} is not one grey scan or radiograph (it has size {size} and "
-            f"{channels} values a voxel); export a single grey image.",
-        )
-    if len(long_axes) == 3 and not header.has_spacing:
-        raise _no_spacing(path)
-    shape = tuple(size[axis] for axis in reversed(long_axes))
-    if header.block is None:
-        image = reader.Execute()
-        return gather(shape[0], enumerate(sitk.GetArrayViewFromImage(image).reshape(shape)))
-    kind = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
-    return read_block(header.block, shape, kind.name)
-
-
-def _no_spacing(path: Path) -> CephaloError:
-    return CephaloError(
-        "no-spacing", f"{path.name} gives no voxel spacing; export it again with its geometry."
+def _grid(path: Path, header: TextHeader, reader: sitk.ImageFileReader) -> Grid:
+    is_stack = len(header.size) == 3 and min(header.size) > _MOST_COLOURS
+    try:
+        reader.ReadImageInformation()
+        if reader.GetNumberOfComponents() > 1 and is_stack:
+            raise RuntimeError("ITK takes an axis without a direction for colours")
+    except RuntimeError as error:
+        if not header.has_steps.all():
+            raise no_geometry(path.name, "usable voxel spacing") from error
+        raise
+    count = reader.GetDimension()
+    if reader.GetNumberOfComponents() > 1 or count < 2:
+        raise not_grey(path)
+    steps, directions, origin = np.ones(count + 1), np.eye(count + 1), np.zeros(count + 1)
+    steps[:count], origin[:count] = reader.GetSpacing(), reader.GetOrigin()
+    directions[:count, :count] = np.reshape(reader.GetDirection(), (count, count))
+    return Grid(
+        reader.GetSize(),
+        np.where(header.has_steps, header.unit_mm * np.abs(steps[:3]), np.nan),
+        directions[:3, :3] * np.where(steps[:3] < 0, -1, 1),
+        (header.unit_mm or 1) * origin[:3],
+        FileNotes(orientation_assumed=not header.has_orientation),
     )
 
 
-def flat_image(path: Path, pixels: Array, spacing: Array | None) -> Radiograph:
-    """A radiograph from a format with a pixel size. Writers put 1 where they have none."""
-    if spacing is None or (spacing == 1).all() or not (spacing > 0).all():
-        return Radiograph(pixels.astype(np.float32))
-    check_square(path, spacing[0] / spacing[1])
-    return Radiograph(pixels.astype(np.float32), float(spacing.mean()))
+def _values(reader: sitk.ImageFileReader, header: TextHeader, shape: tuple[int, ...]) -> Array:
+    with ThreadPoolExecutor(1) as beside:
+        length = beside.submit(_verified_length, header)
+        try:
+            values = np.asarray(_ImageMemory(reader.Execute())).reshape(shape)
+        finally:
+            found = length.result()
+    if found is not None and found < values.nbytes:
+        raise EOFError
+    return values if values.dtype in TYPES else gather(shape[0], enumerate(values))
 
 
-def check_square(path: Path, aspect: float) -> None:
-    if not math.isclose(aspect, 1, rel_tol=0.005):
-        raise CephaloError(
-            "unsupported",
-            f"{path.name} has pixels with sides of {aspect:.3g} to 1, which would distort angles; "
-            "resample it to square pixels.",
-        )
+class _ImageMemory:
+    """Lets NumPy use an ITK image's voxels without copying them, and keeps the image alive."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self.image, view = image, sitk.GetArrayViewFromImage(image)
+        self.__array_interface__ = view.__array_interface__ | {"data": (view.ctypes.data, False)}
+
+
+def _verified_length(header: TextHeader) -> int | None:
+    """Inflate compressed voxels to their checksum, and count their bytes.
+
+    When a copy was interrupted and left zeros in a compressed file, ITK returns noise for them.
+    """
+    if header.data_file is None or header.compressed_from is None:
+        return None
+    length, pending, inflater = 0, b"", zlib.decompressobj(zlib.MAX_WBITS | 32)
+    with header.data_file.open("rb") as stream:
+        stream.seek(header.compressed_from)
+        while pending := pending or stream.read(2**16):
+            if inflater.eof:
+                if not pending.startswith(b"\x1f"):  # No further gzip member follows.
+                    break
+                inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+            length += len(inflater.decompress(pending))
+            pending = inflater.unused_data
+    if not inflater.eof:
+        raise EOFError
+    return length

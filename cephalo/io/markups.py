@@ -9,7 +9,7 @@ import numpy as np
 
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged
-from cephalo.io.tables import read_text
+from cephalo.io.text import read_text
 
 TO_LPS = {"LPS": np.array([1.0, 1.0, 1.0]), "RAS": np.array([-1.0, -1.0, 1.0])}
 _PLACED = {"defined": True, "undefined": False, "preview": False, "missing": False}

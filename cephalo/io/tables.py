@@ -1,8 +1,7 @@
-"""Tables as spreadsheets and people save them: text in any dialect, or xlsx."""
+"""Read tables as spreadsheets and people save them: text with any delimiter, or xlsx."""
 
 import csv
 import io
-import json
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,106 +10,122 @@ from typing import Any
 
 from cephalo.core.errors import CephaloError
 from cephalo.io.damage import damaged
+from cephalo.io.text import read_text
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 """What people and programs write for no value, in lower case."""
-_END, _UNCLOSED = "end", "<a quote that is never closed>"
-Grid = list[list[str]]
+_LAST_LINE, _UNCLOSED = "end", "<a quote that is never closed>"
+_MOST_COLUMNS = 1000
+Grid = dict[int, list[str]]
+"""The cells of each row that has any, by the row's number."""
 
 
 @dataclass(frozen=True)
 class Row:
     line: int
     cells: dict[str, str]
-    """By the header's name in lower case."""
+    """The cells by their column's name in lower case."""
     overflows: bool
-    """It has more cells than the header, as an unquoted comma makes."""
+    """Whether it has more cells than the header, as an unquoted comma makes."""
     text: str
-
-
-def read_text(path: Path) -> str:
-    data = path.read_bytes()
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:  # Excel's plain "CSV" is not Unicode.
-        return data.decode("cp1252", errors="replace")
+    """The start of the row, for a message."""
 
 
 def read_table(
     path: Path, headers: Sequence[Sequence[str]], unique: Sequence[str] = ()
 ) -> tuple[Sequence[str], list[Row]] | None:
-    """The first of ``headers`` whose names all stand in one row, and the filled rows below.
+    """Find the first of ``headers`` whose names all stand in one row, and the filled rows below.
 
-    Like those names, the ``unique`` ones may head one column only.
+    Those names, and the ``unique`` ones, may each head one column only.
     """
-    for grid in _sheets(path) if path.suffix.lower().startswith(".xls") else dialects(path):
-        for line, row in enumerate(grid, start=1):
+    is_workbook = path.suffix.lower().startswith(".xls")
+    for grid in _sheets(path) if is_workbook else dialects(path):
+        for line, row in grid.items():
             names = [cell.casefold().lstrip("# ") for cell in row]
-            for header in (header for header in headers if {*header} <= {*names}):
-                if twice := [name for name in (*header, *unique) if names.count(name) > 1]:
-                    raise CephaloError(
-                        "bad-table", f"{path.name} has two columns '{twice[0]}'; keep one."
-                    )
-                if _UNCLOSED in grid[-1]:
-                    raise CephaloError(
-                        "bad-table", f"Line {len(grid)} of {path.name} has an open quote; close it."
-                    )
-                return header, list(_rows(names, grid[line:], line + 1))
+            header = next((header for header in headers if {*header} <= {*names}), None)
+            if header is None:
+                continue
+            if twice := [name for name in (*header, *unique) if names.count(name) > 1]:
+                raise _bad(f"{path.name} has two columns '{twice[0]}'; keep one.")
+            if _UNCLOSED in grid[max(grid)]:
+                raise _bad(f"Line {max(grid)} of {path.name} has an open quote; close it.")
+            # No comma can spill in a workbook, so a cell beside the table is a stray note.
+            width = len(names) if is_workbook else None
+            below = {number: cells[:width] for number, cells in grid.items() if number > line}
+            return header, list(_rows(names, below))
     return None
 
 
 def dialects(path: Path) -> Iterator[Grid]:
-    """A text file's cells under each delimiter in turn."""
+    """Yield a text file's cells under each delimiter in turn."""
     text = read_text(path)
     for delimiter in ",;\t|":
-        # A quote that is never closed would swallow all later rows, and so this last one.
-        lines = io.StringIO(f"{text}\n{_END}", newline="")
+        # A quote that is never closed swallows all later rows, and with them this added one.
+        lines = io.StringIO(f"{text}\n{_LAST_LINE}", newline="")
         try:
-            rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            *grid, end = ([cell.strip() for cell in row] for row in rows)
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            *rows, last = ([cell.strip() for cell in row] for row in reader)
         except csv.Error as error:
             raise damaged(path, "CSV") from error
-        if end != [_END]:
-            grid.append([*end[:-1], _UNCLOSED])
-        yield grid
+        if last != [_LAST_LINE]:
+            rows.append([*last[:-1], _UNCLOSED])
+        yield {line: row for line, row in enumerate(rows, start=1) if any(row)}
 
 
 def number(cell: str) -> float:
+    """Read a number that may have a decimal comma or a typographic minus."""
     return float(cell.replace(",", ".").replace("\u2212", "-"))
 
 
-def _rows(names: list[str], grid: Grid, first_line: int) -> Iterator[Row]:
-    for line, row in enumerate(grid, start=first_line):
+def shortened(cells: Sequence[str]) -> str:
+    text = " | ".join(cells)
+    return text if len(text) <= 200 else f"{text[:200]}..."
+
+
+def _rows(names: list[str], grid: Grid) -> Iterator[Row]:
+    for line, row in grid.items():
         if any(row) and [cell.casefold() for cell in row] != names:
             cells = dict(zip(names, row + [""] * len(names), strict=False))
-            yield Row(line, cells, any(row[len(names) :]), " | ".join(row))
+            yield Row(line, cells, any(row[len(names) :]), shortened(row))
 
 
 def _sheets(path: Path) -> list[Grid]:
+    """Read each sheet's cells, the visible sheets first."""
     import openpyxl
 
     data = path.read_bytes()
     try:
         with warnings.catch_warnings(action="ignore"):
             shown, typed = (
-                openpyxl.load_workbook(io.BytesIO(data), data_only=only) for only in (True, False)
+                openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=calculated)
+                for calculated in (True, False)
             )
+            sheets = sorted(shown.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+            return [_grid(sheet, typed[sheet.title]) for sheet in sheets]
     except Exception as error:  # Its zip and XML errors share no narrower base.
         raise damaged(path, "xlsx") from error
-    return [
-        [
-            [_text(cell, typed[sheet.title][cell.coordinate].value) for cell in row]
-            for row in sheet.iter_rows()
-        ]
-        for sheet in sorted(shown.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-    ]
+
+
+def _grid(shown: Any, typed: Any) -> Grid:
+    # Without this, one stray cell far away pads every row up to it with empty cells.
+    shown.reset_dimensions()
+    typed.reset_dimensions()
+    grid = {}
+    for line, (cells, formulas) in enumerate(zip(shown.rows, typed.values, strict=True), start=1):
+        if cells and any(row := list(map(_text, cells[:_MOST_COLUMNS], formulas))):
+            grid[line] = row
+    return grid
 
 
 def _text(cell: Any, typed: Any) -> str:
-    """What the cell shows; a formula that was never calculated shows itself."""
+    """Return what a cell shows. A formula that was never calculated shows itself."""
     value = typed if cell.value is None and cell.data_type == "n" else cell.value
     if isinstance(value, int | float) and value % 1 == 0:
         zeros = len(cell.number_format) if {*cell.number_format} == {"0"} else 0
         return str(int(value)).zfill(zeros)
     return "" if value is None else str(value).strip()
+
+
+def _bad(message: str) -> CephaloError:
+    return CephaloError("bad-table", message)

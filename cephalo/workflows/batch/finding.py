@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from cephalo.core.errors import CephaloError
-from cephalo.io import itk_files, pictures
+from cephalo.io import pictures
 from cephalo.io.damage import quiet_libraries
-from cephalo.io.dicom_file import open_dicom
+from cephalo.io.dicom.header import open_dicom
+from cephalo.io.scans import VOLUME_SUFFIXES
 from cephalo.storage.folder import OVERLAY, RADIOGRAPH, RESULT
 from cephalo.workflows.batch.records import ROSTER
 
-_NOT_DICOM = (*itk_files.SUFFIXES, *pictures.SUFFIXES, ".zip")
+_NOT_DICOM = (*VOLUME_SUFFIXES, *pictures.SUFFIXES, ".zip")
 """An archive is a subject too, so that its row can say to unpack it."""
 _SUFFIXES = (*_NOT_DICOM, ".dcm", ".dicom")
 _PAPERWORK = (".csv", ".docx", ".fcsv", ".html", ".json", ".md", ".mrb", ".pdf", ".txt", ".xlsx")

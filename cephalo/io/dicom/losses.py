@@ -1,24 +1,26 @@
-"""Files that a series has lost. At its ends they leave no gap in the positions."""
+"""Notice files that a series has lost at its ends, where they leave no gap in the positions."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pydicom
 
 from cephalo.core.errors import CephaloError
-from cephalo.core.images import FileNotes
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
-from cephalo.io.dicom_file import PREAMBLE_BYTES, DicomFile, is_instance, series_of
-from cephalo.io.dicom_series import Series, is_scan, series_key, slices
+from cephalo.io.dicom.header import PREAMBLE_BYTES, DicomFile, leading_tag
+from cephalo.io.dicom.series import Series, is_scan, series_key
+from cephalo.io.dicom.tags import whole_number
 
 
 def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[Path]) -> None:
     """Refuse for a damaged file, unless it plainly belongs to another series than this scan."""
     folders = {file.path.parent for file in chosen}
+    has_one_uid = len({str(file.tags.get("SeriesInstanceUID")) for file in chosen}) == 1
     for path, error in faults.items():
-        if (uid := series_of(path)) is not None:
+        if has_one_uid and (uid := leading_tag(path, "SeriesInstanceUID")):
             foreign = uid != chosen[0].series_uid
         else:
             foreign = len(folders) == 1 and path.parent not in folders
@@ -28,7 +30,10 @@ def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[
 
 
 def _check_headless(chosen: Series, beside: list[Path]) -> None:
-    """A slice that has lost its header is known by two of its name, its size and a blank start."""
+    """Refuse for a slice that has lost its header.
+
+    It is known by two of three signs: a name like a slice's, a size like one, and a blank start.
+    """
     names = {_name_pattern(file.path) for file in chosen}
     sizes = [file.path.stat().st_size for file in chosen]
     least, most = min(sizes) / 2, max(sizes) * 2
@@ -36,12 +41,10 @@ def _check_headless(chosen: Series, beside: list[Path]) -> None:
         named, size = _name_pattern(path) in names, path.stat().st_size
         if named and size <= PREAMBLE_BYTES:
             raise truncated(path)
-        sized = least <= size <= most
-        if len(chosen) > 1 and (named or sized):
-            with path.open("rb") as stream:
-                blank = not any(stream.read(PREAMBLE_BYTES))
-            if named + sized + blank >= 2 and not is_instance(path):
-                raise damaged(path, "DICOM")
+        with path.open("rb") as stream:
+            signs = [named, least <= size <= most, not any(stream.read(PREAMBLE_BYTES))]
+        if len(chosen) > 1 and sum(signs) >= 2 and not leading_tag(path, "SOPInstanceUID"):
+            raise damaged(path, "DICOM")
 
 
 def check_placed(chosen: Series, files: list[DicomFile]) -> None:
@@ -55,7 +58,7 @@ def check_placed(chosen: Series, files: list[DicomFile]) -> None:
         if not own or file.is_scout or frame.position is not None:
             continue
         if frame.orientation is None:
-            alike = file.kind == first.kind and _close(frame.spacing, model.spacing)
+            alike = _kind(file) == _kind(first) and _close(frame.spacing, model.spacing)
         else:
             alike = _close(frame.orientation, model.orientation)
         if alike:
@@ -66,27 +69,27 @@ def check_placed(chosen: Series, files: list[DicomFile]) -> None:
             )
 
 
-def check_count(chosen: Series, files: list[DicomFile], others: list[Path]) -> FileNotes:
-    """Refuse a series with fewer files than it counts. An acquisition's count is only a hint."""
-    first = chosen[0]
-    own = list({f.instance_uid: f for f in files if f.series_uid == first.series_uid}.values())
+def check_count(series: Series, others: list[Path]) -> None:
+    """Refuse a series that has fewer files than its own tags or the disc's DICOMDIR count."""
+    first = series[0]
     listed = [_listed(path, first.series_uid) for path in others if path.name.upper() == "DICOMDIR"]
-    present, stated = len(own), max([first.in_series or 0, *listed])
-    if present < stated:
+    stated = max([whole_number(first.tags, "NumberOfSeriesRelatedInstances") or 0, *listed])
+    if len(series) < stated:
         raise CephaloError(
             "missing-slices",
-            f"The series has missing slices: {present} of the {stated} images that the export "
+            f"The series has missing slices: {len(series)} of the {stated} images that the export "
             "counts are here; copy or export it again.",
         )
-    if not first.in_acquisition:
-        return FileNotes()
-    return FileNotes(slices_found=slices(own), slices_acquired=first.in_acquisition)
+
+
+def acquired_slices(file: DicomFile) -> int:
+    """Return how many slices were acquired. A reformatted series only inherits that count."""
+    is_derived = "DERIVED" in (file.tags.get("ImageType") or ())
+    return 0 if is_derived else whole_number(file.tags, "ImagesInAcquisition") or 0
 
 
 def _listed(path: Path, series_uid: str) -> int:
-    """How many images a DICOMDIR lists for the series; none if it is damaged."""
-    import pydicom
-
+    """Count the images that a DICOMDIR lists for the series, or none if it is damaged."""
     images = set()
     with suppress(Exception):
         records = {r.seq_item_tell: r for r in pydicom.dcmread(path).DirectoryRecordSequence}
@@ -97,6 +100,11 @@ def _listed(path: Path, series_uid: str) -> int:
                     images.add(record.get("ReferencedSOPInstanceUIDInFile", offset))
                 offset = record.OffsetOfTheNextDirectoryRecord
     return len(images)
+
+
+def _kind(file: DicomFile) -> str:
+    """Return what tells a slice from a screenshot."""
+    return f"{file.tags.get('SOPClassUID')} {file.tags.get('ImageType')}"
 
 
 def _name_pattern(path: Path) -> tuple[Path, str]:

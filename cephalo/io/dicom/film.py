@@ -1,0 +1,78 @@
+"""Read a DICOM radiograph as a viewer shows it, with the size of its pixels on the patient."""
+
+from contextlib import suppress
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixel_data_handlers import util
+
+from cephalo.core.images import Radiograph
+from cephalo.core.shapes import Array
+from cephalo.io.dicom.header import DicomFile, holder
+from cephalo.io.dicom.pixels import decode
+from cephalo.io.dicom.tags import number, pixel_sides
+from cephalo.io.grids import check_square, flat_image, is_stated
+
+_MOST_MAGNIFICATION = 1.5
+"""A cephalostat enlarges by 1.08 to 1.14, so a factor past this one is something else."""
+_LEAST_SHARE_IN_WINDOW = 0.25
+"""A window that hides more of the film is a writer's default, which its reader would undo."""
+
+
+def read_film(file: DicomFile) -> Radiograph:
+    (values,) = decode(file)
+    with suppress(Exception):  # A faulty display table is no reason to refuse whole pixels.
+        values = _displayed(values, file.tags)
+    if file.tags.get("PhotometricInterpretation") == "MONOCHROME1":
+        values = -values.astype(np.float32)
+    sides, calibrated = _pixel_size(file)
+    if sides is None:
+        if (aspect := pixel_sides(file.tags, "PixelAspectRatio")) is not None:
+            check_square(file.path, aspect[0] / aspect[1])
+        return flat_image(file.path, values, None)
+    magnification = _magnification(file.tags)
+    if not calibrated and 1 < magnification <= _MOST_MAGNIFICATION:
+        sides = sides / magnification
+    return flat_image(file.path, values, sides)
+
+
+def _displayed(values: Array, tags: Dataset) -> Array:
+    """Apply the film's display table or, if it has none, its first window."""
+    if tags.get("VOILUTSequence"):
+        return np.asarray(util.apply_voi(values.round().astype(np.int32), tags))
+    centre, width = number(tags, "WindowCenter"), number(tags, "WindowWidth")
+    if centre is None or width is None:
+        return values
+    if np.mean(np.abs(values - centre) <= width / 2) < _LEAST_SHARE_IN_WINDOW:
+        return values
+    window = Dataset()
+    window.PhotometricInterpretation, window.PixelRepresentation = "MONOCHROME2", 0
+    window.BitsStored = min(tags.BitsStored, 16)
+    window.WindowCenter, window.WindowWidth = centre, width
+    window.VOILUTFunction = tags.get("VOILUTFunction") or "LINEAR"
+    return np.asarray(util.apply_windowing(values, window).round())
+
+
+def _pixel_size(file: DicomFile) -> tuple[Array | None, bool]:
+    """Return the sides of a pixel, and whether they are already those on the patient."""
+    shared = file.tags.get("SharedFunctionalGroupsSequence") or []
+    groups = [*(file.tags.get("PerFrameFunctionalGroupsSequence") or []), *shared]
+    keyword = "ImagerPixelSpacing"
+    detector = holder(file.tags, groups, "FramePixelDataPropertiesSequence", keyword)
+    uncorrected = pixel_sides(detector, keyword)
+    if not is_stated(uncorrected):
+        uncorrected = pixel_sides(file.tags, "NominalScannedPixelSpacing")
+    general = file.frames[0].spacing
+    if not is_stated(general):
+        return uncorrected, False
+    # By the standard, an uncalibrated PixelSpacing repeats the size on the detector.
+    repeats = uncorrected is not None and np.allclose(general, uncorrected, rtol=1e-3)
+    return general, bool(file.tags.get("PixelSpacingCalibrationType")) or not repeats
+
+
+def _magnification(tags: Dataset) -> float:
+    """Return how much larger than the patient the picture is said to be, or 1 if it is not said."""
+    factor = number(tags, "EstimatedRadiographicMagnificationFactor")
+    to_detector = number(tags, "DistanceSourceToDetector")
+    to_patient = number(tags, "DistanceSourceToPatient")
+    return factor or (to_detector / to_patient if to_detector and to_patient else 1.0)

@@ -1,0 +1,126 @@
+"""Decode the pixels of a DICOM file with pydicom or SimpleITK, one frame at a time."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from pydicom import Dataset, encaps, filereader, uid
+from pydicom.dataset import FileDataset, FileMetaDataset
+from pydicom.pixel_data_handlers import util
+
+from cephalo.core.errors import CephaloError
+from cephalo.core.shapes import Array
+from cephalo.io.damage import damaged, truncated
+from cephalo.io.dicom.header import DicomFile
+from cephalo.io.values import rescaled
+
+_ITEM, _DELIMITER, _END_OF_JPEG = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0", b"\xff\xd9"
+_PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+
+
+def decode(file: DicomFile) -> Iterator[Array]:
+    """Yield each frame's grey values, after its palette and its modality table or rescale."""
+    try:
+        for frame, stored in zip(file.frames, _stored_frames(file), strict=True):
+            if file.tags.get("PhotometricInterpretation") == "PALETTE COLOR":
+                stored = util.apply_color_lut(stored.reshape(file.shape), file.tags)
+            stored = stored.reshape(*file.shape, -1)
+            grey = stored[..., 0] if stored.shape[-1] == 1 else stored.mean(-1, dtype=np.float32)
+            if file.tags.get("ModalityLUTSequence"):
+                yield util.apply_modality_lut(grey.astype(np.int32), file.tags)
+            else:
+                yield rescaled(grey, frame.slope or 1, frame.intercept or 0)
+    except (CephaloError, MemoryError):
+        raise
+    except Exception as error:  # Each decoder raises types of its own.
+        raise damaged(file.path, "DICOM") from error
+
+
+def _stored_frames(file: DicomFile) -> Iterator[Array]:
+    def is_compressed_data(tag: int, _representation: str | None, length: int) -> bool:
+        return tag == 0x7FE00010 and length == 0xFFFFFFFF
+
+    with file.path.open("rb") as stream:
+        dataset = filereader.read_partial(stream, is_compressed_data, force=True)
+        keyword = next((keyword for keyword in _PIXEL_TAGS if keyword in dataset), None)
+        content = dataset[keyword].value if keyword else stream.read()
+    if keyword is None or (content or b"").startswith(_ITEM):
+        yield from _compressed_frames(file, content)
+        return
+    size = util.get_expected_length(_one_frame(file, compressed=False))
+    if len(content or b"") < size * len(file.frames):
+        raise truncated(file.path)
+    for index in range(len(file.frames)):
+        frame = _one_frame(file, compressed=False)
+        frame.add_new(keyword, dataset[keyword].VR, content[index * size : (index + 1) * size])
+        stored = frame.pixel_array
+        # pydicom 2 leaves the unused bits, in which old scanners keep an overlay.
+        unused = frame.BitsAllocated - frame.BitsStored
+        yield stored << unused >> unused if unused > 0 else stored
+
+
+def _compressed_frames(file: DicomFile, content: bytes) -> Iterator[Array]:
+    whole = encaps.encapsulate(_fragments(file, content), has_bot=False)
+    for compressed in encaps.generate_pixel_data_frame(whole, len(file.frames)):
+        frame = _one_frame(file, compressed=True)
+        frame.add_new("PixelData", "OB", encaps.encapsulate([compressed]))
+        frame["PixelData"].is_undefined_length = True
+        yield _decompressed(frame)
+
+
+def _fragments(file: DicomFile, content: bytes) -> list[bytes]:
+    """Split compressed pixel data into its fragments, and refuse it if it ends inside one.
+
+    pydicom does not tell a cut fragment from a whole one. It also rejects the whole files of
+    writers that leave out the closing delimiter, or do not count a fragment's padding byte.
+    """
+    stream, fragments = BytesIO(content), []
+    stream.seek(max(content.find(_ITEM), 0))
+    while (tag := stream.read(4)) == _ITEM:
+        length = int.from_bytes(stream.read(4), "little")
+        fragments.append(stream.read(length))
+        if len(fragments[-1]) < length:
+            raise truncated(file.path)
+        if length % 2 and not content.startswith(_ITEM[:1], stream.tell()):
+            stream.read(1)
+    is_jpeg = file.tags.file_meta.get("TransferSyntaxUID") != uid.RLELossless
+    if len(fragments) <= len(file.frames):  # The first is a table of offsets.
+        raise truncated(file.path)
+    if is_jpeg and tag != _DELIMITER and _END_OF_JPEG not in b"".join(fragments[-2:])[-8:]:
+        raise truncated(file.path)
+    return fragments[1:]
+
+
+def _one_frame(file: DicomFile, compressed: bool) -> Dataset:
+    """Make a data set for one frame, since the decoders reject files over tags they do not need."""
+    meta, syntax = FileMetaDataset(), file.tags.file_meta.get("TransferSyntaxUID")
+    little_endian = syntax != uid.ExplicitVRBigEndian
+    if little_endian and not compressed:
+        syntax = uid.ExplicitVRLittleEndian
+    meta.FileMetaInformationGroupLength, meta.TransferSyntaxUID = 0, syntax
+    frame = FileDataset("", {}, bytes(128), meta, False, little_endian)
+    frame.SOPClassUID = meta.MediaStorageSOPClassUID = uid.SecondaryCaptureImageStorage
+    frame.Rows, frame.Columns = file.shape
+    frame.BitsAllocated = file.tags.BitsAllocated
+    frame.BitsStored = file.tags.get("BitsStored") or frame.BitsAllocated
+    frame.HighBit = frame.BitsStored - 1
+    frame.PixelRepresentation = file.tags.get("PixelRepresentation") or 0
+    frame.SamplesPerPixel = file.tags.get("SamplesPerPixel") or 1
+    frame.PhotometricInterpretation = "MONOCHROME2"
+    if frame.SamplesPerPixel > 1:
+        frame.PhotometricInterpretation = file.tags.get("PhotometricInterpretation") or "RGB"
+        frame.PlanarConfiguration = file.tags.get("PlanarConfiguration") or 0
+    return frame
+
+
+def _decompressed(frame: Dataset) -> Array:
+    """Decode with SimpleITK, which has nearly every codec, or else with pydicom."""
+    with suppress(RuntimeError), tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "frame.dcm")
+        frame.save_as(path)
+        return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO")))
+    return frame.pixel_array

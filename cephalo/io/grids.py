@@ -1,0 +1,109 @@
+"""Give voxels their size and place, from what their file states and what the user adds to it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeGuard
+
+import numpy as np
+
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import FileNotes, Radiograph, Volume
+from cephalo.core.shapes import Array
+from cephalo.io.limits import check_voxels
+
+
+@dataclass(frozen=True)
+class VoxelSize:
+    """What the user says about a scan's voxels, in mm."""
+
+    voxel_width: float | None = None
+    slice_step: float | None = None
+
+    @property
+    def steps(self) -> Array:
+        """The lengths along the three axes, with NaN for those that the user did not give."""
+        return np.array([self.voxel_width, self.voxel_width, self.slice_step], dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The geometry in the header of a NRRD, NIfTI or MHA file, in LPS mm."""
+
+    size: tuple[int, ...]
+    steps: Array
+    """The length of a voxel along each of three axes, or NaN where the file gives none."""
+    directions: Array
+    origin: Array
+    notes: FileNotes = field(default_factory=FileNotes)
+
+
+def place(
+    path: Path, grid: Grid, given: VoxelSize, read_values: Callable[[tuple[int, ...]], Array]
+) -> Volume | Radiograph:
+    """Make a scan or a radiograph. ``read_values`` is called last, with the shape that it needs."""
+    check_voxels(path.name, math.prod(grid.size))
+    long_axes = [axis for axis, length in enumerate(grid.size) if length > 1]
+    if len(long_axes) < 2 or long_axes[-1] > 2:
+        raise not_grey(path)
+    shape = tuple(grid.size[axis] for axis in reversed(long_axes))
+    if len(shape) == 2:
+        return flat_image(path, read_values(shape), grid.steps[long_axes])
+    by_default = grid.notes.orientation_assumed and not is_stated(grid.steps[~np.isnan(grid.steps)])
+    own_steps = np.full(3, np.nan) if by_default else grid.steps
+    axes = grid.directions * complete_steps(path.name, own_steps, given)
+    if not (abs(np.linalg.det(axes)) > 0 and np.isfinite([*axes, grid.origin]).all()):
+        raise no_geometry(path.name, "usable geometry")
+    return Volume(read_values(shape), grid.origin, axes, notes=grid.notes)
+
+
+def complete_steps(name: str, own: Array, given: VoxelSize, hint: str = "") -> Array:
+    """Fill in the steps that a file leaves out, or refuse it and name the options that would."""
+    steps = np.where(own > 0, own, given.steps)
+    lacking = {}
+    if np.isnan(steps[:2]).any():
+        lacking["the width of its voxels"] = "--voxel-width MM"
+    if np.isnan(steps[2]):
+        lacking["the distance between its slices"] = "--slice-step MM"
+    if lacking:
+        raise CephaloError(
+            "no-spacing",
+            f"{name} does not state {' or '.join(lacking)}{hint}; look in the scanner's software, "
+            f"and give {' '.join(lacking.values())}.",
+        )
+    return steps
+
+
+def is_stated(sides: Array | None) -> TypeGuard[Array]:
+    """Say whether lengths are real. Writers put 1 where they have none."""
+    return sides is not None and bool((sides > 0).all() and (sides != 1).any())
+
+
+def flat_image(path: Path, pixels: Array, sides: Array | None) -> Radiograph:
+    """Make a radiograph from a format that can state the sides of a pixel."""
+    if not is_stated(sides):
+        return Radiograph(pixels.astype(np.float32))
+    check_square(path, sides[0] / sides[1])
+    return Radiograph(pixels.astype(np.float32), float(sides.mean()))
+
+
+def check_square(path: Path, aspect: float) -> None:
+    if not math.isclose(aspect, 1, rel_tol=0.005):
+        raise CephaloError(
+            "unsupported",
+            f"{path.name} has pixels with sides of {aspect:.3g} to 1, which would distort angles; "
+            "resample it to square pixels.",
+        )
+
+
+def no_geometry(name: str, what: str) -> CephaloError:
+    return CephaloError("no-spacing", f"{name} gives no {what}; export it again with its geometry.")
+
+
+def not_grey(path: Path) -> CephaloError:
+    return CephaloError(
+        "unsupported",
+        f"{path.name} is not one grey scan or radiograph, but has colours, several times or a "
+        "single row; export a single grey image.",
+    )
