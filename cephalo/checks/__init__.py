@@ -4,7 +4,7 @@ Warnings are derived from a case each time that they are needed, so one that the
 goes when they are corrected. To add one, add a function to ``of_input`` or ``of_face``.
 """
 
-from cephalo.checks import of_face, of_input  # noqa: F401  (They fill the table.)
+from cephalo.checks import of_face, of_input, of_sides  # noqa: F401  (They fill the table.)
 from cephalo.checks.table import TABLE, About
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import Notice

@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from cephalo.checks.of_input import asymmetry
 from cephalo.checks.table import About, warning
 from cephalo.classification.normalise import align
 from cephalo.classification.rule import CLASSES
 from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, SYMBOLS, rows
 from cephalo.core.case import Case
-from cephalo.core.landmarks import across_pairs
-from cephalo.core.records import DetectionNotes
 from cephalo.core.shapes import as_complex, present
 
 
@@ -208,14 +205,3 @@ def class_borderline(case: Case) -> str | None:
     else:
         return None
     return f"The class is near a boundary: {cause}; check S, N, A and B, and judge by the angles."
-
-
-@warning("asymmetric", About.FACE)
-def asymmetric_points(case: Case) -> str | None:
-    """Judge 3D landmarks, whose pairs tell the midsagittal plane."""
-    positions = case.landmarks.positions
-    across = across_pairs(positions, case.pair_spans)
-    if across is None or not case.assessment.to_scale:
-        return None
-    sella, nasion, menton = positions[rows(("S", "N", "Me"))] @ across
-    return asymmetry(DetectionNotes(chin_aside_mm=abs(menton - (sella + nasion) / 2)))

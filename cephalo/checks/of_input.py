@@ -109,32 +109,6 @@ def teeth_absent(tracing: Tracing) -> str | None:
     )
 
 
-MOST_CHIN_ASIDE_MM = 4.5
-MOST_JAW_ANGLES_APART_MM = 9.0
-MOST_JAW_ANGLES_UNMATCHED = 0.7
-
-
-@warning("asymmetric", About.INPUT)
-def asymmetric_scan(tracing: Tracing) -> str | None:
-    return asymmetry(_detected(tracing))
-
-
-def asymmetry(seen: DetectionNotes) -> str | None:
-    """Word the warning of asymmetry, for a scan and for 3D landmarks alike."""
-    if seen.chin_aside_mm > MOST_CHIN_ASIDE_MM:
-        finding = f"the chin is {seen.chin_aside_mm:.0f} mm beside the midline"
-    elif seen.jaw_angles_unmatched > MOST_JAW_ANGLES_UNMATCHED:
-        finding = "the two angles of the jaw differ in form"
-    elif (apart := seen.jaw_angles_apart_mm) > MOST_JAW_ANGLES_APART_MM:
-        finding = f"the two angles of the jaw are {apart:.0f} mm from mirroring each other"
-    else:
-        return None
-    return (
-        f"The face is markedly asymmetric ({finding}), which a side view hides; "
-        "check the midsagittal plane, and judge each side in 3D."
-    )
-
-
 @warning("faces-backwards", About.INPUT)
 def faces_backwards(tracing: Tracing) -> str | None:
     if not _detected(tracing).faces_backwards:

@@ -43,6 +43,14 @@ BILATERAL = {"Or": 26, "Po": 44, "Ar": 40, "Co": 40, "Go": 38, "R": 38}
 BILATERAL |= dict.fromkeys(("LPM", "LMT", "UPM", "UMT"), 16)
 """The landmarks that a head has on both sides, and about the least mm from the midline."""
 
+PROFILE = ("N'", "Pn", "Sn", "Ls", "Li", "Pog'")
+"""The landmarks on the skin."""
+INCISORS = ("UIT", "UIA", "LIT", "LIA")
+MIDLINE_3D = ("S", "N", "Ba", "ANS", "PNS", "A", "B", "Pog", "Gn", "Me", *INCISORS, *PROFILE)
+PAIRED_3D = ("Or", "Po", "Co", "Go", "UMT", "LMT")
+"""These are the landmarks that are also found in 3D. Basion is found there alone."""
+NAMES_3D = NAMES | {"Ba": "Basion"}
+
 MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
 """The landmarks that move with the body of the lower jaw."""
 

@@ -44,6 +44,10 @@ class Tracing:
     """None unless the picture was made from a scan."""
     detection: DetectionRecord | None = None
     """None for landmarks that a file gave."""
+    landmarks3d: Landmarks | None = None
+    """The points of ``KEYS_3D`` in patient space; None for a film, or a side view alone."""
+    frontal: Picture | None = None
+    """The scan's radiograph from the front, which comes with its points in 3D."""
     pair_spans: Array = field(default_factory=lambda: np.empty((0, 3)))
     """The left point minus the right one, for each pair that a file gave."""
     classifier: dict[str, Any] | None = None

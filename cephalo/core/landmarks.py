@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cephalo.core.anatomy import BILATERAL, NAMES, SYMBOLS
+from cephalo.core.anatomy import BILATERAL, MIDLINE_3D, NAMES, NAMES_3D, PAIRED_3D, SYMBOLS
 from cephalo.core.geometry import unit
 from cephalo.core.shapes import Array, present, radius
 
@@ -44,9 +44,26 @@ class Key(NamedTuple):
     symbol: str
     side: Side = Side.MIDLINE
 
+    @property
+    def label(self) -> str:
+        """The symbol, with R or L before it if it has a side: ``Me``, ``RGo``."""
+        return {Side.RIGHT: "R", Side.LEFT: "L"}.get(self.side, "") + self.symbol
+
+    @property
+    def name(self) -> str:
+        """The name in words: ``Menton``, ``Gonion, right``."""
+        name = NAMES_3D.get(self.symbol, self.symbol)
+        return f"{name}, {self.side.value}" if self.side in (Side.RIGHT, Side.LEFT) else name
+
 
 LATERAL = tuple(Key(s, Side.BOTH if s in BILATERAL else Side.MIDLINE) for s in SYMBOLS)
 """The 29 landmarks of a side view, in the order of every array of 29 rows."""
+
+KEYS_3D = (
+    *(Key(symbol) for symbol in MIDLINE_3D),
+    *(Key(symbol, side) for symbol in PAIRED_3D for side in (Side.RIGHT, Side.LEFT)),
+)
+"""The 32 landmarks in 3D."""
 
 
 def _nowhere() -> Array:
@@ -72,6 +89,19 @@ class Landmark:
             return "missing"
         return "automatic" if present(self.detected) and not self.edited else "edited"
 
+    def lies_at(self, position: Array) -> bool:
+        """Tell whether the point is at a position, or is missing as that is."""
+        pairs = zip(self.position.tolist(), position.tolist(), strict=True)
+        return all(abs(a - b) <= _SAME_PLACE or (math.isnan(a) and math.isnan(b)) for a, b in pairs)
+
+    def moved_to(self, position: Array) -> "Landmark":
+        """A copy at a new position, which counts as edited if that is another one."""
+        return self if self.lies_at(position) else replace(self, position=position, edited=True)
+
+    def as_detected(self) -> "Landmark":
+        """A copy that is back where the model placed it."""
+        return replace(self, position=self.detected, edited=False)
+
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
@@ -83,10 +113,14 @@ class Landmarks:
     points: Mapping[Key, Landmark]
     space: Space
 
+    def __getitem__(self, key: Key) -> Landmark:
+        """Give a point, which is a missing one if there is none by that key."""
+        return self.points.get(key) or Landmark()
+
     @cached_property
     def lateral(self) -> list[Landmark]:
         """The 29 points of the side view, including the missing ones."""
-        return [self.points.get(key) or Landmark() for key in LATERAL]
+        return [self[key] for key in LATERAL]
 
     @cached_property
     def positions(self) -> Array:
@@ -154,6 +188,11 @@ class Landmarks:
         """A copy at new positions, in which every point that moved counts as edited."""
         edited = self.edited | self.differ_from(positions)
         return self.with_lateral(positions=positions, edited=edited)
+
+    def moved_like(self, other: "Landmarks") -> "Landmarks":
+        """A copy with each point where ``other`` has it, and edited if that moves it."""
+        points = {key: point.moved_to(other[key].position) for key, point in self.points.items()}
+        return replace(self, points=points)
 
 
 def across_pairs(positions: Array, pair_spans: Array) -> Array | None:

@@ -80,6 +80,8 @@ class DetectionNotes:
     """How far one angle of the jaw is from the mirror image of the other."""
     jaw_angles_unmatched: float = 0.0
     """The share of their bone that no shift brings together."""
+    outside_field_3d: tuple[str, ...] = ()
+    """The labels of the left and right points that the scan's field leaves out."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from cephalo.core.results import Assessment
 from cephalo.core.shapes import Array, fit_similarity, radius
 from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.measurements import measure, trial_values
+from cephalo.measurements.asymmetry import measure_asymmetry
 from cephalo.measurements.norms import normal_limits
 
 
@@ -46,6 +47,8 @@ def _assessed(tracing: Tracing, sagittal: Array, classifier: Classifier) -> Case
     assumed = ASSUMED_SIGMA_MM * (1 if to_scale else face_radius / FACE_RADIUS_MM)
     sigma = np.where(landmarks.edited | np.isnan(landmarks.sigma), assumed, landmarks.sigma)
     measured = measure(sagittal, to_scale, sigma)
+    if tracing.landmarks3d is not None:
+        measured |= measure_asymmetry(tracing.landmarks3d, to_scale)
     assessment = Assessment(
         measured, None, to_scale, sigma, face_radius, reference, classifier.learnt_rule
     )

@@ -1,6 +1,6 @@
 """A case to the content of ``result.json``, and back. docs/formats.md describes it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from cephalo.core.case import Case, Picture, Projection, Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import Geometry
 from cephalo.core.images import FileNotes
-from cephalo.core.landmarks import LATERAL, Landmark, Landmarks, Space
+from cephalo.core.landmarks import KEYS_3D, LATERAL, Landmark, Landmarks, Space
 from cephalo.core.records import Origin
 from cephalo.core.shapes import Array
 from cephalo.storage import provenance
@@ -67,7 +67,25 @@ def to_record(tracing: Tracing) -> dict[str, Any]:
         "classification": None,
         "space": space | _to_placement(picture),
         "provenance": provenance.to_provenance(tracing) | {"input_warnings": codes},
-    }
+    } | _to_3d(tracing)
+
+
+def _to_3d(tracing: Tracing) -> dict[str, Any]:
+    """Write out the points in 3D and the frontal radiograph's place, for a case that has them."""
+    if tracing.landmarks3d is None:
+        return {}
+    entries = {}
+    for key in KEYS_3D:
+        point = tracing.landmarks3d[key]
+        detected, sigma = _numbers(point.detected), _numbers(point.sigma)
+        entries[key.label] = {
+            "lps": _numbers(point.position),
+            "sigma_mm": None if point.edited else sigma,
+            "source": point.source,
+            "edited": point.edited,
+            "detected": detected and {"position": detected, "sigma": sigma},
+        }
+    return {"landmarks3d": entries, "frontal": tracing.frontal and _to_placement(tracing.frontal)}
 
 
 def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
@@ -92,6 +110,13 @@ def tracing_of(result: dict[str, Any], pixels: Array = NO_PIXELS) -> Tracing:
     else:
         space = Space.PLANE if result["space"]["unit"] == "mm" else Space.PIXELS
     bare = Tracing(Landmarks(points, space), _picture_of(result["space"], pixels))
+    if entries := result.get("landmarks3d"):
+        in_3d = {
+            key: _landmark_of(entries[key.label] | {"position": entries[key.label]["lps"]})
+            for key in KEYS_3D
+        }
+        frontal = _picture_of(result["frontal"], NO_PIXELS) if result["frontal"] else None
+        bare = replace(bare, landmarks3d=Landmarks(in_3d, Space.PATIENT), frontal=frontal)
     return provenance.with_provenance(bare, result["provenance"], result["warnings"])
 
 

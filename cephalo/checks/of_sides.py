@@ -1,0 +1,95 @@
+"""Warnings about the left and the right of a face."""
+
+from cephalo.checks.table import About, warning
+from cephalo.core.anatomy import rows
+from cephalo.core.case import Case, Tracing
+from cephalo.core.landmarks import KEYS_3D, across_pairs
+from cephalo.core.records import DetectionNotes
+from cephalo.core.results import amount
+from cephalo.core.shapes import present
+
+_MARKED = {
+    "Me-deviation": (3.0, "the chin is {amount} to the patient's {side}"),
+    "Ramus-difference": (5.0, "the {other} ramus is {amount} shorter than the {side}"),
+    "Body-difference": (6.0, "the {other} body of the jaw is {amount} shorter than the {side}"),
+    "Occlusal-roll": (4.0, "the occlusal plane is {amount} lower on the {side}"),
+    "Go-offset-difference": (8.0, "the {side} gonion is {amount} further from the midline"),
+    "Co-offset-difference": (8.0, "the {side} condyle is {amount} further from the midline"),
+}
+"""Each limit is the norm's, widened for the error of the points."""
+
+
+@warning("asymmetric", About.FACE)
+def asymmetric_in_3d(case: Case) -> str | None:
+    findings = []
+    for key, (limit, wording) in _MARKED.items():
+        measured = case.assessment.measurements.get(key)
+        if measured is not None and measured.value is not None and abs(measured.value) > limit:
+            side, other = ("left", "right") if measured.value > 0 else ("right", "left")
+            size = amount(abs(measured.value), measured.unit)
+            findings.append(wording.format(amount=size, side=side, other=other))
+    if not findings:
+        return None
+    return (
+        f"The face is asymmetric, which a side view hides: {', and '.join(findings)}; "
+        "check the points in 3D."
+    )
+
+
+@warning("one-side-only", About.FACE)
+def one_side_only(case: Case) -> str | None:
+    if case.landmarks3d is None or case.detection is None:
+        return None
+    cut = {
+        key.label
+        for key in KEYS_3D
+        if key.label in case.detection.notes.outside_field_3d
+        and not present(case.landmarks3d[key].position)
+    }
+    for side, lost, kept in (("left", "L", "R"), ("right", "R", "L")):
+        if any(lost + symbol in cut and kept + symbol not in cut for symbol in ("Co", "Go")):
+            labels = [k.label for k in KEYS_3D if k.label in cut and k.side.value == side]
+            return (
+                f"The field cuts off the patient's {side} side ({', '.join(labels)}), so only the "
+                "other side is measured; use a wider field to compare the two."
+            )
+    return None
+
+
+MOST_CHIN_ASIDE_MM = 4.5
+MOST_JAW_ANGLES_APART_MM = 9.0
+MOST_JAW_ANGLES_UNMATCHED = 0.7
+
+
+@warning("asymmetric", About.INPUT)
+def asymmetric_scan(tracing: Tracing) -> str | None:
+    """Judge a scan that has no points in 3D, by how well its bone mirrors."""
+    if tracing.detection is None or tracing.landmarks3d is not None:
+        return None
+    return _unsided(tracing.detection.notes)
+
+
+@warning("asymmetric", About.FACE)
+def asymmetric_pairs(case: Case) -> str | None:
+    """Judge a landmark case of release 0.2.0, which kept only the direction of its pairs."""
+    positions = case.landmarks.positions
+    across = across_pairs(positions, case.pair_spans)
+    if across is None or case.landmarks3d is not None or not case.assessment.to_scale:
+        return None
+    sella, nasion, menton = positions[rows(("S", "N", "Me"))] @ across
+    return _unsided(DetectionNotes(chin_aside_mm=abs(menton - (sella + nasion) / 2)))
+
+
+def _unsided(seen: DetectionNotes) -> str | None:
+    if seen.chin_aside_mm > MOST_CHIN_ASIDE_MM:
+        finding = f"the chin is {seen.chin_aside_mm:.0f} mm beside the midline"
+    elif seen.jaw_angles_unmatched > MOST_JAW_ANGLES_UNMATCHED:
+        finding = "the two angles of the jaw differ in form"
+    elif (apart := seen.jaw_angles_apart_mm) > MOST_JAW_ANGLES_APART_MM:
+        finding = f"the two angles of the jaw are {apart:.0f} mm from mirroring each other"
+    else:
+        return None
+    return (
+        f"The face is markedly asymmetric ({finding}), which a side view hides; "
+        "check the midsagittal plane, and judge each side in 3D."
+    )

@@ -1,0 +1,100 @@
+"""The lateral points and the points in 3D are one tracing: a correction of either moves the other.
+
+A point that is moved on the lateral view takes its 3D point, or the middle of its pair, to the
+same place in that view, at the depth that it had. A point that is moved in 3D puts its lateral
+point where it, or the middle of its pair, now shows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Picture, Tracing
+from cephalo.core.landmarks import KEYS_3D, LATERAL, Key, Landmark
+from cephalo.core.shapes import Array, present
+
+_IN_3D = {
+    lateral: keys
+    for symbol, lateral in zip(SYMBOLS, LATERAL, strict=True)
+    if (keys := [key for key in KEYS_3D if key.symbol == symbol])
+}
+"""For each lateral point, the one or two points in 3D that it stands for."""
+
+
+def linked(before: Tracing, after: Tracing) -> Tracing:
+    """Carry over what changed in one set of points to the other.
+
+    A landmark that changed in both sets keeps both changes.
+    """
+    if before.landmarks3d is None or after.landmarks3d is None:
+        return after
+    flat, solid = dict(after.landmarks.points), dict(after.landmarks3d.points)
+    for key, keys in _IN_3D.items():
+        old, new = before.landmarks[key], after.landmarks[key]
+        sides = [after.landmarks3d[each] for each in keys]
+        moved_in_3d = any(
+            not before.landmarks3d[each].lies_at(after.landmarks3d[each].position) for each in keys
+        )
+        moved_laterally = not old.lies_at(new.position)
+        if moved_laterally and not moved_in_3d:
+            solid.update(zip(keys, _following_lateral(sides, old, new, after.picture), strict=True))
+        elif moved_in_3d and not moved_laterally:
+            flat[key] = _following_3d(new, sides, after.picture)
+    return replace(
+        after,
+        landmarks=replace(after.landmarks, points=flat),
+        landmarks3d=replace(after.landmarks3d, points=solid),
+    )
+
+
+def with_corrections_3d(new: Tracing, old: Tracing) -> Tracing:
+    """Copy a person's 3D points into a new tracing of the same scan."""
+    if old.landmarks3d is None:
+        return new
+    if new.landmarks3d is None:
+        return replace(new, landmarks3d=old.landmarks3d, frontal=old.frontal)
+    kept: dict[Key, Landmark] = {
+        key: replace(new.landmarks3d[key], position=point.position, edited=True)
+        for key, point in old.landmarks3d.points.items()
+        if point.edited
+    }
+    points = {**new.landmarks3d.points, **kept}
+    return replace(new, landmarks3d=replace(new.landmarks3d, points=points))
+
+
+def _following_lateral(
+    sides: list[Landmark], old: Landmark, new: Landmark, picture: Picture | None
+) -> list[Landmark]:
+    if not new.edited:
+        return [side.as_detected() for side in sides]
+    if not present(new.position):
+        return [side.moved_to(new.position) for side in sides]
+    if not present(old.position):  # The 3D points went with it, and come back with it.
+        sides = [side if present(side.position) else side.as_detected() for side in sides]
+    middle = _middle(sides)
+    step = _on_ray(new.position, middle, picture) - middle
+    return [side.moved_to(side.position + step) for side in sides]
+
+
+def _following_3d(lateral: Landmark, sides: list[Landmark], picture: Picture | None) -> Landmark:
+    if not any(side.edited for side in sides):
+        return lateral.as_detected()
+    middle = _middle(sides)
+    if picture is None:
+        return lateral.moved_to(middle)
+    return lateral.moved_to(picture.geometry.on_plane(picture.geometry.project(middle)))
+
+
+def _middle(sides: list[Landmark]) -> Array:
+    placed = [side.position for side in sides if present(side.position)]
+    return np.asarray(np.mean(placed, axis=0)) if placed else sides[0].position
+
+
+def _on_ray(lateral: Array, near: Array, picture: Picture | None) -> Array:
+    """Find the point of a lateral point's ray that is at the depth of another point."""
+    if picture is None:
+        return lateral
+    start, direction = picture.geometry.rays(picture.geometry.project(lateral))
+    beam = picture.geometry.beam
+    return np.asarray(start + direction * ((near - start) @ beam) / (direction @ beam))
