@@ -1,6 +1,7 @@
-"""``overlay.png``: the landmarks and their tracing on the radiograph, with the result below."""
+"""Draw ``overlay.png``: the tracing on the radiograph, with the result below it."""
 
 import textwrap
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,31 +13,48 @@ from cephalo.core.anatomy import SYMBOLS, TRACING
 from cephalo.core.case import Case
 from cephalo.core.shapes import Array, present
 from cephalo.io.image_files import to_picture
+from cephalo.reporting.outlines import Outline, caption, laid_on, outlines_of
 from cephalo.reporting.summary import headline, remarks
 
 SIDE = 1100
-AUTOMATIC, EDITED, LINES, _WARNING = "#ffe14d", "#ff7ad9", "#4dd2ff", "#ffb066"
+"""The picture's width and height in pixels."""
+AUTOMATIC, EDITED, LINES, OUTLINES = "#ffe14d", "#ff7ad9", "#4dd2ff", "#ff5a3c"
+_WARNING = "#ffb066"
 _FONTS = ("arial.ttf", "Arial.ttf", "LiberationSans-Regular.ttf", "DejaVuSans.ttf")
 """Pillow's own font, the last resort, has little more than ASCII."""
+_FINER = 2
+"""Curves are drawn so many times too large and then reduced, which smooths them."""
 
 
 def draw_overlay(case: Case, result: dict[str, Any]) -> Image.Image:
+    """Draw a case, with the chief lines of its ``result.json`` as a caption."""
     grey, points, per_unit = backdrop(case)
     picture = grey.convert("RGB")
     draw = ImageDraw.Draw(picture)
     for ends in tracing_lines(points):
         draw.line(ends.ravel().tolist(), fill=LINES, width=1)
+    draw_outlines(picture, laid_on(outlines_of(case), case, points), OUTLINES)
     for row, place in label_places(points).items():
         colour = EDITED if case.landmarks.edited[row] else AUTOMATIC
         draw.ellipse([*(points[row] - 4), *(points[row] + 4)], fill=colour, outline="black")
         write(draw, tuple(place), SYMBOLS[row], 16, colour, anchor="mm")
     if case.assessment.to_scale:
         draw_scale(draw, per_unit)
-    return with_caption(picture, [(text, "white") for text in headline(result)], remarks(result))
+    headings = [(text, "white") for text in headline(result)]
+    return with_caption(picture, headings, [*remarks(result), caption(case)])
+
+
+def draw_outlines(picture: Image.Image, outlines: Sequence[Outline], colour: str) -> None:
+    """Paint outlines, whose points are the picture's pixels, as smooth curves."""
+    mask = Image.new("L", (_FINER * picture.width, _FINER * picture.height))
+    draw = ImageDraw.Draw(mask)
+    for outline in outlines:
+        draw.line((_FINER * (outline.points + 0.5)).ravel().tolist(), 255, width=2 * _FINER)
+    picture.paste(colour, mask=mask.reduce(_FINER))
 
 
 def backdrop(case: Case) -> tuple[Image.Image, Array, float]:
-    """The square around the face, the points in it, and its pixels per unit of length."""
+    """Give the square around the face, the 29 points in it, and its pixels per unit of length."""
     if case.picture is None:
         points, spacing = case.sagittal * [1, -1], 1.0
     else:
@@ -53,7 +71,7 @@ def backdrop(case: Case) -> tuple[Image.Image, Array, float]:
 
 
 def _square(image: Image.Image, corner: Array, side: float) -> Image.Image:
-    """Black beyond the image. Resizing is the quicker way, but cannot reach beyond it."""
+    """Cut out a square, which is black beyond the image. Resizing is quicker where it fits."""
     box = (*corner, *(corner + side))
     if (corner >= 0).all() and (corner + side <= image.size).all():
         return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
@@ -61,13 +79,13 @@ def _square(image: Image.Image, corner: Array, side: float) -> Image.Image:
 
 
 def tracing_lines(points: Array) -> Array:
-    """The two ends of each line that has both."""
+    """Give the two ends of each straight line of the analysis that has both."""
     ends = points[np.array(TRACING)]
     return np.asarray(ends[present(ends).all(axis=1)])
 
 
 def label_places(points: Array, *obstacles: Array) -> dict[int, Array]:
-    """By row. Each label goes to the side with the most room."""
+    """Place the label of each point, by its row, on the side that has the most room."""
     taken, chosen = [p for p in np.vstack([points, *obstacles]) if present(p)], {}
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     for row in np.flatnonzero(present(points)).tolist():
@@ -81,6 +99,7 @@ def label_places(points: Array, *obstacles: Array) -> dict[int, Array]:
 
 
 def draw_scale(draw: ImageDraw.ImageDraw, per_mm: float) -> None:
+    """Draw a bar of 20 mm in the lower left corner."""
     draw.line([20, SIDE - 20, 20 + 20 * per_mm, SIDE - 20], fill="white", width=3)
     write(draw, (20, SIDE - 44), "20 mm", 16, "white")
 
@@ -88,7 +107,7 @@ def draw_scale(draw: ImageDraw.ImageDraw, per_mm: float) -> None:
 def with_caption(
     picture: Image.Image, headings: list[tuple[str, str]], notes: list[str]
 ) -> Image.Image:
-    """Each heading comes with its colour."""
+    """Put headings, each with its colour, and then notes under a picture."""
     lines = [(text, 26, colour) for text, colour in headings]
     for note in notes:
         colour = _WARNING if note.startswith(("Review", "They disagree")) else "#c8c8c8"
@@ -110,6 +129,7 @@ def write(
     colour: str,
     anchor: str = "la",
 ) -> None:
+    """Write with a black rim, so that the text shows on any grey."""
     draw.text(at, text, colour, _font(size), anchor, stroke_width=2, stroke_fill="black")
 
 

@@ -10,6 +10,7 @@ from cephalo.core.case import Case
 from cephalo.core.shapes import Array, present
 from cephalo.io.image_files import to_picture
 from cephalo.reporting import overlay
+from cephalo.reporting.outlines import caption, laid_on, outlines_of
 from cephalo.workflows.comparison.changes import summary
 from cephalo.workflows.comparison.superimpose import Superimposition
 
@@ -25,9 +26,8 @@ def draw_both(both: Superimposition, found: dict[str, Any]) -> Image.Image:
     greys = np.stack([_grey(case, at) for case, at in zip(both.cases, points, strict=True)], -1)
     picture = Image.fromarray((0.8 * greys @ _TINTS).astype(np.uint8))
     draw = ImageDraw.Draw(picture)
-    for at, colour, size in zip(points, _COLOURS, (6, 4), strict=True):
-        for ends in overlay.tracing_lines(at):
-            draw.line(ends.ravel().tolist(), fill=colour, width=size // 2)
+    for case, at, colour in zip(both.cases, points, _COLOURS, strict=True):
+        overlay.draw_outlines(picture, laid_on(outlines_of(case), case, at), colour)
     for at, colour, size in zip(points, _COLOURS, (6, 4), strict=True):
         for point in at[present(at)]:
             draw.ellipse([*(point - size), *(point + size)], fill=colour, outline="black")
@@ -37,7 +37,7 @@ def draw_both(both: Superimposition, found: dict[str, Any]) -> Image.Image:
     if both.cases[0].assessment.to_scale:
         overlay.draw_scale(draw, scale)
     key = [("Before: blue", _COLOURS[0]), ("After: orange", _COLOURS[1])]
-    return overlay.with_caption(picture, key, summary(found))
+    return overlay.with_caption(picture, key, [*summary(found), caption(both.cases[0])])
 
 
 def _grey(case: Case, at: Array) -> Array:

@@ -1,0 +1,179 @@
+"""The anatomical tracing: the outlines of the profile, the bones and the teeth.
+
+Each is a template of the average face, bent to pass through a case's landmarks. The profile
+and some borders of bone are then moved onto the image's own edge. Nothing is measured on any.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from cephalo.core.anatomy import FACE_RADIUS_MM, INDEX, SYMBOLS, rows
+from cephalo.core.case import Case
+from cephalo.core.shapes import Array, as_complex, as_points, present
+from cephalo.io.files import DATA, versioned_json
+from cephalo.reporting.edges import Greys, follow_edge
+
+_ON_SKIN, _IN_BONE = rows(("N'", "Pn", "Sn", "Ls", "Li", "Pog'")), rows(("Or", "PNS", "UIA", "LIA"))
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """One stroke of the tracing. Several may share a name, such as "profile"."""
+
+    name: str
+    points: Array
+    made_from: bytes = b""
+    """Its template and the places of its landmarks, which tell whether it is still current."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Template:
+    """An outline on the average face. Its points are x + iy, in mm."""
+
+    name: str
+    curve: Array
+    through: dict[int, int]
+    """The row of each landmark on its path, by the index on the curve."""
+    anchors: Array
+    """The rows of all the landmarks that it moves with: those on its path, and its guides."""
+    needs: list[int]
+    """The rows of the landmarks without which it is not drawn."""
+    edge_search: tuple[float, float] | None
+    """The reach and the smoothing, for one that follows an edge with the tissue on its right."""
+
+
+def outlines_of(case: Case, earlier: Sequence[Outline] = ()) -> list[Outline]:
+    """Trace a case, in the frame of ``case.sagittal``. What lacks its landmarks is left out.
+
+    During a drag, the ``earlier`` outlines of the same image spare those that have not moved.
+    """
+    face, greys = as_complex(case.sagittal), _greys_of(case)
+    current = {outline.made_from: outline for outline in earlier}
+    outlines = []
+    for template in _templates():
+        made_from = template.curve.tobytes() + face[template.anchors].round(6).tobytes()
+        if made_from in current:
+            outlines.append(current[made_from])
+        elif len(curve := _fitted(template, face, greys, _millimetre(case))) > 1:
+            outlines.append(Outline(template.name, as_points(curve), made_from))
+    return outlines
+
+
+def caption(case: Case) -> str:
+    """Tell the reader what the outlines are, and what they are not."""
+    if case.picture is None:
+        return "The outlines are templates fitted to the landmarks. Nothing is measured on them."
+    return (
+        "The profile follows the image's edge. Bones and teeth are templates fitted to the "
+        "landmarks. Nothing is measured on an outline."
+    )
+
+
+def laid_on(outlines: list[Outline], case: Case, landmarks: Array) -> list[Outline]:
+    """Carry a case's outlines to another frame, 2D or 3D, in which its 29 landmarks are given."""
+    linear, shift = mapping(case, landmarks)
+    return [replace(outline, points=outline.points @ linear + shift) for outline in outlines]
+
+
+def mapping(case: Case, landmarks: Array) -> tuple[Array, Array]:
+    """Find the matrix and the shift that take ``case.sagittal`` to the same landmarks elsewhere."""
+    known = present(case.sagittal) & present(landmarks)
+    given = np.column_stack([case.sagittal[known], np.ones(known.sum())])
+    solution = np.linalg.lstsq(given, landmarks[known], rcond=None)[0]
+    return solution[:2], solution[2]
+
+
+def _fitted(template: _Template, face: Array, greys: Greys | None, mm: float) -> Array:
+    """Lay one template on a face, as far as the image reaches."""
+    placed = np.isfinite(face)
+    anchors = template.anchors[placed[template.anchors]]
+    if len(anchors) < 2 or not placed[template.needs].all():
+        return np.empty(0)
+    curve = _bent(template.curve, _average_face()[anchors], face[anchors])
+    if greys is None:
+        return curve
+    if template.edge_search:
+        pinned = [index for index, row in template.through.items() if placed[row]]
+        curve = follow_edge(curve, pinned, greys, mm, *template.edge_search)
+    return np.asarray(curve[np.isfinite(greys(curve))])
+
+
+def _millimetre(case: Case) -> float:
+    """Give the length that a millimetre of the average face has on this one."""
+    return case.assessment.face_radius / FACE_RADIUS_MM
+
+
+def _bent(curve: Array, sources: Array, targets: Array) -> Array:
+    """Move each point by the similarity that best takes its nearest sources to their targets."""
+    weights = 1 / (np.abs(curve[:, None] - sources) ** 2 + 1e-9)
+    weights /= weights.sum(axis=1, keepdims=True)
+    source, target = ((weights * ends).sum(axis=1, keepdims=True) for ends in (sources, targets))
+    turns = (weights * (targets - target) * (sources - source).conjugate()).sum(axis=1)
+    spread = (weights * np.abs(sources - source) ** 2).sum(axis=1)
+    return np.asarray(target[:, 0] + turns / spread * (curve - source[:, 0]))
+
+
+def _greys_of(case: Case) -> Greys | None:
+    """Make the function that looks up the case's radiograph, whichever its polarity."""
+    if case.picture is None or not case.picture.pixels.size:
+        return None
+    pixels = case.picture.pixels
+    linear, shift = mapping(case, case.picture.geometry.project(case.landmarks.positions))
+
+    def stored_greys(points: Array) -> Array:
+        at = np.moveaxis(as_points(points) @ linear + shift, -1, 0)[::-1]
+        return np.asarray(ndimage.map_coordinates(pixels, at, float, order=1, cval=np.nan))
+
+    face = as_complex(case.sagittal)
+    in_air = stored_greys(face[_ON_SKIN] + 3 * _millimetre(case))
+    in_bone = stored_greys(face[_IN_BONE])
+    if np.isnan(in_air).all() or np.isnan(in_bone).all():
+        return None
+    air, bone = np.nanmedian(in_air), np.nanmedian(in_bone)
+    return lambda points: (stored_greys(points) - air) / (bone - air or 1)
+
+
+@cache
+def _average_face() -> Array:
+    with versioned_json(DATA / "average_face.json", "average face", 1) as stored:
+        return np.array([_in_mm(stored["landmarks"][symbol]) for symbol in SYMBOLS])
+
+
+def _in_mm(pixel: list[float]) -> complex:
+    """The average face has pixels of half a millimetre, in rows that run downwards."""
+    return complex(pixel[0], -pixel[1]) / 2
+
+
+@cache
+def _templates() -> list[_Template]:
+    with versioned_json(DATA / "outlines.json", "outlines", 1) as stored:
+        return [_template(entry) for entry in stored["outlines"]]
+
+
+def _template(entry: dict[str, Any]) -> _Template:
+    path = entry["path"]
+    knots = [_average_face()[INDEX[at]] if isinstance(at, str) else _in_mm(at) for at in path]
+    curve, indices = _spline(np.array(knots))
+    through = {i: INDEX[at] for i, at in zip(indices, path, strict=True) if isinstance(at, str)}
+    anchors = np.unique([*through.values(), *rows(entry.get("guides", ()))])
+    search = (entry["reach_mm"], entry["smoothing"]) if "reach_mm" in entry else None
+    return _Template(entry["name"], curve, through, anchors, rows(entry["needs"]), search)
+
+
+def _spline(knots: Array) -> tuple[Array, list[int]]:
+    """Lay points under a millimetre apart on a smooth curve, and give the index of each knot."""
+    headings = np.exp(1j * np.angle(np.gradient(knots)))
+    curve, indices = [knots[0]], [0]
+    for (start, leaving), (end, arriving) in pairwise(zip(knots, headings, strict=True)):
+        length = abs(end - start)
+        t = np.linspace(0, 1, int(length) + 3)[1:]
+        bow = length * t * (1 - t) * ((1 - t) * leaving - t * arriving)
+        curve.extend(start + (end - start) * t**2 * (3 - 2 * t) + bow)
+        indices.append(len(curve) - 1)
+    return np.array(curve), indices
