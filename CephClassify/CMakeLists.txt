@@ -3,11 +3,8 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     CephClassify.py
     CephClassifyLib/__init__.py
-    CephClassifyLib/labels.py
+    CephClassifyLib/comparison_box.py
     CephClassifyLib/logic.py
-    CephClassifyLib/measurement_box.py
-    CephClassifyLib/output_box.py
-    CephClassifyLib/outputs.py
     CephClassifyLib/selftest.py
     CephClassifyLib/shape.py
     CephClassifyLib/widget.py

@@ -1,4 +1,4 @@
-"""The Slicer module that measures and classifies a point list."""
+"""This Slicer module measures and classifies a point list."""
 
 import sys
 from pathlib import Path

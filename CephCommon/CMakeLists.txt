@@ -9,22 +9,39 @@ slicerMacroBuildScriptedModule(
     scene/classifying.py
     scene/definitions.py
     scene/detecting.py
+    scene/editing.py
+    scene/files.py
+    scene/films.py
+    scene/labels.py
+    scene/layout.py
     scene/lines.py
+    scene/origins.py
+    scene/outputs.py
+    scene/patients.py
     scene/placement.py
     scene/points.py
     scene/records.py
     scene/rendering.py
     scene/review.py
+    scene/ruler.py
     scene/state.py
     scene/tracker.py
+    scene/tree.py
     scene/views.py
     scene/volumes.py
+    scene/warps.py
     selftest.py
     ui/__init__.py
-    ui/actions.py
     ui/case_bar.py
+    ui/film_bar.py
     ui/panel.py
+    ui/point_bar.py
+    ui/report_bar.py
+    ui/result_box.py
     ui/tables.py
+    ui/window.py
+    ui/wiring.py
+    ui/workspace.py
     worker/__init__.py
     worker/batch.py
     worker/child.py
@@ -32,10 +49,10 @@ slicerMacroBuildScriptedModule(
     worker/headless.py
     worker/jobs.py
     worker/process.py
+    worker/rereading.py
     worker/tasks.py
     worker/tethered.py
   RESOURCES
-    Resources/UI/Cases.ui
-    Resources/UI/Status.ui
+    Resources/UI/Workspace.ui
   WITH_SUBDIR
   )

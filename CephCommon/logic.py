@@ -1,11 +1,11 @@
-"""What the three logic classes have in common."""
+"""This module holds what the three logic classes have in common."""
 
 import os
 from pathlib import Path
 
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from CephCommon.scene import tracker
+from CephCommon.scene import patients
 
 PathLike = str | os.PathLike[str]
 
@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 class Logic(ScriptedLoadableModuleLogic):
     def __init__(self) -> None:
         ScriptedLoadableModuleLogic.__init__(self)
-        tracker.watch_scene()
+        patients.watch_scene()
 
 
 def optional_path(path: PathLike | None) -> Path | None:

@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 
-from CephCommon.scene import records
+from CephCommon.scene import layout, records
 
 
 def describe(module: Any, title: str, help_text: str) -> None:
@@ -56,10 +56,11 @@ def _load(home: str, name: str) -> Any:
 
 def _await_tracings() -> None:
     """A saved tracing then follows its points before any of the modules is opened."""
+    layout.register()
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndBatchProcessEvent, _look_for_tracings)
     _look_for_tracings()
 
 
 def _look_for_tracings(*event: object) -> None:
     if records.all_with("Tracing", "vtkMRMLMarkupsNode"):
-        import_module("CephCommon.scene.tracker").watch_scene()
+        import_module("CephCommon.scene.patients").watch_scene()

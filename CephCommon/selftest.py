@@ -1,4 +1,4 @@
-"""The base of the self-tests behind "Reload and Test"."""
+"""This module holds the base of the self-tests behind "Reload and Test"."""
 
 import numpy as np
 import slicer
@@ -6,23 +6,25 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from cephalo.io.files import DATA
 from cephalo.io.pictures import read
-from CephCommon.scene import records, state, views, volumes
+from CephCommon.scene import patients, records, state, tracker, tree, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies
 
 
 class SelfTest(ScriptedLoadableModuleTest):
-    """Leaves the user's nodes alone: the scene may hold corrections that are not saved."""
+    """A self-test leaves the user's nodes alone, since they may hold unsaved corrections."""
 
     def setUp(self) -> None:
         before = set(slicer.util.getNodesByClass("vtkMRMLDisplayableNode"))
         chosen = {role: state.all_chosen(role) for role in ("Scan", "Image", "Points")}
+        deleted = list(tracker.deleted)
 
         def restore() -> None:
-            records.remove(*set(slicer.util.getNodesByClass("vtkMRMLDisplayableNode")) - before)
+            tree.remove(*set(slicer.util.getNodesByClass("vtkMRMLDisplayableNode")) - before)
+            tracker.deleted[:] = deleted
             for role, nodes in chosen.items():
                 state.choose(role, *nodes)
-            views.show(state.chosen("Image"), state.chosen("Points"))
+            patients.show_current()
 
         self.addCleanup(restore)
 
@@ -40,7 +42,7 @@ class SelfTest(ScriptedLoadableModuleTest):
             self.skipTest("The packages that Cephalo needs were not installed")
 
     def addFilm(self) -> Node:
-        """The average face, with pixels of 0.5 mm."""
+        """Add the average face, with pixels of 0.5 mm."""
         node = records.add(volumes.KIND, "Average face")
         volumes.write(node, read(DATA / "average_face.png").pixels, np.diag([0.5, 0.5, 0.5, 1]))
         return node

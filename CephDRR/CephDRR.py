@@ -1,4 +1,4 @@
-"""The Slicer module that projects a CBCT to a lateral radiograph."""
+"""This Slicer module projects a CBCT to a lateral radiograph."""
 
 import sys
 from pathlib import Path

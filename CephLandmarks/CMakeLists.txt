@@ -4,7 +4,6 @@ slicerMacroBuildScriptedModule(
     CephLandmarks.py
     CephLandmarksLib/__init__.py
     CephLandmarksLib/logic.py
-    CephLandmarksLib/rows.py
     CephLandmarksLib/selftest.py
     CephLandmarksLib/widget.py
   RESOURCES

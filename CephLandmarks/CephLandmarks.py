@@ -1,4 +1,4 @@
-"""The Slicer module that finds the 29 landmarks, for a clinician to correct."""
+"""This Slicer module finds the 29 landmarks, for a clinician to correct."""
 
 import sys
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""The parts of the CephClassify module."""
+"""This package holds the parts of the CephClassify module."""

@@ -1,19 +1,18 @@
-"""CephClassify without its panel. Classifying needs no worker process, and nothing installed."""
+"""CephClassify's logic lets a script classify, save, report and compare point lists."""
 
 from pathlib import Path
 from typing import Any
 
 from cephalo.measurements.norms import checked_sex
 from cephalo.storage.result import to_result
-from CephClassifyLib import outputs
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.scene import cases, classifying, review
+from CephCommon.scene import cases, classifying, outputs, review
 from CephCommon.scene.records import Node
 from CephCommon.worker.tasks import Task
 
 
 class CephClassifyLogic(Logic):
-    """``pointLists`` are one subject's markups."""
+    """In each method, ``pointLists`` are one subject's markups."""
 
     def classify(self, *pointLists: Node, classifier: PathLike | None = None) -> dict[str, Any]:
         return to_result(classifying.classify(pointLists, optional_path(classifier)))

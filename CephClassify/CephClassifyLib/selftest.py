@@ -1,4 +1,4 @@
-"""CephClassify's "Reload and Test"."""
+"""This is the self-test that "Reload and Test" runs for CephClassify."""
 
 from cephalo.core.anatomy import MANDIBLE, SYMBOLS
 from CephClassifyLib.logic import CephClassifyLogic

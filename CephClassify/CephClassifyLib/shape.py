@@ -1,4 +1,4 @@
-"""A picture of the normalised shape over the reference shape."""
+"""This module draws the normalised shape of a face over the reference shape."""
 
 import math
 from typing import Any
@@ -12,36 +12,23 @@ from cephalo.core.shapes import Array, present
 from CephCommon.scene import tracker
 
 _SIDE, _SHARPNESS = 220, 2
-_DRAG_DELAY_MS = 50
 _BACKGROUND, _REFERENCE, _SUBJECT = "#181818", "#8c8c8c", "#ffe14d"
 
 
 class ShapeBox:
-    """In a drag it is drawn only so often, which leaves the time to the numbers."""
+    """The picture waits for the end of a drag, which leaves the time to the numbers."""
 
     def __init__(self, label: Any) -> None:
         self._label = label
         label.setFixedSize(_SIDE, _SIDE)  # Or each picture has the panel laid out again.
-        self._due: tuple[Array, Array] | None = None
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._show_due)
 
     def show(self, points: Array, reference: Array) -> None:
-        waiting, self._due = self._due is not None, (points, reference)
         if not tracker.dragging():
-            self._show_due()
-        elif not waiting:
-            self._timer.start(_DRAG_DELAY_MS)
-
-    def _show_due(self) -> None:
-        if self._due is not None:
-            (points, reference), self._due = self._due, None
             self._label.setPixmap(_picture(align(points, reference), reference))
 
 
 def _picture(aligned: Array, reference: Array) -> Any:
-    """Both are 29 x 2 with y superior. The frame follows the reference, so a drag leaves it be."""
+    """Draw two shapes, each 29 x 2 with y superior, in a frame that fits the reference."""
     low, high = reference.min(axis=0), reference.max(axis=0)
     scale = 0.85 * _SIDE / (high - low).max()
     pixmap = qt.QPixmap(_SIDE * _SHARPNESS, _SIDE * _SHARPNESS)

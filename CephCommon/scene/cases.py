@@ -1,4 +1,4 @@
-"""Case folders into the scene, and out of it."""
+"""This module brings case folders into the scene, and writes them from it."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,12 +15,13 @@ from cephalo.core.shapes import Array
 from cephalo.storage import folder as case_folder
 from CephCommon.scene import (
     classifying,
+    patients,
     placement,
     points,
     records,
     rendering,
     tracker,
-    views,
+    tree,
     volumes,
 )
 from CephCommon.scene.records import Node
@@ -29,7 +30,7 @@ _FILES = (case_folder.RESULT, case_folder.MARKUPS, case_folder.RADIOGRAPH, case_
 
 
 def open_case(folder: Path) -> Node:
-    """Returns the new point list."""
+    """Load and show a case, and return its point list."""
     folder = folder.resolve()
     tracing, image = case_folder.read_case(folder), None
     if (picture := tracing.picture) is not None:
@@ -42,7 +43,7 @@ def open_case(folder: Path) -> Node:
     node = points.add_list(folder.name, image)
     tracker.of(node).write(tracing)
     _remember(node, folder)
-    views.show(image, node)
+    patients.show(image, node)
     return node
 
 
@@ -71,9 +72,9 @@ def save_case(
 def close_case(node: Node) -> None:
     """Remove a list and its image, and with them their tracing and heatmaps."""
     image = records.source_of(node)
-    records.remove(node)
-    if image is not None and not points.lists_on(image):
-        records.remove(image)
+    is_last = image is not None and points.lists_on(image) == [node]
+    tree.remove(node, image if is_last else None)
+    tracker.deleted[:] = [each for each in tracker.deleted if each.node is not node]
 
 
 def folder_of(node: Node | None) -> Path | None:

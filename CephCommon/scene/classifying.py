@@ -1,4 +1,4 @@
-"""Point lists to a measured and classified case. Quick enough to follow a drag."""
+"""This module measures and classifies point lists, quickly enough to follow a drag."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ def classifier_at(path: Path | None) -> Classifier:
 
 
 def classify(nodes: Sequence[Node], classifier: Path | None, with_pixels: bool = False) -> Case:
-    """One of Cephalo's lists, or one subject's lists from anywhere."""
+    """Make a case of one of Cephalo's lists, or of one subject's lists from anywhere."""
     if not nodes:
         raise CephaloError(
             "too-few-landmarks", _("No landmarks yet; detect them, or choose a point list.")

@@ -1,4 +1,4 @@
-"""What each landmark is, in the user's language."""
+"""This module says what each landmark is, in the user's language."""
 
 from functools import cache
 
@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 @cache
 def definitions() -> dict[str, tuple[str, str]]:
-    """Each symbol's name and definition."""
+    """Give each symbol's name and definition."""
     return {
         "A": (_("A-point"), _("The deepest point of the maxilla's front outline, below ANS.")),
         "ANS": (_("Anterior nasal spine"), _("The front tip of the bony floor of the nose.")),

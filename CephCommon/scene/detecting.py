@@ -1,4 +1,4 @@
-"""An image's node to its point list, keeping the corrections that it has."""
+"""This module finds the landmarks on an image's node, and keeps the corrections that it has."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,11 +9,20 @@ from slicer.i18n import tr as _
 
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
-from cephalo.core.images import Radiograph
 from cephalo.core.records import Origin
 from cephalo.core.shapes import Array
 from cephalo.pipeline.corrections import with_corrections, without_unseen
-from CephCommon.scene import placement, points, records, rendering, tracker, views, volumes
+from CephCommon.scene import (
+    films,
+    origins,
+    patients,
+    placement,
+    points,
+    records,
+    rendering,
+    tracker,
+    volumes,
+)
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies, jobs
 from CephCommon.worker.tasks import Job, Steps
@@ -22,19 +31,23 @@ from CephCommon.worker.tasks import Job, Steps
 def detect(
     image: Node, model: Path | None, spacing: float | None, keep_corrections: bool
 ) -> Steps[Node]:
-    """``spacing`` is a film's pixel size in mm: None for ``pixel_size``'s, and 0 for unknown."""
+    """Give an image its point list. ``spacing`` is for a film, as ``films.read`` takes it."""
     if records.has(image, "Projection"):
         call = _projection_job(image, model)
     else:
-        call = partial(jobs.trace_film, _film(image, spacing), model)
+        call = partial(jobs.trace_film, films.read(image, spacing), model)
+    made_from = origins.describe(image)
     dependencies.require()
     tracing, heat = yield Job(_("Finding the landmarks"), call)
     records.require(image)
+    origins.require_frame(image, made_from)
     placement.stop()
     synthetic = records.has(records.source_of(image), "Synthetic")
     origin = Origin(synthetic=synthetic)
     node = points.list_on(image)
-    if node is None:
+    if node is None and (deleted := tracker.deleted_from(image)):
+        node = tracker.restore(deleted)  # The new points replace it, and Undo goes back to it.
+    elif node is None:
         node = points.add_list((records.source_of(image) or image).GetName(), image)
     else:  # Read only now: the user may have gone on correcting.
         earlier = points.read_tracing(node)
@@ -44,28 +57,11 @@ def detect(
             tracing = without_unseen(tracing, earlier)
         tracing = with_corrections(tracing, earlier) if keep_corrections else tracing
     tracker.of(node).write(replace(tracing, origin=origin))
+    if volumes.is_film(image):
+        records.write(node, "Origin", made_from)
     _write_heatmaps(image, heat)
-    views.show(image, node)
+    patients.show(image, node)
     return node
-
-
-def pixel_size(image: Node) -> float | None:
-    """What a film was last measured with, or else what its node states."""
-    if (node := points.list_on(image)) is None:
-        return volumes.stated_spacing(image)
-    tracing = points.stored_tracing(node)
-    return tracing.picture.geometry.spacing if tracing.picture and tracing.landmarks.in_mm else None
-
-
-def _film(image: Node, spacing: float | None) -> Radiograph:
-    pixels = volumes.read_pixels(image)
-    across, down = np.linalg.norm(volumes.pixel_to_world(image)[:3, :2], axis=0)
-    if abs(across / down - 1) > 1e-3:
-        message = _("The pixels of {name} are not square; resample it.")
-        raise CephaloError("unsupported", message.format(name=image.GetName()))
-    if spacing is not None and not 0 <= spacing < np.inf:
-        raise ValueError(f"spacing must be a number of mm, or 0 for unknown, not {spacing}")
-    return Radiograph(pixels, pixel_size(image) if spacing is None else spacing or None)
 
 
 def _projection_job(image: Node, model: Path | None) -> "partial[tuple[Tracing, Array]]":

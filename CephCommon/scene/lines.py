@@ -1,4 +1,4 @@
-"""The tracing lines of a point list, as a model node."""
+"""This module draws the lines of a tracing between its points, as a model node."""
 
 import numpy as np
 import slicer
@@ -16,7 +16,7 @@ _VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")
 
 
 def draw(point_list: Node, positions: Array) -> None:
-    """``positions`` are in the world's LPS."""
+    """Draw a list's lines anew. ``positions`` are in the world's LPS."""
     corners, cells = vtk.vtkPoints(), vtk.vtkCellArray()
     pairs = transformed(volumes.FLIP, positions)[np.array(TRACING)]
     for ends in pairs[present(pairs).all(axis=1)].tolist():

@@ -1,4 +1,4 @@
-"""Place one point of a list anew, with the next click in a view."""
+"""This module lets the next click in a view place one point of a list anew."""
 
 from functools import cache
 
@@ -9,7 +9,7 @@ from CephCommon.scene.records import Node
 
 
 def start(node: Node, symbol: str) -> None:
-    """If the user leaves place mode without a click, the point goes back to where it was."""
+    """Await the click. If the user leaves place mode without one, the point stays where it was."""
     stop()
     history, n = tracker.of(node), points.index_of(node, symbol)
     if n is None:  # The list was unlocked, and the point deleted.
@@ -19,12 +19,8 @@ def start(node: Node, symbol: str) -> None:
     records.write(node, "Placing", {})
     node.UnsetNthControlPointPosition(n)
     node.SetControlPointPlacementStartIndex(n)
-    selection = slicer.app.applicationLogic().GetSelectionNode()
-    selection.SetReferenceActivePlaceNodeClassName(points.KIND)
-    selection.SetActivePlaceNodeID(node.GetID())
+    await_clicks(node)
     interaction = _interaction()
-    interaction.SetPlaceModePersistence(False)
-    interaction.SetCurrentInteractionMode(interaction.Place)
 
     def finish(*event: object) -> None:
         if interaction.GetCurrentInteractionMode() == interaction.Place:
@@ -40,13 +36,26 @@ def start(node: Node, symbol: str) -> None:
     tag = interaction.AddObserver(interaction.InteractionModeChangedEvent, finish)
 
 
+def await_clicks(node: Node) -> None:
+    """Put Slicer in place mode for one markups node."""
+    selection = slicer.app.applicationLogic().GetSelectionNode()
+    selection.SetReferenceActivePlaceNodeClassName(node.GetClassName())
+    selection.SetActivePlaceNodeID(node.GetID())
+    _interaction().SetPlaceModePersistence(False)
+    _interaction().SetCurrentInteractionMode(_interaction().Place)
+
+
+def is_under_way() -> bool:
+    return bool(_interaction().GetCurrentInteractionMode() == _interaction().Place)
+
+
 def stop() -> None:
     """Leave place mode, so that a point on its way is not taken for a missing one."""
-    if _interaction().GetCurrentInteractionMode() == _interaction().Place:
+    if is_under_way():
         _interaction().SwitchToViewTransformMode()
 
 
 @cache
 def _interaction() -> Node:
-    """Held for good: VTK crashes if Python collects a wrapper that has an observer."""
+    """This node is held for good: VTK crashes if Python collects a wrapper that has an observer."""
     return slicer.app.applicationLogic().GetInteractionNode()

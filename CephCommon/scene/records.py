@@ -1,6 +1,6 @@
-"""What Cephalo stores on MRML nodes: JSON in attributes, and references between nodes.
+"""This module stores Cephalo's records on MRML nodes, as JSON attributes and references.
 
-docs/formats.md describes it. A node refers to what it was made from.
+docs/formats.md describes them. A node refers to what it was made from.
 """
 
 import json
@@ -21,7 +21,7 @@ def has(node: Node | None, name: str) -> bool:
 
 
 def read(node: Node, name: str) -> dict[str, Any]:
-    """Empty where the node has no such record."""
+    """Read one of a node's records, which is empty if the node lacks it."""
     return parse(text_of(node, name), node.GetName())
 
 
@@ -76,14 +76,14 @@ def in_scene(node: Node | None) -> bool:
 
 
 def require(node: Node) -> None:
-    """For after a job: the user may have deleted its input meanwhile."""
+    """Give a job up if the user has deleted its input meanwhile."""
     if not in_scene(node):
         message = _("{name} was removed from the scene.").format(name=node.GetName())
         raise CephaloError("cancelled", message)
 
 
 def remove(*nodes: Node | None) -> None:
-    """With their display and storage nodes."""
+    """Remove nodes from the scene, with their display and storage nodes."""
     for node in nodes:
         if node is not None and in_scene(node):
             for part in (node, node.GetDisplayNode(), node.GetStorageNode()):

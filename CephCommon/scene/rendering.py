@@ -1,4 +1,4 @@
-"""A scan's node to its radiograph's node, which takes any landmarks along to a new pose."""
+"""This module projects a scan's node to a radiograph's, and takes any landmarks along."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -13,7 +13,7 @@ from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.pipeline.corrections import carry, without_corrections
 from cephalo.storage import result
-from CephCommon.scene import placement, points, records, tracker, views, volumes
+from CephCommon.scene import files, origins, patients, placement, points, records, tracker, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import dependencies
 from CephCommon.worker.tasks import Job, Steps
@@ -22,13 +22,25 @@ _VIEW_FORMAT = 2
 
 
 def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
-    volume, matrix = volumes.read_scan(scan), volumes.index_to_world(scan)
+    """Give a scan its radiograph, or bring the one that it has up to date."""
+    volumes.require_scan(scan)
     dependencies.require()
+    if (reader := files.reader_for(scan)) is not None:
+        reading = yield Job(_("Checking the scan's files"), reader)
+        records.require(scan)
+        files.take(scan, reading)
+        del reading  # It holds a second copy of the scan.
+    files.require_accepted(scan)
+    volume, matrix = volumes.read_scan(scan), volumes.index_to_world(scan)
+    made_from = origins.describe(scan)
     projection = yield Job(_("Projecting the head"), partial(pipeline.project, volume, view))
     records.require(scan)
+    origins.require_frame(scan, made_from)
     placement.stop()
     name = _("{name} DRR").format(name=scan.GetName())
-    image = radiograph_of(scan) or records.add(volumes.KIND, name, scan)
+    image = patients.radiograph_of(scan) or records.add(volumes.KIND, name, scan)
+    deleted = tracker.deleted_from(image)
+    revived = deleted and tracker.restore(deleted)  # For a moment, so that its history goes along.
     # Read first: a list that cannot be read stops this before anything has changed.
     lists = [
         (tracker.of(node), points.read_tracing(node), _carrier(node, projection, matrix))
@@ -44,12 +56,9 @@ def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
         if not keep_corrections:
             tracing = points.read_tracing(history.node)
             history.write(replace(tracing, landmarks=without_corrections(tracing.landmarks)))
-    views.show(image, points.list_on(image))
+    records.remove(revived)
+    patients.show(image, points.list_on(image))
     return image
-
-
-def radiograph_of(scan: Node) -> Node | None:
-    return next(reversed(records.made_from(scan, "Projection", volumes.KIND)), None)
 
 
 def write_projection(image: Node, projection: Projection) -> None:
@@ -68,18 +77,19 @@ def link(image: Node, scan: Node, matrix: Array) -> None:
     image.SetNodeReferenceID(records.SOURCE, scan.GetID())
     size = scan.GetImageData().GetDimensions()
     records.write(image, "Scan", {"matrix": matrix.tolist(), "size": list(size)})
+    records.write(image, "Origin", origins.describe(scan))
 
 
 def scan_matrix(image: Node) -> Array | None:
-    """Where the image's scan lay; None if that scan is gone, or was cropped or resampled since."""
+    """Give where the image's scan lay, or None if that scan is gone or has changed since."""
     scan, record = records.source_of(image), records.read(image, "Scan")
     voxels = scan and scan.GetImageData()
     unchanged = voxels and list(voxels.GetDimensions()) == record.get("size")
-    return np.array(record["matrix"]) if unchanged else None
+    return np.array(record["matrix"]) if unchanged and not origins.has_changed(image) else None
 
 
 def _carrier(node: Node, projection: Projection, matrix: Array) -> Callable[[Tracing], Tracing]:
-    """Takes a list's tracings to the new projection of a scan that now lies at ``matrix``."""
+    """Give what takes a list's tracings to a new projection, of a scan now at ``matrix``."""
     if (before := scan_matrix(records.source_of(node))) is not None:
         return partial(carry, projection=projection, motion=matrix @ np.linalg.inv(before))
     stored = points.stored_tracing(node)

@@ -1,4 +1,4 @@
-"""Step through a batch's cases, the doubtful ones first."""
+"""This module steps through a batch's cases, the doubtful ones first."""
 
 from pathlib import Path
 
@@ -25,7 +25,7 @@ def open_folder(folder: Path) -> Node:
 
 
 def position(node: Node | None) -> tuple[int, int] | None:
-    """A list's index in the batch under review, and the number of cases."""
+    """Give a list's index in the batch under review, and the number of cases."""
     order, folder = state.get("review", []), str(cases.folder_of(node))
     return (order.index(folder), len(order)) if folder in order else None
 

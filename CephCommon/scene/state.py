@@ -1,4 +1,4 @@
-"""The user's choices, which the three modules share and the scene saves."""
+"""This module holds the user's choices, which the three modules share and the scene saves."""
 
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ def path(key: str) -> Path | None:
 
 
 def chosen(role: str) -> Node | None:
-    """The roles are Scan, Image and Points; see also ``all_chosen``."""
+    """Give the current patient's node of a role: Scan, Image or Points."""
     return node().GetNodeReference(role)
 
 

@@ -1,7 +1,7 @@
-"""Follows every Cephalo point list in the scene, whichever module is open.
+"""This module follows every Cephalo point list in the scene, whichever module is open.
 
 It redraws the tracing during a drag, puts a finished edit back on the image, and keeps the
-history for undo.
+history for undo, which outlives a deleted list.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,11 +11,12 @@ from functools import cache
 
 import numpy as np
 import slicer
+import vtk
 
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
-from cephalo.io.labels import identify
-from CephCommon.scene import lines, points, records, state, views, volumes
+from cephalo.pipeline.corrections import with_spacing
+from CephCommon.scene import lines, points, records, views, volumes
 from CephCommon.scene.records import Node
 
 _MARKUPS = slicer.vtkMRMLMarkupsNode
@@ -27,43 +28,59 @@ POINT_EVENTS = (
     _MARKUPS.TransformModifiedEvent,
 )
 listeners: list[Callable[[], None]] = []
-"""Called when a history has changed, or a drag has ended."""
+"""These are called when a history or a selection has changed, or a drag has ended."""
 changing = False
 """Whether a list's events may be passed over, because the listeners are about to be called."""
+deleted: list["Tracker"] = []
+"""The histories of the lists that were deleted, the latest last."""
 _trackers: dict[Node, "Tracker"] = {}
 
 
 class Tracker(slicer.util.VTKObservationMixin):
+    """A tracker holds one list's history and its selected point."""
+
     def __init__(self, node: Node) -> None:
         super().__init__()
-        self.node = node
+        self.node, self.image = node, records.source_of(node)
         self.past: list[Tracing] = []
+        self.now: Tracing | None = None
         self.future: list[Tracing] = []
-        self._now: Tracing | None = None
-        self._held = False
+        self.selected: str | None = None
         self.dragged: str | None = None
+        self._held = self._called_off = False
         for event in POINT_EVENTS:
             self.addObserver(node, event, self._on_points)
         self.addObserver(node, _MARKUPS.PointStartInteractionEvent, self._on_grab)
         self.addObserver(node, _MARKUPS.PointEndInteractionEvent, self._on_drop)
-        if records.has(node, "Placing"):  # The scene was saved with a point on its way.
-            records.erase(node, "Placing")
+        if volumes.is_film(self.image):
+            self.addObserver(self.image, vtk.vtkCommand.ModifiedEvent, self._on_film)
+
+    def resume(self) -> None:
+        """Take up a list that came with a scene."""
+        if records.has(self.node, "Placing"):  # The scene was saved with a point on its way.
+            records.erase(self.node, "Placing")
             self.revert()
         self._on_points()
+        if self.now is not None:
+            self.revert()  # An earlier release drew the list otherwise, and left a film at 1 mm.
 
     @property
-    def apart(self) -> bool:
-        """Whether the list as a whole has been moved off its image."""
+    def problem(self) -> str | None:
+        """Give the code of what is wrong with the list as a whole, if Undo would mend it."""
         try:
             points.read_tracing(self.node)
         except CephaloError as error:
-            return error.code == points.APART
-        return False
+            return error.code if error.code in (points.APART, points.RENAMED) else None
+        return None
+
+    def select(self, symbol: str | None) -> None:
+        with _one_change():
+            self.selected = symbol
 
     def write(self, tracing: Tracing) -> None:
         """Change the list, in one step that can be undone."""
-        if self._now is not None:
-            self.past.append(self._now)
+        if self.now is not None:
+            self.past.append(self.now)
         self.future.clear()
         self._show(tracing)
 
@@ -73,47 +90,71 @@ class Tracker(slicer.util.VTKObservationMixin):
         self._show(convert(now))
 
     def undo(self) -> None:
-        if self.apart:
+        if self.dragged is not None:
+            self.call_off_drag()
+        elif self.problem == points.RENAMED:
+            with _one_change():
+                points.restore_labels(self.node)
+        elif self.problem == points.APART:
             self.revert()
         else:
             self._step(self.past, self.future)
 
     def redo(self) -> None:
-        self._step(self.future, self.past)
+        if self.dragged is None:
+            self._step(self.future, self.past)
+
+    def call_off_drag(self) -> None:
+        """Put the dragged point back, and keep it there until the mouse lets go."""
+        self._called_off = True
+        self.revert()
 
     def hold(self) -> None:
-        """Until ``release``, all changes are one edit."""
+        """Count all changes as one edit, until ``release``."""
         self._held = True
 
     def release(self) -> None:
-        self._held, self.dragged = False, None
+        self._held, self._called_off, self.dragged = False, False, None
         self._on_points()
 
     def revert(self) -> None:
-        """Back to the last state that was noted."""
-        self._show(self._now or points.stored_tracing(self.node))
+        """Go back to the last state that was noted."""
+        self._show(self.now or points.stored_tracing(self.node))
 
     def _on_grab(self, *event: object) -> None:
         self.hold()
-        n = self.node.GetDisplayNode().GetActiveControlPoint()
-        match = identify(self.node.GetNthControlPointLabel(n)) if n >= 0 else None
-        self.dragged = match and match[0]
+        self.select(points.hovered(self.node))  # The panels show this before the drag begins.
+        self.dragged = self.selected
 
     def _on_drop(self, *event: object) -> None:
         with _one_change():
             self.release()
-            if self.apart:  # Panning that starts on a point drags the whole list.
+            if self.problem == points.APART:  # Panning that starts on a point drags the list.
                 self.revert()
 
+    def _on_film(self, *event: object) -> None:
+        """A spacing that is typed in the Volumes module becomes the film's pixel size."""
+        if changing or slicer.mrmlScene.IsBatchProcessing() or not points.image_of(self.node):
+            return
+        across, down = volumes.pixel_sides(self.image)
+        picture = self.now and self.now.picture
+        if (
+            self.now
+            and picture
+            and across == down
+            and abs(across - picture.geometry.spacing) > 1e-6
+        ):
+            self.write(with_spacing(self.now, across))
+
     def _step(self, source: list[Tracing], target: list[Tracing]) -> None:
-        if source and self._now is not None:
-            target.append(self._now)
+        if source and self.now is not None:
+            target.append(self.now)
             self._show(source.pop())
 
     def _show(self, tracing: Tracing) -> None:
         if tracing.picture is not None:  # The history need not keep an image alive.
             tracing = replace(tracing, picture=replace(tracing.picture, pixels=points.NO_PIXELS))
-        self._now, self._held = tracing, True
+        self.now, self._held = tracing, True
         with _one_change():
             try:
                 points.write_tracing(self.node, tracing)
@@ -124,15 +165,26 @@ class Tracker(slicer.util.VTKObservationMixin):
         if slicer.mrmlScene.IsBatchProcessing() or not records.in_scene(self.node):
             return
         with suppress(CephaloError):  # The panels say what is wrong with a list.
+            if self.dragged is not None and not changing:
+                self._guide(self.dragged)
             lines.draw(self.node, points.read_placed([self.node]).positions)
             if not self._held and points.is_tracing(self.node):
                 self._note(points.read_tracing(self.node))
 
+    def _guide(self, symbol: str) -> None:
+        """In a 3D view, the dragged point stays where the cursor's ray meets the image."""
+        camera = views.camera_of(self.node.GetAttribute("Markups.MovingInSliceView"))
+        if self._called_off:
+            self.revert()
+        elif camera is not None:
+            with _one_change():
+                points.slide_onto_image(self.node, symbol, camera.GetCamera())
+
     def _note(self, tracing: Tracing) -> None:
         positions = tracing.landmarks.positions
-        if self._now is None:
-            self._now = tracing
-        elif not np.allclose(positions, self._now.landmarks.positions, 0, 1e-3, equal_nan=True):
+        if self.now is None:
+            self.now = tracing
+        elif not np.allclose(positions, self.now.landmarks.positions, 0, 1e-3, equal_nan=True):
             if tracing.picture is not None:  # A point off the plane is hidden in its view.
                 geometry = tracing.picture.geometry
                 positions = geometry.on_plane(geometry.project(positions))
@@ -140,14 +192,40 @@ class Tracker(slicer.util.VTKObservationMixin):
 
 
 def of(node: Node) -> Tracker:
+    """Give a list's tracker, which a new list gets here."""
     watch_scene()
     if node not in _trackers:
         _trackers[node] = Tracker(node)
+        if points.is_tracing(node):
+            _trackers[node].resume()
     return _trackers[node]
+
+
+def find(node: Node | None) -> Tracker | None:
+    return _trackers.get(node)
 
 
 def dragging() -> bool:
     return any(each.dragged for each in _trackers.values())
+
+
+def deleted_from(image: Node | None) -> Tracker | None:
+    """Find the history of the list that was last deleted from an image, or that had none."""
+    return next((each for each in reversed(deleted) if each.image is image), None)
+
+
+def restore(history: Tracker) -> Node:
+    """Bring a deleted list back, with its history."""
+    deleted.remove(history)
+    node = points.add_list("", history.image)
+    node.SetName(history.node.GetName())
+    for name in ("Folder", "Origin"):
+        if records.has(history.node, name):
+            records.write(node, name, records.read(history.node, name))
+    restored = of(node)
+    restored.past, restored.now, restored.future = history.past, history.now, history.future
+    restored.revert()
+    return node
 
 
 @contextmanager
@@ -158,36 +236,40 @@ def _one_change() -> Iterator[None]:
         yield
     finally:
         changing = nested
-        for listener in [] if nested else list(listeners):
-            listener()
+        if not nested:
+            for listener in list(listeners):
+                listener()
 
 
 @cache
 def watch_scene() -> None:
     scene = slicer.mrmlScene
-    scene.AddObserver(scene.EndBatchProcessEvent, _on_batch_end)
-    scene.AddObserver(scene.NodeRemovedEvent, _follow_scene)
+    for event in (scene.EndBatchProcessEvent, scene.NodeRemovedEvent):
+        scene.AddObserver(event, _follow_scene, 1.0)  # Before anything asks for a tracker.
+    scene.AddObserver(scene.EndCloseEvent, _forget_scene, 2.0)
     _follow_scene()
 
 
-def _on_batch_end(*event: object) -> None:
-    before = {*_trackers}
-    _follow_scene()
-    if before & _trackers.keys() and _trackers.keys() - before:  # Another scene was imported.
-        with suppress(CephaloError):
-            views.show(state.chosen("Image"), state.chosen("Points"))
+def _forget_scene(*event: object) -> None:
+    while _trackers:
+        _trackers.popitem()[1].removeObservers()
+    deleted.clear()
 
 
 def _follow_scene(*event: object) -> None:
     if slicer.mrmlScene.IsBatchProcessing():
         return
     lists = records.all_with("Tracing", points.KIND)
-    for node in [node for node in _trackers if node not in lists]:
-        _trackers.pop(node).removeObservers()
+    for node in [node for node in _trackers if not records.in_scene(node)]:
+        history = _trackers.pop(node)
+        history.removeObservers()
+        if history.now is not None:
+            deleted.append(history)
+    deleted[:] = [each for each in deleted if each.image is None or records.in_scene(each.image)]
     for node in lists:
         if node not in _trackers:
             _trackers[node] = Tracker(node)
-            views.redraw()
+            _trackers[node].resume()
     for name, kind in (("Lines", lines.KIND), ("Heatmaps", volumes.KIND)):
-        orphans = records.all_with(name, kind)
-        records.remove(*(n for n in orphans if not records.in_scene(records.source_of(n))))
+        made = records.all_with(name, kind)
+        records.remove(*(node for node in made if not records.in_scene(records.source_of(node))))

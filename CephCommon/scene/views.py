@@ -1,100 +1,142 @@
-"""What the red slice view shows. Only MRML is touched, so this also works with no window."""
+"""This module points Slicer's views at a radiograph. It touches only MRML, and needs no window."""
 
 import numpy as np
 import slicer
 
 from cephalo.core.geometry import affine, transformed, unit
-from cephalo.core.shapes import Array
-from CephCommon.scene import lines, points, records, state, volumes
+from cephalo.core.shapes import Array, present
+from CephCommon.scene import points, records, state, volumes
 from CephCommon.scene.records import Node
 
+RADIOGRAPH = "Red"
+"""The slice view that shows the radiograph. The others are the scan's."""
 _HEAT_OPACITY = 0.5
+_MARGIN = 0.14
+"""The room about the landmarks, as a share of their extent."""
+_CLOSE_UP = 0.3
+"""The share of the face's extent that a close-up of one point shows."""
+_CAMERA_DISTANCE = 5
+"""In extents of the face."""
 
 
-def show(image: Node | None, point_list: Node | None) -> None:
-    """Make these the current image and list, and face the red view to the image."""
-    with slicer.util.NodeModify(state.node()):
-        state.choose("Image", image)
-        if point_list is not state.chosen("Points"):
-            state.choose("MorePoints")
-        state.choose("Points", point_list)
-    for other in records.all_with("Tracing", points.KIND):
-        for node in (other, *records.made_from(other, "Lines", lines.KIND)):
-            node.SetDisplayVisibility(other is point_list)
-    view, layers = _red("vtkMRMLSliceNode"), _red("vtkMRMLSliceCompositeNode")
-    if image is None or view is None or layers is None or not volumes.is_flat(image):
-        return
-    new = not is_shown(image)
-    layers.SetBackgroundVolumeID(image.GetID())
-    layers.SetLabelVolumeID(None)
+def slice_node() -> Node | None:
+    return slicer.mrmlScene.GetSingletonNode(RADIOGRAPH, "vtkMRMLSliceNode")
+
+
+def layers() -> Node | None:
+    return slicer.mrmlScene.GetSingletonNode(RADIOGRAPH, "vtkMRMLSliceCompositeNode")
+
+
+def background() -> Node | None:
+    """Give the volume that the radiograph's view shows."""
+    shown = layers()
+    return shown and slicer.mrmlScene.GetNodeByID(shown.GetBackgroundVolumeID() or "")
+
+
+def show_volumes(image: Node | None, scan: Node | None) -> None:
+    """Put a patient's radiograph in its view and their scan in the others, and nobody else's."""
+    for each in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        is_radiographs = each.GetLayoutName() == RADIOGRAPH
+        volume = (image or scan) if is_radiographs else scan
+        with slicer.util.NodeModify(each):
+            each.SetBackgroundVolumeID(volume and volume.GetID())
+            if is_radiographs:
+                each.SetLabelVolumeID(None)
+                each.SetForegroundVolumeID(None)
     show_heatmaps(image)
-    manager = slicer.app.layoutManager()
-    if manager is not None and not view.IsViewVisibleInLayout():
-        manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
-    _face(view, image, point_list)
-    if manager is not None and new:
-        manager.resetThreeDViews()
-
-
-def redraw() -> None:
-    """A loaded scene's tracing is projected only once its view changes."""
-    if (view := _red("vtkMRMLSliceNode")) is not None:
-        view.Modified()
-
-
-def is_shown(image: Node) -> bool:
-    layers = _red("vtkMRMLSliceCompositeNode")
-    return layers is not None and layers.GetBackgroundVolumeID() == image.GetID()
 
 
 def show_scan(scan: Node) -> None:
+    """Show a scan in every slice view, as Slicer does with one that it has loaded."""
     logic = slicer.app.applicationLogic()
     logic.GetSelectionNode().SetActiveVolumeID(scan.GetID())
     logic.PropagateVolumeSelection()
 
 
-def show_heatmaps(image: Node) -> None:
-    if (layers := _red("vtkMRMLSliceCompositeNode")) is not None:
-        maps = records.made_from(image, "Heatmaps", volumes.KIND)
-        layers.SetForegroundVolumeID(maps[0].GetID() if maps and state.get("heatmaps") else None)
-        layers.SetForegroundOpacity(_HEAT_OPACITY)
-
-
-def centre_on(point_list: Node, symbol: str) -> None:
-    """Light a point up, and bring it to the middle of the view."""
-    n = points.index_of(point_list, symbol)
-    if n is None or point_list.GetNthControlPointPositionStatus(n) != point_list.PositionDefined:
+def show_heatmaps(image: Node | None) -> None:
+    if (shown := layers()) is None:
         return
-    point_list.GetDisplayNode().SetActiveControlPoint(n)
-    if (view := _red("vtkMRMLSliceNode")) is not None:
-        ras = [0.0, 0.0, 0.0]
-        point_list.GetNthControlPointPositionWorld(n, ras)
-        view.SetSliceOrigin(0, 0, 0)
-        view.JumpSliceByCentering(*ras)
+    maps = records.made_from(image, "Heatmaps", volumes.KIND) if image else []
+    if maps and state.get("heatmaps") and points.list_on(image):
+        shown.SetForegroundVolumeID(maps[0].GetID())
+        shown.SetForegroundOpacity(_HEAT_OPACITY)
+    elif records.has(slicer.mrmlScene.GetNodeByID(shown.GetForegroundVolumeID() or ""), "Heatmaps"):
+        shown.SetForegroundVolumeID(None)
 
 
-def _face(view: Node, image: Node, point_list: Node | None) -> None:
-    """The image upright and unmirrored; the face fills the view once it has landmarks."""
+def face(image: Node, point_list: Node | None) -> None:
+    """Show the image upright and unmirrored, also in 3D. Once traced, the face fills the views."""
+    centre, extent = _framing(image, point_list)
+    _look_at(image, centre, extent)
+    _, up, towards = _axes(image).T
+    if (camera := camera_of("1")) is not None:
+        view = slicer.mrmlScene.GetSingletonNode("1", "vtkMRMLViewNode")
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        with slicer.util.NodeModify(camera):
+            camera.SetFocalPoint(*centre)
+            camera.SetPosition(*(centre + _CAMERA_DISTANCE * extent.max() * towards))
+            camera.SetViewUp(*up)
+            camera.SetParallelScale(extent.max())
+        camera.ResetClippingRange()
+
+
+def zoom_to(point_list: Node, symbol: str) -> None:
+    """Fill the radiograph's view with the surroundings of one point."""
+    image, position = points.image_of(point_list), points.position_of(point_list, symbol)
+    if image is not None and position is not None:
+        _look_at(image, position, _CLOSE_UP * _framing(image, point_list)[1])
+
+
+def stay_on(image: Node, point_list: Node | None) -> None:
+    """Bring the view back if it has left the image's plane, where there is nothing to see."""
+    view = slice_node()
+    if view is None:
+        return
+    to_ras, normal = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()), _axes(image)[:, 2]
+    corner = transformed(volumes.FLIP @ volumes.pixel_to_world(image), np.zeros(3))
+    if abs(to_ras[:3, 2] @ normal) < 1 - 1e-9:
+        _look_at(image, *_framing(image, point_list))
+    elif abs(depth := (corner - to_ras[:3, 3]) @ normal) > 1e-4:
+        to_ras[:3, 3] += depth * normal
+        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
+        view.UpdateMatrices()
+
+
+def camera_of(view_name: str | None) -> Node | None:
+    """Find the camera of a 3D view; a slice view has none."""
+    cameras = slicer.util.getNodesByClass("vtkMRMLCameraNode")
+    return next((each for each in cameras if each.GetLayoutName() == view_name), None)
+
+
+def _axes(image: Node) -> Array:
+    """Give, as columns in RAS, the image's right, its up, and the way to its viewer."""
+    right, down, away = unit((volumes.FLIP @ volumes.pixel_to_world(image))[:3, :3].T)
+    return np.column_stack([right, -down, -away])
+
+
+def _framing(image: Node, point_list: Node | None) -> tuple[Array, Array]:
+    """Give the centre in RAS, and the width and height, of the face or else of the image."""
     matrix = volumes.pixel_to_world(image)
-    size = [n for n in image.GetImageData().GetDimensions() if n > 1]
-    box: Array = np.array([[0, 0], size]) - 0.5
+    size = [count for count in image.GetImageData().GetDimensions() if count > 1]
+    low, high = np.zeros(2) - 0.5, np.array(size) - 0.5
     if point_list is not None:
-        found = transformed(np.linalg.inv(matrix), points.read_placed([point_list]).positions)
-        if np.isfinite(found[:, 0]).sum() > 3:
-            low, high = np.nanmin(found[:, :2], axis=0), np.nanmax(found[:, :2], axis=0)
-            box = np.array([low, high]) + 0.2 * np.outer([-1, 1], high - low)
-    right, down, away = unit(matrix[:3, :3].T)
-    centre = transformed(matrix, np.append(box.mean(axis=0), 0))
-    to_ras = volumes.FLIP @ affine(np.column_stack([right, -down, -away]), centre)
-    extent = (box[1] - box[0]) * np.linalg.norm(matrix[:3, :2], axis=0)
+        found = transformed(np.linalg.inv(matrix) @ volumes.FLIP, points.positions_of(point_list))
+        if len(found := found[present(found), :2]) > 3:
+            margin = _MARGIN * np.ptp(found, axis=0)
+            low, high = found.min(axis=0) - margin, found.max(axis=0) + margin
+    centre = transformed(volumes.FLIP @ matrix, np.append((low + high) / 2, 0))
+    return centre, (high - low) * np.linalg.norm(matrix[:3, :2], axis=0)
+
+
+def _look_at(image: Node, centre: Array, extent: Array) -> None:
+    if (view := slice_node()) is None:
+        return
     screen = np.array(view.GetDimensions()[:2])
     with slicer.util.NodeModify(view):
-        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
+        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), affine(_axes(image), centre))
         view.SetSliceOrigin(0, 0, 0)
         view.SetFieldOfView(*(screen * (extent / screen).max()), view.GetFieldOfView()[2])
         view.SetSliceVisible(True)
         view.UpdateMatrices()
-
-
-def _red(kind: str) -> Node | None:
-    return slicer.mrmlScene.GetSingletonNode("Red", kind)
+        view.Modified()  # A loaded scene's lines are projected only once their view changes.

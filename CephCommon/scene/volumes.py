@@ -1,4 +1,4 @@
-"""Volume nodes to and from scans and radiographs. Nodes are RAS; all else here is LPS."""
+"""This module reads and writes volume nodes. Nodes are RAS, and the library is LPS."""
 
 from functools import lru_cache
 
@@ -8,73 +8,99 @@ import vtk
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
-from cephalo.core.geometry import affine
-from cephalo.core.images import Volume
+from cephalo.core.geometry import affine, transformed
+from cephalo.core.images import FileNotes, Volume
 from cephalo.core.shapes import Array
-from cephalo.io import pictures
 from cephalo.io.values import finite
-from CephCommon.scene import records
+from cephalo.storage.provenance import notes_of
+from CephCommon.scene import records, warps
 from CephCommon.scene.records import Node
 
-KIND = "vtkMRMLScalarVolumeNode"
+KIND, COLOUR_KIND = "vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 """From RAS to LPS, and back."""
-_DPI = (72, 96, 100, 120, 144, 150, 180, 192, 220, 240, 300, 400, 600)
 
 
 def is_flat(node: Node) -> bool:
     return node.GetImageData() is not None and min(node.GetImageData().GetDimensions()) == 1
 
 
-def is_scan(node: Node) -> bool:
-    plain = node.GetClassName() == KIND and not node.GetHideFromEditors()
-    return plain and node.GetImageData() is not None and not is_flat(node)
+def is_film(node: Node | None) -> bool:
+    """Tell a loaded radiograph from a scan, and from one that was rendered."""
+    return node is not None and is_flat(node) and not records.has(node, "Projection")
+
+
+def index_to_parent(node: Node) -> Array:
+    """Give a node's own matrix from voxel indices to RAS."""
+    matrix = vtk.vtkMatrix4x4()
+    node.GetIJKToRASMatrix(matrix)
+    return np.asarray(slicer.util.arrayFromVTKMatrix(matrix))
 
 
 def index_to_world(node: Node) -> Array:
-    """From voxel indices to LPS, through any parent transforms."""
-    own, parent = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
-    node.GetIJKToRASMatrix(own)
-    transform = node.GetParentTransformNode()
-    if transform is not None and not transform.GetMatrixTransformToWorld(parent):
-        message = _("{name} is under a warping transform; harden or remove that transform.")
-        raise CephaloError("unsupported", message.format(name=node.GetName()))
-    to_array = slicer.util.arrayFromVTKMatrix
-    return np.asarray(FLIP @ to_array(parent) @ to_array(own))
+    """Give the matrix from voxel indices to LPS, through any parent transforms."""
+    if warps.is_warped(node):
+        warp = warps.fit(node)
+        if is_flat(node) and not warp.negligible:
+            message = _("{name} is under a warping transform; harden that transform.")
+            raise CephaloError("unsupported", message.format(name=node.GetName()))
+        return np.asarray(FLIP @ warp.to_ras)
+    parent = vtk.vtkMatrix4x4()
+    if node.GetParentTransformNode() is not None:
+        node.GetParentTransformNode().GetMatrixTransformToWorld(parent)
+    return np.asarray(FLIP @ slicer.util.arrayFromVTKMatrix(parent) @ index_to_parent(node))
 
 
 def pixel_to_world(node: Node) -> Array:
-    """For a flat volume: from (column, row, pixels of depth) to LPS."""
+    """Give a flat volume's matrix from (column, row, pixels of depth) to LPS."""
     sizes = node.GetImageData().GetDimensions()
     return _flat_to_world(index_to_world(node).tobytes(), sizes).copy()
 
 
 @lru_cache(maxsize=1)
 def _flat_to_world(from_indices: bytes, sizes: tuple[int, ...]) -> Array:
-    """Each step of a drag asks."""
+    """This is cached, since each step of a drag asks for it."""
     matrix, thin = np.frombuffer(from_indices).reshape(4, 4), 2 - int(np.argmin(sizes[::-1]))
     across, down = np.delete(matrix[:3, :3], thin, axis=1).T
     depth = np.cross(across, down) / np.linalg.norm(down)
     return affine(np.column_stack([across, down, depth]), matrix[:3, 3])
 
 
-def read_scan(node: Node | None, matrix: Array | None = None) -> Volume:
-    """``matrix`` places it otherwise than where it lies now."""
+def require_scan(node: Node | None) -> None:
     if node is None or node.GetImageData() is None:
         raise CephaloError("unsupported", _("No scan is chosen; load a CBCT and choose it."))
     if is_flat(node) or node.GetImageData().GetNumberOfScalarComponents() != 1:
         message = _("{name} is no grey 3D scan; choose a CBCT, or give a film to CephLandmarks.")
         raise CephaloError("unsupported", message.format(name=node.GetName()))
+
+
+def read_scan(node: Node, matrix: Array | None = None) -> Volume:
+    """Read a scan as Slicer shows it. ``matrix`` places it otherwise than where it lies now."""
+    require_scan(node)
     matrix = index_to_world(node) if matrix is None else matrix
-    return Volume(finite(slicer.util.arrayFromVolume(node)), matrix[:3, 3], matrix[:3, :3])
+    voxels, origin = slicer.util.arrayFromVolume(node), matrix[:3, 3]
+    if warps.is_warped(node) and not (warp := warps.fit(node)).negligible:
+        voxels, origin = warps.resample(node, warp), transformed(matrix, warp.first)
+    series = records.read(node, "File").get("series")
+    return Volume(finite(voxels), origin, matrix[:3, :3], series, file_notes(node))
 
 
-def read_pixels(node: Node | None) -> Array:
+def file_notes(node: Node) -> FileNotes:
+    """Give what the library's reader noted about a node's files."""
+    return notes_of(FileNotes, records.read(node, "File").get("observed", {}))
+
+
+def require_image(node: Node | None) -> None:
     if node is None or node.GetImageData() is None:
         raise CephaloError("unsupported", _("No image is chosen; render a scan or load a film."))
     if not is_flat(node):
         message = _("{name} is a 3D scan; render it in CephDRR first.")
         raise CephaloError("unsupported", message.format(name=node.GetName()))
+
+
+def read_pixels(node: Node) -> Array:
+    """Read a flat volume as grey rows and columns."""
+    require_image(node)
     image = node.GetImageData()
     values = slicer.util.arrayFromVolume(node).reshape(*image.GetDimensions()[::-1], -1)
     grey = values[..., :3].mean(axis=-1) if values.shape[-1] >= 3 else values[..., 0]
@@ -82,16 +108,15 @@ def read_pixels(node: Node | None) -> Array:
     return finite(grey.squeeze(2 - thin).astype(np.float32))
 
 
-def stated_spacing(node: Node) -> float | None:
-    """A picture's DPI is no pixel size, and exactly 1 mm is what readers fall back on."""
-    storage = node.GetStorageNode()
-    name = (storage and storage.GetFileName()) or ""
-    spacing = float(np.linalg.norm(pixel_to_world(node)[:3, 0]))
-    # A saved scene turns a picture into NRRD, after which only the number tells.
-    from_dpi = (
-        name.lower().endswith(pictures.SUFFIXES) or np.isclose(25.4 / spacing, _DPI, 5e-4).any()
-    )
-    return None if from_dpi or abs(spacing - 1) < 1e-6 else spacing
+def pixel_sides(node: Node) -> list[float]:
+    """Give the width and height of a flat volume's pixels, as its node states them."""
+    sizes = node.GetImageData().GetDimensions()
+    return [side for side, size in zip(node.GetSpacing(), sizes, strict=True) if size > 1]
+
+
+def set_pixel_size(node: Node, size: float) -> None:
+    if not np.allclose(pixel_sides(node), size, rtol=1e-7, atol=0):
+        node.SetSpacing(size, size, size)
 
 
 def add_scan(volume: Volume, name: str) -> Node:

@@ -1,30 +1,27 @@
-"""The buttons that open, save and step through case folders."""
+"""This module runs the buttons that open, save and step through case folders."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
-from CephCommon.scene import cases, classifying, review, state
-from CephCommon.scene.records import Node
-from CephCommon.ui.panel import SHARED_UI, Panel
+from CephCommon.scene import cases, classifying, patients, review, state
+from CephCommon.ui import wiring
 
 
 class CaseBar:
-    def __init__(self, panel: Panel, lists: Callable[[], list[Node]]) -> None:
-        self._lists = lists
-        self.ui = panel.addForm(str(SHARED_UI / "Cases.ui"))
-        panel.onClick(self.ui.openButton, self._open)
-        panel.onClick(self.ui.saveButton, lambda: self._save(cases.folder_of(lists()[0])))
-        panel.onClick(self.ui.saveAsButton, lambda: self._save(None))
-        panel.onClick(self.ui.previousButton, lambda: self._step(-1))
-        panel.onClick(self.ui.nextButton, lambda: self._step(1))
+    def __init__(self, ui: Any) -> None:
+        self.ui = ui
+        wiring.on_click(ui.openButton, self._open)
+        wiring.on_click(ui.saveButton, lambda: self._save(cases.folder_of(state.chosen("Points"))))
+        wiring.on_click(ui.saveAsButton, lambda: self._save(None))
+        wiring.on_click(ui.previousButton, lambda: self._step(-1))
+        wiring.on_click(ui.nextButton, lambda: self._step(1))
 
     def refresh(self) -> None:
-        ui, node = self.ui, next(iter(self._lists()), None)
+        ui, node = self.ui, state.chosen("Points")
         ui.saveButton.enabled = ui.saveAsButton.enabled = node is not None
         folder, place = cases.folder_of(node), review.position(node)
         ui.reviewFrame.visible = place is not None
@@ -39,34 +36,30 @@ class CaseBar:
             ui.folderLabel.text, ui.folderLabel.toolTip = text.format(name=folder.name), str(folder)
 
     def _open(self) -> None:
-        if folder := _ask_for_folder(_("Open a case folder, or the output of a batch")):
+        if folder := wiring.ask_for_folder(_("Open a case folder, or the output of a batch")):
             with slicer.util.WaitCursor():
                 review.open_folder(folder)
 
     def _save(self, folder: Path | None) -> bool:
-        if (folder := folder or _ask_for_folder(_("Choose an empty folder for the case"))) is None:
+        folder = folder or wiring.ask_for_folder(_("Choose an empty folder for the case"))
+        if folder is None:
             return False
         try:
-            cases.save_case(self._lists(), folder, state.path("classifier"), overwrite=False)
+            cases.save_case(patients.lists(), folder, state.path("classifier"), overwrite=False)
         except CephaloError as error:
-            if error.code not in ("would-overwrite", classifying.OTHER_CLASSIFIER):
+            if error.code not in ("would-overwrite", "other-classifier"):
                 raise
             question = _("{cause}\n\nSave over it all the same?").format(cause=error.message)
             if not slicer.util.confirmOkCancelDisplay(question):
                 return False
-            cases.save_case(self._lists(), folder, state.path("classifier"), overwrite=True)
+            cases.save_case(patients.lists(), folder, state.path("classifier"), overwrite=True)
         review.note_saved(folder)
         return True
 
     def _step(self, by: int) -> None:
-        node = self._lists()[0]
+        node = state.chosen("Points")
         wanted = cases.has_unsaved_changes(node) and slicer.util.confirmYesNoDisplay(
             _("Save this case's corrections? If not, they stay in the scene only.")
         )
         if not wanted or self._save(cases.folder_of(node)):
             review.step(node, by)
-
-
-def _ask_for_folder(title: str) -> Path | None:
-    chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
-    return Path(chosen) if chosen else None

@@ -1,28 +1,56 @@
-"""Fill a QTableWidget in place, which keeps its selection and scroll position during a drag."""
+"""This module fills a table in place, which keeps its selection and scroll position in a drag."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import qt
 
+from CephCommon.scene import tracker
+
+_ON_COLOUR = "#1a1a1a"
+"""The text of a coloured cell, which must be legible in the dark theme too."""
+
+
+class Cell(NamedTuple):
+    text: str
+    colour: str = ""
+    tip: str = ""
+
 
 class Table:
-    """The only writer of its widget's texts."""
+    """A table is the only writer of its widget's cells, and touches only those that change."""
 
     def __init__(self, widget: Any) -> None:
         self._widget = widget
-        self._texts: dict[tuple[int, int], str] = {}
+        self._cells: dict[tuple[int, int], Cell] = {}
+        self._unfitted: set[int] = set()
 
-    def fill(self, rows: Sequence[Sequence[str]]) -> None:
-        texts = {(r, c): text for r, row in enumerate(rows) for c, text in enumerate(row)}
-        changed = {cell: text for cell, text in texts.items() if self._texts.get(cell) != text}
+    def fill(self, rows: Sequence[Sequence[Cell | str]]) -> None:
+        cells = {
+            (row, column): Cell(cell) if isinstance(cell, str) else cell
+            for row, line in enumerate(rows)
+            for column, cell in enumerate(line)
+        }
         self._widget.rowCount = len(rows)
-        for cell, text in changed.items():
-            if cell in self._texts:
-                self._widget.item(*cell).setText(text)
-            else:
-                self._widget.setItem(*cell, qt.QTableWidgetItem(text))
-        self._texts = texts
-        # A header that fits itself would measure the whole table for each changed cell.
-        for column in {column for _row, column in changed}:
-            self._widget.resizeColumnToContents(column)
+        for place, cell in cells.items():
+            if self._cells.get(place) != cell:
+                self._set(place, cell)
+        self._cells = cells
+        while self._unfitted and not tracker.dragging():  # Numbers that move are hard to read.
+            self._widget.resizeColumnToContents(self._unfitted.pop())
+
+    def _set(self, place: tuple[int, int], cell: Cell) -> None:
+        if place not in self._cells:
+            self._widget.setItem(*place, qt.QTableWidgetItem())
+        item, before = self._widget.item(*place), self._cells.get(place, Cell(""))
+        item.setText(cell.text)
+        item.setToolTip(cell.tip)
+        if cell.colour != before.colour:
+            item.setBackground(_brush(cell.colour))
+            item.setForeground(_brush(cell.colour and _ON_COLOUR))
+        if place[1] < self._widget.columnCount - 1:  # The last one takes what is left.
+            self._unfitted.add(place[1])
+
+
+def _brush(colour: str) -> Any:
+    return qt.QBrush(qt.QColor(colour)) if colour else qt.QBrush()

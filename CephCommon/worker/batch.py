@@ -13,7 +13,7 @@ from cephalo.io.scans import read_image
 from cephalo.storage.folder import RESULT
 from cephalo.workflows.batch.subjects import Subject, list_subjects
 from cephalo.workflows.batch.summary import review_order
-from CephCommon.scene import cases, records, rendering, state, views, volumes
+from CephCommon.scene import cases, patients, records, rendering, volumes
 
 SCENE = "scene.mrb"
 
@@ -51,9 +51,7 @@ def _save_scene(subject: Subject, folder: Path) -> None:
             scan = volumes.add_scan(volume, subject.folder)
             rendering.link(image, scan, volumes.index_to_world(scan))
             rendering.write_view(scan, rendering.read_projection(image).record.view)
-            state.choose("Scan", scan)
-            views.show_scan(scan)
-            views.show(image, node)
+            patients.show(image, node)
     with staged(folder) as scratch:
         if not slicer.mrmlScene.WriteToMRB(str(scratch.absolute() / SCENE)):
             raise OSError("Slicer could not write the scene")

@@ -1,1 +1,1 @@
-"""The parts of the CephDRR module."""
+"""This package holds the parts of the CephDRR module."""

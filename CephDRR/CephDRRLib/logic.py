@@ -1,4 +1,4 @@
-"""CephDRR without its panel. ``wait()`` on a returned task gives the result."""
+"""CephDRR's logic lets a script project and analyse a scan. ``wait()`` gives a task's result."""
 
 from typing import Any
 
@@ -7,17 +7,17 @@ from slicer.i18n import tr as _
 from cephalo.core.errors import CephaloError
 from cephalo.core.view import View
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.scene import detecting, records, rendering, state, views, volumes
+from CephCommon.scene import detecting, patients, records, rendering, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import jobs
 from CephCommon.worker.tasks import Job, Steps, Task
 
 
 class CephDRRLogic(Logic):
-    """``view`` takes the keywords that docs/clinic.md lists, such as ``part="left"``."""
+    """In each method, ``view`` takes the keywords of docs/clinic.md, such as ``part="left"``."""
 
     def render(self, scan: Node, *, keepCorrections: bool = True, **view: Any) -> Task[Node]:
-        """A scan to its radiograph's node. An earlier one is updated, with its landmarks."""
+        """Give a scan its radiograph's node. An earlier one is updated, with its landmarks."""
         return Task(rendering.render(scan, View.of(**view), keepCorrections))
 
     def analyze(
@@ -28,14 +28,14 @@ class CephDRRLogic(Logic):
         keepCorrections: bool = True,
         **view: Any,
     ) -> Task[Node]:
-        """A scan to its radiograph, and on to the point list that CephClassify then shows."""
+        """Give a scan its radiograph, and that its point list."""
 
         def steps() -> Steps[Node]:
             # Corrections go only once the new points are there.
             image = yield from rendering.render(scan, View.of(**view), True)
             return (yield from detecting.detect(image, optional_path(model), None, keepCorrections))
 
-        return Task(steps(), jobs=2)
+        return Task(steps())
 
     def loadSyntheticHead(self) -> Task[Node]:
         def steps() -> Steps[Node]:
@@ -61,6 +61,5 @@ class CephDRRLogic(Logic):
 
 
 def _chosen(scan: Node) -> Node:
-    state.choose("Scan", scan)
-    views.show_scan(scan)
+    patients.show_volume(scan)
     return scan

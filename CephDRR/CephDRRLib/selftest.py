@@ -1,4 +1,4 @@
-"""CephDRR's "Reload and Test"."""
+"""This is the self-test that "Reload and Test" runs for CephDRR."""
 
 import numpy as np
 

@@ -1,14 +1,14 @@
-"""CephDRR's panel."""
+"""CephDRR's panel analyses a scan or a film, and sets the view in which a scan is projected."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 
 from cephalo.core.view import ADJUSTMENTS, CHOICES, View
-from CephCommon.scene import records, rendering, state, volumes
+from CephCommon.scene import detecting, patients, records, rendering, state, volumes
 from CephCommon.scene.records import Node
+from CephCommon.ui import wiring
 from CephCommon.ui.panel import Panel
 from CephCommon.worker import tasks
 from CephDRRLib.logic import CephDRRLogic
@@ -30,21 +30,22 @@ class CephDRRWidget(Panel):
             "pixel_mm": ui.pixelSizeBox,
             "threshold": ui.thresholdBox,
         }
-        self.onNodeChosen(ui.scanSelector, self._chooseScan)
-        self.onInput(ui.presetBox, "currentIndexChanged(int)", self._choosePreset)
+        wiring.on_node_chosen(ui.scanSelector, patients.show_volume)
+        wiring.on_input(ui.presetBox, "currentIndexChanged(int)", self._choosePreset)
         for box in (ui.partBox, ui.poseBox, ui.beamBox):
-            self.onInput(box, "currentIndexChanged(int)", self._readView)
+            wiring.on_input(box, "currentIndexChanged(int)", self._readView)
         for box in (*self._numbers.values(), ui.sourceBox):
-            self.onInput(box, "valueChanged(double)", self._readView)
-        self.onClick(ui.resetPoseButton, lambda: _put(replace(_view(), **_ADJUSTMENTS)))
-        self.onClick(ui.syntheticButton, lambda: self.follow(self.logic.loadSyntheticHead()))
-        self.onClick(ui.sampleButton, self.logic.loadSample)
-        self.onClick(ui.renderButton, self._render)
-        self.onClick(ui.analyzeButton, self._analyze)
+            wiring.on_input(box, "valueChanged(double)", self._readView)
+        wiring.on_click(ui.resetPoseButton, lambda: _put(replace(_view(), **_ADJUSTMENTS)))
+        wiring.on_click(ui.syntheticButton, lambda: wiring.follow(self.logic.loadSyntheticHead()))
+        wiring.on_click(ui.sampleButton, self.logic.loadSample)
+        wiring.on_click(ui.renderButton, self._render)
+        wiring.on_click(ui.analyzeButton, self._analyze)
 
     def showScene(self) -> None:
-        ui, scan, view = self.ui, _scan(), _view()
-        ui.scanSelector.setCurrentNode(scan)
+        ui, scan, image, view = self.ui, _scan(), state.chosen("Image"), _view()
+        ui.scanSelector.setCurrentNode(scan or image)
+        ui.viewSection.visible = ui.advancedSection.visible = not volumes.is_film(image)
         for name, box in self._lists.items():
             box.currentIndex = CHOICES[name].index(getattr(view, name))
         for name, box in self._numbers.items():
@@ -57,18 +58,14 @@ class CephDRRWidget(Panel):
         for box in (ui.pixelsBox, ui.pixelSizeBox, ui.thresholdBox):
             box.enabled = view.preset == "paper"
         idle = tasks.current is None
-        ui.renderButton.enabled = ui.analyzeButton.enabled = idle and scan is not None
+        ui.analyzeButton.enabled = idle and (scan or image) is not None
+        ui.renderButton.enabled = idle and scan is not None
         ui.syntheticButton.enabled = ui.sampleButton.enabled = idle
-        image = scan and rendering.radiograph_of(scan)
         record = records.read(image, "Projection") if image else {}
         pose, notices = record.get("settings", {}).get("pose"), record.get("warnings", [])
-        ui.foundPoseLabel.text, ui.foundPoseLabel.visible = _pose_text(pose), pose is not None
-        ui.warningsLabel.text = "\n".join(notice["message"] for notice in notices)
-        ui.warningsLabel.visible = bool(notices)
-
-    def _chooseScan(self, scan: Node | None) -> None:
-        state.choose("Scan", scan)
-        self.refresh()
+        wiring.show_text(ui.foundPoseLabel, _pose_text(pose))
+        untraced = [] if patients.lists() else notices  # Once traced, the workspace shows them.
+        wiring.show_text(ui.projectionWarningsLabel, "\n".join(n["message"] for n in untraced))
 
     def _choosePreset(self) -> None:
         view, preset = _view(), CHOICES["preset"][self.ui.presetBox.currentIndex]
@@ -82,20 +79,19 @@ class CephDRRWidget(Panel):
         _put(View(**numbers | values))
 
     def _render(self) -> None:
-        self.follow(self.logic.render(_scan(), **self._options()))
+        wiring.follow(self.logic.render(_scan(), **self._options()))
         self.ui.keepBox.checked = True
 
     def _analyze(self) -> None:
-        task = self.logic.analyze(_scan(), model=state.path("model"), **self._options())
-        self.follow(task, lambda points: self._showClass())
+        model, keep = state.path("model"), self.ui.keepBox.checked
+        if _scan() is not None:
+            wiring.follow(self.logic.analyze(_scan(), model=model, **self._options()))
+        else:
+            wiring.follow(tasks.Task(detecting.detect(state.chosen("Image"), model, None, keep)))
         self.ui.keepBox.checked = True  # Giving corrections up holds for one run.
 
     def _options(self) -> dict[str, Any]:
         return {"keepCorrections": self.ui.keepBox.checked} | asdict(_view())
-
-    def _showClass(self) -> None:
-        if slicer.util.mainWindow() and slicer.util.selectedModule() == self.moduleName:
-            slicer.util.selectModule("CephClassify")
 
 
 def _pose_text(pose: dict[str, Any] | None) -> str:
@@ -109,13 +105,11 @@ def _pose_text(pose: dict[str, Any] | None) -> str:
 
 
 def _scan() -> Node | None:
-    """The chosen scan, or else the newest."""
-    scans = (n for n in slicer.util.getNodesByClass(volumes.KIND)[::-1] if volumes.is_scan(n))
-    return state.chosen("Scan") or next(scans, None)
+    return state.chosen("Scan")
 
 
 def _view() -> View:
-    """Each scan has its own, so that one head's pose is never applied to the next."""
+    """Give the current scan's own view, so that one head's pose is not applied to the next."""
     return rendering.read_view(_scan() or state.node())
 
 

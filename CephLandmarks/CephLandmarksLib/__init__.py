@@ -1,1 +1,1 @@
-"""The parts of the CephLandmarks module."""
+"""This package holds the parts of the CephLandmarks module."""

@@ -1,15 +1,9 @@
-"""CephLandmarks without its panel. ``pointList`` is a list that ``detect`` or ``openCase`` gave."""
+"""CephLandmarks' logic lets a script detect and correct the points of one of Cephalo's lists."""
 
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from cephalo.core.anatomy import INDEX, SYMBOLS
-from cephalo.core.shapes import present
-from cephalo.pipeline import corrections
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.scene import cases, detecting, placement, points, tracker
+from CephCommon.scene import cases, detecting, editing, placement
 from CephCommon.scene.records import Node
 from CephCommon.worker.tasks import Task
 
@@ -23,9 +17,9 @@ class CephLandmarksLogic(Logic):
         spacing: float | None = None,
         keepCorrections: bool = True,
     ) -> Task[Node]:
-        """A DRR or a film to its point list, which ``wait()`` gives.
+        """Give a DRR or a film its point list, which ``wait()`` returns.
 
-        ``spacing`` is a film's pixel size in mm, or 0 if unknown; by default the node's own.
+        ``spacing`` is a film's pixel size in mm, or 0 if unknown; by default the film's own.
         """
         return Task(detecting.detect(image, optional_path(model), spacing, keepCorrections))
 
@@ -33,34 +27,21 @@ class CephLandmarksLogic(Logic):
         return cases.open_case(Path(folder))
 
     def doubtfulPoints(self, pointList: Node) -> list[str]:
-        """The automatic points' symbols, the least certain first."""
-        marks = points.read_tracing(pointList).landmarks
-        automatic = ~marks.edited & present(marks.positions) & np.isfinite(marks.sigma)
-        return [SYMBOLS[row] for row in np.argsort(-marks.sigma) if automatic[row]]
+        """Give the symbols of the automatic points, the least certain first."""
+        return editing.doubtful(pointList)
 
     def resetPoint(self, pointList: Node, symbol: str) -> None:
-        placement.stop()
-        tracing = points.read_tracing(pointList)
-        marks = corrections.reset(tracing.landmarks, INDEX[symbol])
-        tracker.of(pointList).write(replace(tracing, landmarks=marks))
+        editing.reset(pointList, symbol)
 
     def markMissing(self, pointList: Node, symbol: str) -> None:
-        placement.stop()
-        tracing = points.read_tracing(pointList)
-        positions = tracing.landmarks.positions.copy()
-        positions[INDEX[symbol]] = np.nan
-        tracker.of(pointList).write(
-            replace(tracing, landmarks=tracing.landmarks.moved_to(positions))
-        )
+        editing.mark_missing(pointList, symbol)
 
     def placePoint(self, pointList: Node, symbol: str) -> None:
-        """The next click in a view places it."""
+        """Let the next click in a view place a point."""
         placement.start(pointList, symbol)
 
     def undo(self, pointList: Node) -> None:
-        placement.stop()
-        tracker.of(pointList).undo()
+        editing.undo(pointList)
 
     def redo(self, pointList: Node) -> None:
-        placement.stop()
-        tracker.of(pointList).redo()
+        editing.redo(pointList)

@@ -1,4 +1,4 @@
-"""CephLandmarks' "Reload and Test"."""
+"""This is the self-test that "Reload and Test" runs for CephLandmarks."""
 
 from cephalo.core.anatomy import INDEX
 from CephCommon.scene import points

@@ -3,6 +3,7 @@
 import numpy as np
 import slicer
 import vtk
+from host import user
 
 from cephalo.core.anatomy import INDEX
 
@@ -42,7 +43,7 @@ def add_picture(picture, name, spacing):
     node.SetSpacing(spacing, spacing, 1)
     node.CreateDefaultDisplayNodes()
     node.AddDefaultStorageNode(name)
-    return node
+    return user.show_volume(node)
 
 
 def add_transform(degrees, axis, shift):

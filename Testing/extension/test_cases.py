@@ -15,6 +15,7 @@ from scenes import nudge, position, sources, value
 import cephalo
 from cephalo.cli.main import main
 from cephalo.core.view import CHOICES
+from CephCommon.scene import patients
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -37,9 +38,9 @@ def test_saved_corrections_are_the_commands_too_and_can_still_be_reset(
     before = position(opened, "B")
     nudge(opened, "B")
     landmarks.logic.markMissing(opened, "Co")
-    assert landmarks.cases.ui.folderLabel.text == "case: not saved"
-    user.click(landmarks.cases.ui.saveButton)
-    assert landmarks.cases.ui.folderLabel.text == "case: saved"
+    assert landmarks.ui.folderLabel.text == "case: not saved"
+    user.click(landmarks.ui.saveButton)
+    assert landmarks.ui.folderLabel.text == "case: saved"
     assert refusal(cephalo.analyze, film, case).code == "would-overwrite"
     result = cephalo.classify(case / "landmarks.mrk.json", case)
     assert result["measurements"]["ANB"]["value"] == pytest.approx(
@@ -61,9 +62,9 @@ def test_a_folder_that_changed_meanwhile_is_replaced_only_when_confirmed(
     kept = contents(case)
     classify.ui.listSelector.setCurrentNode(opened)
     app.answers += [False, True]
-    user.click(classify.cases.ui.saveButton)
+    user.click(classify.ui.saveButton)
     assert "has changed" in app.dialogs.pop() and contents(case) == kept
-    user.click(classify.cases.ui.saveButton)
+    user.click(classify.ui.saveButton)
     assert "has changed" in app.dialogs.pop() and contents(case) != kept
 
 
@@ -71,7 +72,7 @@ def test_a_folder_with_no_result_says_why(app, landmarks, tmp_path):
     refusal(cephalo.analyze, tmp_path / "absent.png", tmp_path / "refused")
     for folder, cause in ((tmp_path / "refused", "absent.png"), (tmp_path, "holds no result")):
         app.answers.append(folder)
-        user.click(landmarks.cases.ui.openButton)
+        user.click(landmarks.ui.openButton)
         assert cause in app.dialogs.pop()
     app.dialogs.clear()
     assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
@@ -85,11 +86,11 @@ def test_stepping_through_a_batch_saves_corrections_into_its_summary(
         shutil.copy(film, tmp_path / "in" / f"{name}.png")
     (tmp_path / "in" / "m.csv").write_text("subject,path,spacing\na,a.png,0.5\nb,b.png,0.1\n")
     assert main(["batch", str(tmp_path / "in" / "m.csv"), "-o", str(tmp_path), "--workers=1"]) == 0
-    bar = landmarks.cases.ui
+    bar = landmarks.ui
     app.answers += [tmp_path, True]
     user.click(bar.openButton)
     assert (bar.placeLabel.text, bar.folderLabel.text) == ("Case 1 of 2", "b: saved")  # Flagged.
-    nudge(landmarks.followedLists()[0], "B", (0, 1, 0))
+    nudge(patients.lists()[0], "B", (0, 1, 0))
     user.click(bar.nextButton)
     assert bar.folderLabel.text == "a: saved" and not bar.nextButton.enabled
     assert len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == 1
@@ -100,7 +101,7 @@ def test_stepping_through_a_batch_saves_corrections_into_its_summary(
         }
 
     app.answers.append(False)
-    unsaved = landmarks.followedLists()[0]
+    unsaved = patients.lists()[0]
     nudge(unsaved, "B")
     user.click(bar.previousButton)
     assert app.scene.IsNodePresent(unsaved)
@@ -120,7 +121,7 @@ def test_the_first_case_format_opens(landmarks, classify):
 def test_the_first_scene_format_opens(app, landmarks, classify, drr):
     assert app.scene.ReadFromMRB(str(STORED / "scene-1.mrb"))
     user.settle()
-    (node,) = landmarks.followedLists()
+    (node,) = patients.lists()
     assert sources(classify, node) == {"B": "edited", "Co": "missing"}
     assert user.rows(classify.ui.measurementTable)["ANB"][0] == "4.0\N{DEGREE SIGN}"
     assert drr.ui.pitchBox.value == 5
@@ -134,7 +135,7 @@ def test_a_pitch_by_hand_counts_from_where_it_did_when_it_was_saved(drr, head_fi
     scan = user.load_volume(head_file)
     view = {"format_version": version, "pose": "automatic", "pitch": -12.0}
     scan.SetAttribute("Cephalo.View", json.dumps(view))
-    drr.refresh()
+    drr.workspace.refresh()
     user.settle()
     assert (drr.ui.pitchBox.value, CHOICES["pose"][drr.ui.poseBox.currentIndex]) == (-12, pose)
 
@@ -142,8 +143,8 @@ def test_a_pitch_by_hand_counts_from_where_it_did_when_it_was_saved(drr, head_fi
 def test_a_second_scene_shows_its_own_points_alone(app, view, landmarks, classify, opened):
     assert app.scene.ReadFromMRB(str(STORED / "scene-1.mrb"), False)
     user.settle()
-    (node,) = landmarks.followedLists()
-    assert node is not opened and classify.followedLists() == [node]
+    (node,) = patients.lists()
+    assert node is not opened and patients.lists() == [node]
     assert user.rows(classify.ui.measurementTable)["ANB"][0] == "4.0\N{DEGREE SIGN}"
     background = view.logic.GetSliceCompositeNode().GetBackgroundVolumeID()
     assert background == node.GetNodeReferenceID("Cephalo.Source")
@@ -157,6 +158,6 @@ def test_a_scene_from_a_later_release_is_named_and_left_alone(classify, opened):
     later = json.dumps(json.loads(opened.GetAttribute("Cephalo.Tracing")) | {"format_version": 99})
     opened.SetAttribute("Cephalo.Tracing", later)
     nudge(opened, "B")
-    assert "later Cephalo" in classify.status.problemLabel.text
+    assert "later Cephalo" in classify.ui.problemLabel.text
     assert not classify.ui.resultFrame.visible
     assert opened.GetAttribute("Cephalo.Tracing") == later

@@ -3,14 +3,12 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 from helpers import FACE, read_json
 from host import user
 from pypdf import PdfReader
 from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
-from scenes import nudge, position
+from scenes import nudge
 
 import cephalo
 from cephalo.io.files import DATA
@@ -40,25 +38,20 @@ def test_3d_lists_give_what_the_command_gives(data, app, classify, tmp_path):
     user.reopen(tmp_path / "scene.mrb")
     assert classify.ui.classLabel.text == f"Class {expected['classification']['label']}"
     app.answers.append(tmp_path / "slicer")
-    user.click(classify.cases.ui.saveButton)
+    user.click(classify.ui.saveButton)
     app.dialogs.pop()
     assert (
         read_json(tmp_path / "slicer" / "result.json")["measurements"] == expected["measurements"]
     )
 
 
-def test_the_shape_is_drawn_again_when_a_point_moves(view, classify, opened):
+def test_the_shape_is_drawn_again_when_a_point_moves(classify, opened):
     def picture():
         return user.unwrap(classify.ui.shapeLabel).pixmap().toImage()
 
     before = picture()
     nudge(opened, "Go", (0, -8, 0))
     assert not before.isNull() and picture() != before
-    before, pixel = picture(), view.pixel_of(position(opened, "B"))
-    view.picture()
-    for _ in view.drag(pixel, pixel + np.array([30, 0, 0]), steps=2):
-        assert any(QTest.qWait(10) or picture() != before for _ in range(1000))
-        before = picture()
 
 
 @pytest.fixture
@@ -73,7 +66,7 @@ def test_another_classifier_is_used_and_a_wrong_one_shows_no_class(classify, ope
     assert classify.ui.classLabel.text in ("Class w", "Class x")
     classify.ui.classifierPath.currentPath = str(other.with_name("absent.json"))
     assert not classify.ui.resultFrame.visible
-    assert "absent.json" in classify.status.problemLabel.text
+    assert "absent.json" in classify.ui.problemLabel.text
 
 
 def test_a_case_from_another_classifier_is_not_reclassified_unasked(
@@ -97,7 +90,7 @@ def test_the_class_is_explained_and_the_table_follows_analysis_sex_and_norms(cla
     user.pick(ui.analysisBox, "Our clinic")
     assert user.rows(ui.measurementTable)["Between the lips"][0].endswith(" mm")
     ui.normsPath.currentPath = "absent.json"
-    assert not ui.resultFrame.visible and "absent.json" in classify.status.problemLabel.text
+    assert not ui.resultFrame.visible and "absent.json" in classify.ui.problemLabel.text
 
 
 def test_a_report_and_a_comparison_from_the_panel(app, landmarks, classify, opened, case, tmp_path):

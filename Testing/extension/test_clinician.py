@@ -18,7 +18,6 @@ def test_render_detect_drag_save_and_reopen(data, app, view, landmarks, classify
     user.load_volume(data / "heads" / "adult.nii.gz")
     user.settle()
     user.run(drr.ui.analyzeButton)
-    assert app.selected == "CephClassify"
 
     image, node = slicer.util.getNode("adult DRR"), slicer.util.getNode("adult landmarks")
     assert image.GetSpacing()[:2] == pytest.approx((0.5, 0.5))

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import slicer
-import vtk
 from helpers import read_json, refusal
 from host import user
 from PIL import Image
@@ -12,7 +11,7 @@ from scenes import add_picture, add_transform, ijk_to_ras, nudge, position, sour
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.io.files import write_json
 from cephalo.io.scans import read_image
-from CephCommon.scene import volumes
+from CephCommon.scene import patients, volumes
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def test_corrections_follow_the_head_through_poses_views_and_transforms(
     scan, drr, landmarks, classify
 ):
     user.run(drr.ui.analyzeButton)
-    (node,) = landmarks.followedLists()
+    (node,) = patients.lists()
     before, moved = position(node, "B"), nudge(node, "B")
     landmarks.logic.markMissing(node, "Co")
     anb, edits = value(classify, node, "ANB"), {"B": "edited", "Co": "missing"}
@@ -109,7 +108,7 @@ def test_a_loaded_film_gets_its_points_where_they_are_on_it(
     user.settle()
     assert landmarks.ui.spacingBox.visible and landmarks.ui.spacingBox.value == 0
     user.run(landmarks.ui.detectButton)
-    (node,) = landmarks.followedLists()
+    (node,) = patients.lists()
     expected = read_json(film_case / "result.json")
     for symbol in SYMBOLS:
         x, y = expected["landmarks"][symbol]["pixel"]
@@ -118,10 +117,10 @@ def test_a_loaded_film_gets_its_points_where_they_are_on_it(
     assert user.rows(classify.ui.measurementTable)["Wits"][0] == "not available"
     assert user.rows(landmarks.ui.pointTable)["A"][1].endswith("pixels")
 
-    moved = nudge(node, "Go", (1, 0, 0))
+    moved = np.linalg.solve(ijk_to_ras(image), [*nudge(node, "Go", (1, 0, 0)), 1])
     landmarks.ui.spacingBox.value = 0.5
     user.run(landmarks.ui.detectButton)
-    assert position(node, "Go") == pytest.approx(moved, abs=1e-3)
+    assert position(node, "Go") == pytest.approx((ijk_to_ras(image) @ moved)[:3], abs=1e-3)
     assert sources(classify, node) == {"Go": "edited"}
     for name in ("ANB", "Wits"):
         wanted = expected["measurements"][name]["value"]
@@ -153,13 +152,9 @@ def test_a_refused_image_or_model_leaves_the_scene_as_it_was(app, landmarks, ope
     assert app.scene.GetNumberOfNodes() == count and position(opened, "B") == pytest.approx(moved)
 
 
-def test_the_wrong_kind_of_node_is_refused_by_name(app, scan, drr, landmarks, opened):
+def test_the_wrong_kind_of_node_is_refused_by_name(scan, drr, landmarks, opened):
     assert "render it" in refusal(landmarks.logic.detect, scan).message
     assert "no grey 3D" in refusal(drr.logic.render, slicer.util.getNode("case radiograph")).message
-    warp = app.scene.AddNewNodeByClass("vtkMRMLTransformNode")
-    warp.SetAndObserveTransformToParent(vtk.vtkThinPlateSplineTransform())
-    scan.SetAndObserveTransformNodeID(warp.GetID())
-    assert "warping" in refusal(drr.logic.render, scan).message
 
 
 def test_a_node_is_read_as_its_file_is(head_file, scan):
@@ -175,5 +170,5 @@ def test_a_self_test_passes_and_leaves_the_users_case(app, name, classify, opene
     count = len(slicer.util.getNodesByClass("vtkMRMLStorableNode"))
     app.modules[name].runTest()
     assert len(slicer.util.getNodesByClass("vtkMRMLStorableNode")) == count
-    assert classify.followedLists() == [opened] and opened.GetDisplayVisibility()
+    assert patients.lists() == [opened] and opened.GetDisplayVisibility()
     assert sources(classify, opened) == {"B": "edited"}

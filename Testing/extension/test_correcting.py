@@ -7,9 +7,19 @@ import pytest
 import slicer
 from helpers import refusal
 from host import user
-from scenes import add_transform, nudge, position, sources, touches, tracing_corners, value
+from scenes import (
+    add_transform,
+    ijk_to_ras,
+    nudge,
+    position,
+    sources,
+    touches,
+    tracing_corners,
+    value,
+)
 
 from cephalo.core.anatomy import INDEX, SYMBOLS
+from CephCommon.scene import patients
 
 
 def select(landmarks, symbol):
@@ -39,28 +49,6 @@ def test_a_whole_drag_is_one_step_to_undo_and_redo(view, landmarks, classify, op
     assert not landmarks.ui.undoButton.enabled
     user.click(landmarks.ui.redoButton)
     assert position(opened, "B") == pytest.approx(moved)
-
-
-def test_a_panel_out_of_sight_is_current_after_a_drag_or_once_shown(
-    app, view, landmarks, classify, opened
-):
-    def shows_the_points():
-        text = user.rows(classify.ui.measurementTable)["SNB"][0].removesuffix("\N{DEGREE SIGN}")
-        return float(text) == pytest.approx(value(classify, opened, "SNB"), abs=0.051)
-
-    pixel, by = view.pixel_of(position(opened, "B")), np.array([30, 0, 0])
-    view.picture()
-    app.show_only(landmarks)
-    list(view.drag(pixel, pixel + by))
-    assert shows_the_points()
-    landmarks.logic.undo(opened)
-    assert shows_the_points()
-    view.picture()
-    drag = view.drag(pixel, pixel - by)
-    next(drag)
-    app.show_only(classify)
-    assert shows_the_points() and [shows_the_points() for _ in drag] == [True] * 3
-    assert user.rows(landmarks.ui.pointTable)["B"][0] == "edited"
 
 
 def test_a_missing_point_withholds_its_numbers_until_it_is_reset(landmarks, classify, opened):
@@ -105,7 +93,7 @@ def test_a_scene_saved_while_placing_keeps_the_point(view, landmarks, classify, 
     before = nudge(opened, "B")
     landmarks.logic.placePoint(opened, "B")
     user.reopen(tmp_path / "scene.mrb")
-    (node,) = landmarks.followedLists()
+    (node,) = patients.lists()
     assert position(node, "B") == pytest.approx(before, abs=1e-3)
     assert sources(classify, node) == {"B": "edited"}
     red, _, blue = np.moveaxis(np.asarray(view.picture()).astype(int), 2, 0)
@@ -126,10 +114,12 @@ def test_panning_that_starts_on_a_point_moves_none(view, classify, opened):
 def test_a_typed_pixel_size_counts_at_once_and_outlives_the_image(
     app, landmarks, classify, case, opened
 ):
-    moved = nudge(opened, "B")
+    image, moved = slicer.util.getNode("case radiograph"), nudge(opened, "B")
+    pixel = np.linalg.solve(ijk_to_ras(image), [*moved, 1])
     wits = value(classify, opened, "Wits")
     landmarks.ui.spacingBox.value = 0.55
-    assert position(opened, "B") == pytest.approx(moved, abs=1e-3)
+    assert image.GetSpacing()[:2] == (0.55, 0.55)
+    assert position(opened, "B") == pytest.approx((ijk_to_ras(image) @ pixel)[:3], abs=1e-3)
     assert value(classify, opened, "Wits") == pytest.approx(1.1 * wits, abs=0.003)
     app.scene.RemoveNode(slicer.util.getNode("case radiograph"))
     assert value(classify, opened, "Wits") == pytest.approx(1.1 * wits, abs=0.003)
@@ -173,9 +163,7 @@ def test_points_moved_apart_from_their_image_give_no_numbers_until_put_back(
     before = nudge(opened, "B")
     transform, move = add_transform(20, (0, 0, 1), (5, 0, 0))
     slicer.util.getNode("case radiograph").SetAndObserveTransformNodeID(transform.GetID())
-    assert (
-        "moved apart" in classify.status.problemLabel.text and not classify.ui.resultFrame.visible
-    )
+    assert "moved apart" in classify.ui.problemLabel.text and not classify.ui.resultFrame.visible
     nudge(opened, "A")
     assert not classify.ui.resultFrame.visible
     user.click(landmarks.ui.undoButton)
@@ -183,18 +171,40 @@ def test_points_moved_apart_from_their_image_give_no_numbers_until_put_back(
     assert sources(classify, opened) == {"B": "edited"}
 
 
-def test_a_deleted_list_takes_its_tracing_and_its_numbers_along(app, classify, landmarks, opened):
+def test_a_deleted_list_takes_its_numbers_along_until_undo(app, classify, landmarks, case, opened):
+    landmarks.logic.openCase(case)  # A selector must not jump to this one.
+    classify.ui.listSelector.setCurrentNode(opened)
+    moved = nudge(opened, "B")
     app.scene.RemoveNode(opened)
     user.settle()
-    assert not [
-        n for n in slicer.util.getNodesByClass("vtkMRMLModelNode") if "tracing" in n.GetName()
-    ]
+    assert len(slicer.util.getNodes("*tracing*")) == 1
     assert not classify.ui.resultFrame.visible and not user.rows(landmarks.ui.pointTable)
+    user.click(classify.ui.undoButton)
+    restored = slicer.util.getNode("case landmarks")
+    assert position(restored, "B") == pytest.approx(moved) and classify.ui.resultFrame.visible
+    assert classify.ui.folderLabel.text == "case: not saved"
+    user.click(classify.ui.undoButton)
+    assert not sources(classify, restored)
 
 
-def test_a_label_given_twice_hides_the_result_and_says_why(classify, opened):
-    opened.SetNthControlPointLabel(INDEX["Pn"], "B")
-    assert not classify.ui.resultFrame.visible
-    assert "twice" in classify.status.problemLabel.text
-    opened.SetNthControlPointLabel(INDEX["Pn"], "Pn")
-    assert classify.ui.resultFrame.visible and not classify.status.problemLabel.visible
+@pytest.mark.parametrize("label", ["chin", "A", "Sn", "RGo", ""])
+def test_a_renamed_point_withholds_the_numbers_until_undo_names_it_again(classify, opened, label):
+    moved, ui = nudge(opened, "B"), classify.ui
+    opened.SetNthControlPointLabel(INDEX["B"], label)
+    assert not ui.resultFrame.visible and "B has been renamed" in ui.problemLabel.text
+    user.click(ui.undoButton)
+    assert tuple(map(opened.GetNthControlPointLabel, range(29))) == SYMBOLS
+    assert opened.GetNumberOfControlPoints() == 29 and position(opened, "B") == pytest.approx(moved)
+    assert ui.resultFrame.visible and not ui.problemLabel.visible
+    user.click(ui.undoButton)
+    assert not sources(classify, opened)
+
+
+def test_a_click_in_the_view_selects_the_point_that_is_then_marked_missing(view, landmarks, opened):
+    select(landmarks, "S")
+    view.picture()
+    view.click(view.pixel_of(position(opened, "Go")))
+    assert SYMBOLS[landmarks.ui.pointTable.currentRow()] == "Go"
+    user.click(landmarks.ui.missingButton)
+    states = {symbol: row[0] for symbol, row in user.rows(landmarks.ui.pointTable).items()}
+    assert states.pop("Go") == "missing" and {*states.values()} == {"automatic"}

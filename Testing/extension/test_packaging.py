@@ -18,6 +18,7 @@ from host import user
 from host.application import MODULES
 from scenes import nudge, sources
 
+from CephCommon.scene import patients
 from CephCommon.worker import dependencies
 
 ROOT = Path(__file__).parents[2]
@@ -167,13 +168,13 @@ def test_the_batch_script_saves_scenes_and_exits_with_the_right_status(
     assert [path.parent.name for path in output.glob("*/scene.mrb")] == ["head"]
 
     assert app.scene.ReadFromMRB(str(output / "head" / "scene.mrb"))
-    (node,) = landmarks.followedLists()
+    (node,) = patients.lists()
     label = read_json(output / "head" / "result.json")["classification"]["label"]
     assert classify.ui.classLabel.text == f"Class {label}"
     nudge(node, "B")
     user.pick(drr.ui.partBox, "Maximum intensity (MIP)")
     user.run(drr.ui.renderButton)
-    assert landmarks.followedLists() == [node] and sources(classify, node) == {"B": "edited"}
+    assert patients.lists() == [node] and sources(classify, node) == {"B": "edited"}
     classify.logic.saveCase(output / "head", node)
 
     (source / "broken.nrrd").unlink()

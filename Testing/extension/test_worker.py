@@ -13,6 +13,7 @@ from helpers import refusal
 from host import user
 from PySide6 import QtCore
 
+from CephCommon.ui import wiring
 from CephCommon.worker import child, dependencies, tasks
 from CephCommon.worker import process as worker
 
@@ -40,20 +41,20 @@ def test_the_process_stays_warm_and_has_no_slicer_in_it():
 def test_cancel_ends_the_process_and_the_next_task_starts_another(drr):
     first = start(os.getpid).wait()
     task = start(os.getpid, partial(time.sleep, 1000))
-    assert drr.status.taskLabel.text == "Working (step 1 of 2)"
+    assert drr.ui.taskLabel.text == "Working"
     assert not drr.ui.syntheticButton.enabled
     assert refusal(start, os.getpid).code == "busy"
     while task.started < 2:
         slicer.app.processEvents()
-    user.click(drr.status.cancelButton)
+    user.click(drr.ui.cancelButton)
     assert refusal(task.wait).code == "cancelled" and not tasks.worker().running
-    assert not drr.status.taskFrame.visible and drr.ui.syntheticButton.enabled
+    assert not drr.ui.taskFrame.visible and drr.ui.syntheticButton.enabled
     assert start(os.getpid).wait() != first
 
 
 @pytest.mark.parametrize("code", ["import os; os.abort()", "raise SystemExit", "1 / 0"])
 def test_a_crash_is_an_error_and_the_next_task_works(code, app, drr):
-    drr.follow(start(script(code)))
+    wiring.follow(start(script(code)))
     user.settle()
     assert "error log" in app.dialogs.pop()
     assert start(partial(max, 1, 2)).wait() == 2
@@ -100,7 +101,7 @@ def test_closing_the_scene_or_removing_the_input_mid_run_is_safe(app, landmarks,
     app.scene.Clear(0)
     assert tasks.current is None and not tasks.worker().running
     user.settle()
-    assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode") and not drr.status.taskFrame.visible
+    assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode") and not drr.ui.taskFrame.visible
 
 
 def test_first_use_asks_then_installs_what_is_missing_and_holds_the_rest(

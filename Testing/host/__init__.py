@@ -1,4 +1,4 @@
-"""A stand-in for the Slicer application: real MRML from slicer-core, and Qt from PySide6.
+"""This package stands in for the Slicer application where there is none, as in CI.
 
-It is at least as strict as PythonQt. No product code knows of it.
+Its scene and slice view are Slicer's own, from slicer-core; its Qt is PySide6.
 """

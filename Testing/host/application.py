@@ -1,4 +1,4 @@
-"""Fills in what slicer-core lacks of the application: ``slicer.app``, dialogs, module loading."""
+"""This module adds what slicer-core lacks: ``slicer.app``, dialogs, and module loading."""
 
 import importlib
 import os
@@ -11,18 +11,10 @@ import slicer
 from PySide6 import QtCore, QtWidgets
 
 from host import qt_module, scripted
-from host.strict import Strict, unwrap, wrap
+from host.python_qt import Wrapped, unwrap, wrap
 from host.widgets import qMRMLNodeComboBox
 
 MODULES = ("CephDRR", "CephLandmarks", "CephClassify")
-
-
-class qSlicerLayoutManager(QtCore.QObject):
-    def setLayout(self, layout):
-        self.layout = layout
-
-    def resetThreeDViews(self):
-        """The host has no 3D view."""
 
 
 class qSlicerScriptedLoadableModule(QtCore.QObject):
@@ -33,10 +25,9 @@ class qSlicerApplication(QtCore.QObject):
     startupCompleted, aboutToQuit = QtCore.Signal(), QtCore.Signal()
     applicationName = "Slicer"
 
-    def __init__(self, logic, windowed):
+    def __init__(self, logic):
         super().__init__()
-        manager = qSlicerLayoutManager() if windowed else None
-        self.applicationLogic, self.layoutManager = lambda: logic, lambda: manager
+        self.applicationLogic, self.layoutManager = lambda: logic, lambda: None
         self.testingEnabled = lambda: False
         self.processEvents = QtWidgets.QApplication.processEvents
 
@@ -48,12 +39,12 @@ class Application:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         self.window = QtWidgets.QWidget() if windowed else None
-        self.dialogs, self.answers, self.modules, self.selected = [], [], {}, ""
+        self.dialogs, self.answers, self.modules = [], [], {}
         self._scratch = tempfile.TemporaryDirectory()
         self.scene = slicer.mrmlScene = slicer.vtkMRMLScene()
         self.logic = self._application_logic()
-        self.app = qSlicerApplication(self.logic, windowed)
-        slicer.app, slicer.modules = Strict(self.app), types.SimpleNamespace()
+        self.app = qSlicerApplication(self.logic)
+        slicer.app, slicer.modules = Wrapped(self.app), types.SimpleNamespace()
         self._install_python_modules()
         self.panels, Application.current = [], self
 
@@ -64,27 +55,23 @@ class Application:
             parent = qSlicerScriptedLoadableModule()
             parent.path = str(Path(folder, f"{name}.py"))
             setattr(slicer.modules, name.lower(), parent)
-            self.modules[name] = getattr(importlib.import_module(name), name)(Strict(parent))
+            self.modules[name] = getattr(importlib.import_module(name), name)(Wrapped(parent))
             assert hasattr(sys.modules[name], f"{name}Widget")  # Slicer looks at start-up.
         self.app.startupCompleted.emit()
 
     def open_panel(self, name):
         frame = QtWidgets.QWidget()
         QtWidgets.QVBoxLayout(frame)
-        panel = getattr(sys.modules[name], f"{name}Widget")(Strict(frame))
+        panel = getattr(sys.modules[name], f"{name}Widget")(Wrapped(frame))
         panel.setup()
-        frame.show()
-        self.selected = name
-        panel.enter()
         self.panels.append(panel)
+        self.switch_to(panel)
         return panel
 
-    def show_only(self, shown):
-        """As Slicer does. Otherwise the host leaves every open panel in sight."""
-        for panel in self.panels:
-            unwrap(panel.parent).setVisible(panel is shown)
-        self.selected = shown.moduleName
-        shown.enter()
+    def switch_to(self, panel):
+        """The earlier panel stays visible, so that a test may use the inputs of several."""
+        unwrap(panel.parent).show()
+        panel.enter()
 
     def close_panels(self):
         while self.panels:
@@ -121,15 +108,13 @@ class Application:
         return logic
 
     def _install_python_modules(self):
-        qt = sys.modules["qt"] = qt_module.build()
-        qt.QFileDialog.getExistingDirectory = lambda parent, title: str(self._ask(title))
+        sys.modules["qt"] = qt_module
+        qt_module.QFileDialog.getExistingDirectory = lambda parent, title: str(self._ask(title))
         i18n = sys.modules["slicer.i18n"] = types.ModuleType("slicer.i18n")
         i18n.tr, i18n.translate = lambda text: text, lambda context, text: text
         sys.modules["slicer.ScriptedLoadableModule"] = scripted
         util = slicer.util
         util.mainWindow = lambda: wrap(self.window)
-        util.selectedModule = lambda: self.selected
-        util.selectModule = lambda name: setattr(self, "selected", name)
         util.messageBox = self._message_box
 
     def _message_box(self, text, standardButtons, **looks):

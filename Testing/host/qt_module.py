@@ -1,26 +1,16 @@
-"""The ``qt`` module that Slicer's Python has."""
+"""This module stands in for the ``qt`` module of Slicer's Python."""
 
-import types
+from functools import cache
 
 from PySide6 import QtCore, QtGui, QtWidgets
 
 from host import forms
-from host.members import MEMBERS, STATICS, VALUES
-from host.strict import positional
+from host.python_qt import WrappedClass
 
 
-def build():
-    module = types.ModuleType("qt")
-    for name in {*MEMBERS, *STATICS, *VALUES.split()}:
-        homes = (forms, QtCore, QtGui, QtWidgets)
-        if real := next((getattr(home, name) for home in homes if hasattr(home, name)), None):
-            setattr(module, name, _exposed(name, real))
-    return module
-
-
-def _exposed(name, real):
-    exposed = positional(real)
-    for member in STATICS.get(name, "").split():
-        value = getattr(real, member)
-        setattr(exposed, member, positional(value) if callable(value) else value)
-    return exposed
+@cache
+def __getattr__(name):
+    for home in (forms, QtCore, QtGui, QtWidgets):
+        if name.startswith("Q") and hasattr(home, name):
+            return WrappedClass(getattr(home, name))
+    raise AttributeError(name)

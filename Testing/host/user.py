@@ -1,11 +1,11 @@
-"""What a user does to the panels, with the real Qt widgets behind the strict ones."""
+"""What a user does to the panels, with the real Qt widgets behind the wrapped ones."""
 
 import time
 
 import slicer
 from PySide6 import QtCore, QtTest, QtWidgets
 
-from host.strict import unwrap
+from host.python_qt import unwrap
 
 
 def click(button):
@@ -49,11 +49,17 @@ def rows(table):
 
 
 def load_volume(path):
-    return (
-        slicer.app.applicationLogic()
-        .GetModuleLogic("Volumes")
-        .AddArchetypeVolume(str(path), path.name.partition(".")[0])
-    )
+    logic = slicer.app.applicationLogic().GetModuleLogic("Volumes")
+    return show_volume(logic.AddArchetypeVolume(str(path), path.name.partition(".")[0]))
+
+
+def show_volume(node):
+    """As Slicer does with a volume that it has loaded."""
+    logic = slicer.app.applicationLogic()
+    logic.GetSelectionNode().SetActiveVolumeID(node.GetID())
+    logic.PropagateVolumeSelection()
+    settle()
+    return node
 
 
 def load_markups(path):

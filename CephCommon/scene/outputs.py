@@ -1,4 +1,4 @@
-"""The report and the comparison, as steps for the worker."""
+"""This module has the worker write a report or a comparison of point lists."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -48,7 +48,7 @@ def compare(
 
 
 def _visit(nodes: Sequence[Node]) -> Visit:
-    """With its scan, if that is in the scene as it was projected."""
+    """Read a visit, with its scan if that is in the scene as it was projected."""
     case, image = classifying.classify(nodes, None, with_pixels=True), points.image_of(nodes[0])
     matrix = None if image is None or case.picture is None else rendering.scan_matrix(image)
     scan = None if matrix is None else volumes.read_scan(records.source_of(image), matrix)

@@ -1,0 +1,72 @@
+"""This module compares the current patient with an earlier visit, and shows the changes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from cephalo.core.results import amount
+from cephalo.storage.folder import OVERLAY
+from cephalo.workflows.comparison.changes import METHODS
+from cephalo.workflows.comparison.run import RECORD
+from CephCommon.scene import outputs, patients, points, state
+from CephCommon.ui import wiring
+from CephCommon.ui.tables import Table
+from CephCommon.worker.tasks import Task
+
+_OVERLAY_PIXELS_PER_POINT = 2.6
+
+
+class ComparisonBox:
+    def __init__(self, ui: Any, refresh: Callable[[], None]) -> None:
+        self.ui = ui
+        self._subject: object = None
+        self._compared: object = None
+        self._folder = Path()
+        self._table = Table(ui.changeTable)
+        wiring.on_click(ui.compareButton, self._compare)
+        wiring.on_click(ui.openComparisonButton, lambda: wiring.open_file(self._folder))
+        wiring.on_node_chosen(ui.earlierSelector, lambda node: refresh())
+
+    def refresh(self) -> None:
+        """Nothing of one patient stays for the next, and no change outlives its points."""
+        ui, subject = self.ui, state.chosen("Points")
+        if subject is not self._subject:
+            self._subject = subject
+            ui.earlierSelector.setCurrentNode(None)
+        if self._compared != self._points():
+            self._compared = None
+        ui.changesFrame.visible = self._compared is not None
+        is_other = ui.earlierSelector.currentNode() not in (None, subject)
+        ui.compareButton.enabled = is_other and subject is not None
+
+    def _points(self) -> object:
+        return points.snapshot([self.ui.earlierSelector.currentNode(), *patients.lists()])
+
+    def _compare(self) -> None:
+        if folder := wiring.ask_for_folder(_("Choose a folder for the comparison"), RECORD):
+            earlier, later = self.ui.earlierSelector.currentNode(), patients.lists()
+            task = Task(outputs.compare(earlier, later, folder, state.path("model"), False))
+            compared = self._points()
+            wiring.follow(task, lambda found: self._show(found, folder, compared))
+
+    def _show(self, found: dict[str, Any], folder: Path, compared: object) -> None:
+        ui, self._compared, self._folder = self.ui, compared, folder
+        ui.comparedLabel.text = _("Wrote the comparison to {path}").format(path=folder)
+        warnings = (warning["message"] for warning in found["warnings"])
+        ui.methodLabel.text = "\n\n".join([METHODS[found["superimposition"]["method"]], *warnings])
+        picture = qt.QPixmap(str(folder / OVERLAY))
+        picture.setDevicePixelRatio(_OVERLAY_PIXELS_PER_POINT)
+        ui.overlayLabel.setPixmap(picture)
+        self._table.fill([_line(key, one) for key, one in found["changes"].items()])
+        self.refresh()
+
+
+def _line(key: str, one: dict[str, Any]) -> tuple[str, ...]:
+    ends = (amount(one[end], one["unit"]) for end in ("before", "after"))
+    if one["change"] is None:
+        return key, "", "", one["verdict"], *ends, one["note"]
+    change = amount(one["change"], one["unit"], "+")
+    return key, change, f"± {one['uncertainty']:.1f}", one["verdict"], *ends, one["note"] or ""

@@ -1,0 +1,50 @@
+"""This module holds the corrections that a button, a key or a script can make to a point list."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.core.shapes import present
+from cephalo.pipeline import corrections
+from CephCommon.scene import patients, placement, points, records, state, tracker
+from CephCommon.scene.records import Node
+
+
+def doubtful(node: Node) -> list[str]:
+    """Give the symbols of the automatic points, the least certain first."""
+    marks = points.read_tracing(node).landmarks
+    automatic = ~marks.edited & present(marks.positions) & np.isfinite(marks.sigma)
+    return [SYMBOLS[row] for row in np.argsort(-marks.sigma) if automatic[row]]
+
+
+def reset(node: Node, symbol: str) -> None:
+    """Put a point back where the model placed it."""
+    placement.stop()
+    tracing = points.read_tracing(node)
+    marks = corrections.reset(tracing.landmarks, INDEX[symbol])
+    tracker.of(node).write(replace(tracing, landmarks=marks))
+
+
+def mark_missing(node: Node, symbol: str) -> None:
+    placement.stop()
+    tracing = points.read_tracing(node)
+    if points.position_of(node, symbol) is not None:
+        positions = tracing.landmarks.positions.copy()
+        positions[INDEX[symbol]] = np.nan
+        tracker.of(node).write(replace(tracing, landmarks=tracing.landmarks.moved_to(positions)))
+
+
+def undo(node: Node | None) -> None:
+    """Take back a list's last change. With no list, bring back the one that was deleted."""
+    if records.has(node, "Placing"):
+        placement.stop()
+    elif records.in_scene(node):
+        tracker.of(node).undo()
+    elif history := tracker.deleted_from(state.chosen("Image")):
+        patients.show_list(tracker.restore(history))
+
+
+def redo(node: Node) -> None:
+    placement.stop()
+    tracker.of(node).redo()

@@ -1,0 +1,108 @@
+"""This module holds a loaded volume to what the command makes of the same files.
+
+Slicer guesses where a file is silent or damaged. The library refuses such a file, and its verdict
+stays on the node, in the ``File`` record, since a saved scene no longer has the file.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import affine
+from cephalo.core.images import Radiograph, Volume
+from cephalo.core.shapes import Array
+from CephCommon.scene import records, volumes, warps
+from CephCommon.scene.records import Node
+from CephCommon.worker import rereading
+from CephCommon.worker.rereading import Reading
+
+_LEAST_CORRELATION = 0.98
+_COMPARED_PER_AXIS = 40
+
+
+def reader_for(node: Node) -> Callable[[], Reading] | None:
+    """Give the call that reads a node's files, unless it has none or they were checked before."""
+    storage = node.GetStorageNode()
+    name = storage and storage.GetFullNameFromFileName()
+    if records.has(node, "File") or not name or not Path(name).is_file():
+        return None
+    return partial(rereading.read, Path(name), storage.GetNumberOfFileNames() > 1)
+
+
+def take(node: Node, reading: Reading) -> None:
+    """Note the library's verdict on a node, and correct the node where Slicer read otherwise."""
+    image, refusal = reading.image, reading.refusal
+    if image is not None and not node.GetModifiedSinceRead():
+        if not _holds(node, image):
+            message = _("{name} is not the image that its file holds now; load it again.")
+            raise CephaloError("unreadable", message.format(name=node.GetName()))
+        if not warps.is_warped(node):  # Such a transform already corrects Slicer's reading.
+            _adopt(node, image)
+    elif isinstance(image, Volume):  # The user's changes count, but not a guess beside them.
+        own = np.array(node.GetSpacing())
+        node.SetSpacing(*np.where(own == 1, image.spacing, own))
+    record: dict[str, object] = {"refusal": refusal and [refusal.code, refusal.message]}
+    if image is not None:
+        record["observed"] = asdict(image.notes)
+    if isinstance(image, Volume):
+        record["series"] = image.series
+    records.write(node, "File", record)
+
+
+def require_accepted(node: Node) -> None:
+    """Raise the library's refusal of a node's files. A spacing typed in Volumes lifts its lack."""
+    record = records.read(node, "File")
+    if refusal := record.get("refusal"):
+        typed = node.GetModifiedSinceRead() and 1 not in node.GetSpacing()
+        if refusal[0] != "no-spacing" or not typed:
+            raise CephaloError(*refusal)
+        records.write(node, "File", record | {"refusal": None})
+
+
+def _holds(node: Node, image: Volume | Radiograph) -> bool:
+    """Tell whether a node shows this image, however turned and on whatever grey scale."""
+    if isinstance(image, Volume):
+        own, theirs = slicer.util.arrayFromVolume(node), image.voxels
+    elif volumes.is_flat(node):
+        own, theirs = volumes.read_pixels(node), image.pixels
+    else:
+        return False
+    return any(_alike(own, turned) for turned in _turns(theirs))
+
+
+def _turns(values: Array) -> Iterator[Array]:
+    """Give the arrangements in which another reader may hold the same scan or picture."""
+    if values.ndim == 3:
+        yield from (values, values[::-1])
+    else:
+        for quarters in range(4):
+            yield from (np.rot90(values, quarters), np.rot90(values.T, quarters))
+
+
+def _alike(first: Array, second: Array) -> bool:
+    if first.shape != second.shape:
+        return False
+    some = tuple(slice(None, None, size // _COMPARED_PER_AXIS + 1) for size in first.shape)
+    ours, theirs = np.nan_to_num(first[some]).ravel(), second[some].ravel()
+    return np.array_equal(ours, theirs) or abs(np.corrcoef(ours, theirs)[0, 1]) > _LEAST_CORRELATION
+
+
+def _adopt(node: Node, image: Volume | Radiograph) -> None:
+    own = slicer.util.arrayFromVolume(node)
+    if isinstance(image, Volume):
+        matrix = volumes.FLIP @ affine(image.axes, image.origin)
+        if not np.allclose(matrix, volumes.index_to_parent(node), atol=1e-4):
+            node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
+        if not np.array_equal(own, image.voxels):
+            slicer.util.updateVolumeFromArray(node, image.voxels)
+    elif own.ndim == 3 and not np.array_equal(own.squeeze(), image.pixels):
+        slicer.util.updateVolumeFromArray(node, image.pixels[None])
+    elif not _alike(volumes.read_pixels(node), image.pixels):  # A camera's photo, held sideways.
+        coloured = np.repeat(image.pixels[None, ..., None], own.shape[-1], axis=-1)
+        slicer.util.updateVolumeFromArray(node, coloured.astype(own.dtype))

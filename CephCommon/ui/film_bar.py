@@ -1,0 +1,53 @@
+"""This module shows a film's pixel size, and lets the user type it or measure it on the ruler."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from CephCommon.scene import files, films, patients, ruler, state, views, volumes
+from CephCommon.ui import wiring
+
+
+class FilmBar:
+    def __init__(self, ui: Any) -> None:
+        self.ui = ui
+        self._shown: object = None
+        wiring.on_input(ui.spacingBox, "valueChanged(double)", self._take_typed_size)
+        wiring.on_click(ui.calibrateButton, self._start_calibrating)
+        wiring.on_click(ui.applyDistanceButton, self._calibrate)
+        wiring.on_input(ui.distanceBox.lineEdit(), "returnPressed()", self._calibrate)
+
+    def refresh(self) -> None:
+        ui, film, line = self.ui, state.chosen("Image"), ruler.current()
+        ui.filmFrame.visible = volumes.is_film(film)
+        ui.rulerFrame.visible = line is not None
+        if line is not None:
+            self._show_ruler(ruler.is_marked(line))
+        if volumes.is_film(film):
+            size = films.pixel_size(film)
+            if (film, size) != self._shown:  # Or the text that is being typed would be rewritten.
+                ui.spacingBox.value, self._shown = size or 0.0, (film, size)
+            files.require_accepted(film)
+
+    def _show_ruler(self, is_marked: bool) -> None:
+        ui, was_marked = self.ui, self.ui.distanceBox.visible
+        ui.distanceBox.visible = ui.applyDistanceButton.visible = is_marked
+        ui.rulerLabel.text = (
+            _("Distance between them:") if is_marked else _("Click two ticks, far apart.")
+        )
+        if is_marked and not was_marked:
+            ui.distanceBox.setFocus()
+            ui.distanceBox.selectAll()
+
+    def _take_typed_size(self) -> None:
+        self._shown = None
+        films.set_pixel_size(state.chosen("Image"), self.ui.spacingBox.value or None)
+
+    def _start_calibrating(self) -> None:
+        patients.show_current()
+        views.face(state.chosen("Image"), None)  # The ruler lies outside the face.
+        ruler.start(state.chosen("Image"))
+
+    def _calibrate(self) -> None:
+        self.ui.distanceBox.interpretText()
+        ruler.calibrate(self.ui.distanceBox.value)

@@ -1,0 +1,99 @@
+"""This module shows the class, the warnings, and one analysis coloured against its norms."""
+
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from cephalo.checks import warnings_of
+from cephalo.core.case import Case
+from cephalo.core.results import amount, margin
+from cephalo.measurements import measure
+from cephalo.measurements.norms import SEXES, load_norms
+from cephalo.measurements.table import OVERVIEW, Row, overview, rows_of
+from CephCommon.scene import origins, state, tracker
+from CephCommon.ui import window, wiring
+from CephCommon.ui.tables import Cell, Table
+
+_WITHIN_1_SD, _WITHIN_2_SD, _BEYOND = "#cdebcd", "#ffe9a8", "#ffb9b0"
+
+
+class ResultBox:
+    def __init__(self, ui: Any, refresh: Callable[[], None]) -> None:
+        self.ui = ui
+        self._analyses: list[str] = []
+        self._notes: list[str] = []
+        self._table = Table(ui.measurementTable)
+        for box in (ui.analysisBox, ui.sexBox):
+            wiring.on_input(box, "currentIndexChanged(int)", refresh)
+        table = ui.measurementTable
+        line = window.line_height() + 3
+        table.verticalHeader().minimumSectionSize = table.verticalHeader().defaultSectionSize = line
+        table.horizontalHeader().setFixedHeight(line + 2)
+        table.horizontalHeader().minimumSectionSize = line
+        table.setFixedHeight((len(OVERVIEW) + 1) * line + 6)
+
+    @property
+    def sex(self) -> str | None:
+        return (None, *SEXES)[int(self.ui.sexBox.currentIndex)]
+
+    def show(self, case: Case | None) -> None:
+        if case is None:
+            return
+        ui, found = self.ui, case.assessment.classification
+        ui.classLabel.text = (
+            _("Class {label}").format(label=found.label) if found else _("Class withheld")
+        )
+        shares = found.probabilities if found else {}
+        ui.sharesLabel.text = "   ".join(f"{name} {share:.0%}" for name, share in shares.items())
+        if not tracker.dragging():
+            self._notes = _notes(case)
+        warnings = [notice.message for notice in warnings_of(case)]
+        wiring.show_text(ui.warningsLabel, "\n".join(f"• {w}" for w in self._notes + warnings))
+        self._show_measurements(case)
+
+    def _show_measurements(self, case: Case) -> None:
+        ui, norms, found = self.ui, load_norms(state.path("norms")), case.assessment
+        analyses = [overview(norms), *norms.analyses]
+        if (names := [_("Overview"), *(each.name for each in norms.analyses)]) != self._analyses:
+            self._analyses = names
+            ui.analysisBox.clear()
+            ui.analysisBox.addItems(names)
+        analysis, measured = analyses[ui.analysisBox.currentIndex], found.measurements
+        if not analysis.norms.keys() <= measured.keys():
+            measured = measure(case.sagittal, found.to_scale, found.sigma, norms.definitions)
+        self._table.fill([_cells(row) for row in rows_of(analysis, norms, measured, self.sex)])
+        source = analysis.source if analysis is analyses[0] else analysis.credit
+        ui.analysisBox.toolTip = f"<p>{escape(source)}</p><p>{escape(norms.about)}</p>"
+
+
+def _notes(case: Case) -> list[str]:
+    """Give what the user must know about the nodes on show, beside the library's warnings."""
+    notes = []
+    for made in filter(None, map(state.chosen, ("Image", "Points"))):
+        if origins.has_changed(made):
+            notes.append(_("The image has changed since this result; analyse it again."))
+    if case.origin.synthetic:
+        notes.append(_("This is a synthetic head, and no patient."))
+    if not case.landmarks.in_mm:
+        notes.append(_("The film has no pixel size, so lengths are withheld."))
+    return notes
+
+
+def _cells(row: Row) -> list[Cell]:
+    one, colour, deviation = row.measured, "", row.deviation_text
+    if row.deviation is not None:
+        distance = abs(round(row.deviation, 1))
+        colour = _WITHIN_1_SD if distance <= 1 else _WITHIN_2_SD if distance <= 2 else _BEYOND
+    elif one.note and one.value is not None:
+        deviation = _("doubtful")
+    value = _("not available") if one.value is None else amount(one.value, one.unit)
+    tip = f"<p>{escape(one.note)}</p>" if one.note else ""
+    return [
+        Cell(row.name, tip=escape(row.name)),
+        Cell(value, colour, tip),
+        Cell(margin(one.sd)),
+        Cell(deviation, colour, tip),
+        Cell(row.norm_text, tip=row.norm_text),
+    ]
