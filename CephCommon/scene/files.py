@@ -4,7 +4,7 @@ Slicer guesses where a file is silent or damaged. The library refuses such a fil
 stays on the node, in the ``File`` record, since a saved scene no longer has the file.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from CephCommon.scene.records import Node
 from CephCommon.worker import rereading
 from CephCommon.worker.rereading import Reading
 
-_LEAST_CORRELATION = 0.98
+_LEAST_CORRELATION = 0.99
 _COMPARED_PER_AXIS = 40
 
 
@@ -66,31 +66,25 @@ def require_accepted(node: Node) -> None:
 
 
 def _holds(node: Node, image: Volume | Radiograph) -> bool:
-    """Tell whether a node shows this image, however turned and on whatever grey scale."""
+    """Tell whether a node shows this image, on any grey scale and however Slicer arranged it."""
     if isinstance(image, Volume):
-        own, theirs = slicer.util.arrayFromVolume(node), image.voxels
-    elif volumes.is_flat(node):
-        own, theirs = volumes.read_pixels(node), image.pixels
-    else:
+        middle = image.voxels[len(image.voxels) // 2]
+        return any(_alike(own, middle) for own in slicer.util.arrayFromVolume(node))
+    if not volumes.is_flat(node):
         return False
-    return any(_alike(own, turned) for turned in _turns(theirs))
-
-
-def _turns(values: Array) -> Iterator[Array]:
-    """Give the arrangements in which another reader may hold the same scan or picture."""
-    if values.ndim == 3:
-        yield from (values, values[::-1])
-    else:
-        for quarters in range(4):
-            yield from (np.rot90(values, quarters), np.rot90(values.T, quarters))
+    own = volumes.read_pixels(node)
+    turns = (np.rot90(side, quarters) for side in (own, own.T) for quarters in range(4))
+    return any(_alike(turned, image.pixels) for turned in turns)
 
 
 def _alike(first: Array, second: Array) -> bool:
     if first.shape != second.shape:
         return False
     some = tuple(slice(None, None, size // _COMPARED_PER_AXIS + 1) for size in first.shape)
-    ours, theirs = np.nan_to_num(first[some]).ravel(), second[some].ravel()
-    return np.array_equal(ours, theirs) or abs(np.corrcoef(ours, theirs)[0, 1]) > _LEAST_CORRELATION
+    ours, theirs = (np.nan_to_num(each[some]).ravel().astype(float) for each in (first, second))
+    if np.ptp(ours) == 0 or np.ptp(theirs) == 0:
+        return np.array_equal(ours, theirs)
+    return bool(abs(np.corrcoef(ours, theirs)[0, 1]) > _LEAST_CORRELATION)
 
 
 def _adopt(node: Node, image: Volume | Radiograph) -> None:

@@ -188,7 +188,9 @@ class Tracker(slicer.util.VTKObservationMixin):
             if tracing.picture is not None:  # A point off the plane is hidden in its view.
                 geometry = tracing.picture.geometry
                 positions = geometry.on_plane(geometry.project(positions))
-            self.write(replace(tracing, landmarks=replace(tracing.landmarks, positions=positions)))
+            self.write(
+                replace(tracing, landmarks=tracing.landmarks.with_lateral(positions=positions))
+            )
 
 
 def of(node: Node) -> Tracker:

@@ -93,14 +93,18 @@ def stay_on(image: Node, point_list: Node | None) -> None:
     view = slice_node()
     if view is None:
         return
-    to_ras, normal = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()), _axes(image)[:, 2]
-    corner = transformed(volumes.FLIP @ volumes.pixel_to_world(image), np.zeros(3))
-    if abs(to_ras[:3, 2] @ normal) < 1 - 1e-9:
-        _look_at(image, *_framing(image, point_list))
-    elif abs(depth := (corner - to_ras[:3, 3]) @ normal) > 1e-4:
-        to_ras[:3, 3] += depth * normal
-        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
-        view.UpdateMatrices()
+    now, axes = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()), _axes(image)
+    centre, normal = _framing(image, point_list)[0], axes[:, 2]
+    if abs(now[:3, 2] @ normal) < 1 - 1e-9:
+        wanted = affine(axes, centre)
+    else:
+        wanted = affine(now[:3, :3], now[:3, 3] + normal * ((centre - now[:3, 3]) @ normal))
+    if not np.allclose(wanted, now, rtol=0, atol=1e-4):
+        # The view tells of a change from within UpdateMatrices, and ignores a second call to it.
+        for matrix in (view.GetSliceToRAS(), view.GetXYToRAS(), view.GetUVWToRAS()):
+            moved = wanted @ np.linalg.inv(now) @ slicer.util.arrayFromVTKMatrix(matrix)
+            slicer.util.updateVTKMatrixFromArray(matrix, moved)
+        view.Modified()
 
 
 def camera_of(view_name: str | None) -> Node | None:

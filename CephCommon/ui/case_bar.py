@@ -7,7 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
-from CephCommon.scene import cases, classifying, patients, review, state
+from CephCommon.scene import cases, patients, review, state
 from CephCommon.ui import wiring
 
 
