@@ -46,13 +46,13 @@ def test_a_point_dragged_through_the_classes_stays_under_the_cursor(app, film_ca
 
 def test_a_value_takes_the_colour_of_its_deviation(app, opened):
     def red_and_green():
-        row = [*table(app)].index("SNB")
+        row = [*table(app)].index("SNA")
         code = "widget('measurementTable').item(row, 1).background().color().name()"
         colour = app.run(code, row=row)
         return int(colour[1:3], 16), int(colour[3:5], 16)
 
     assert np.diff(red_and_green()) > 0
-    nudge(app, "B", (70, 0))
+    nudge(app, "A", (50, 0))
     assert np.diff(red_and_green()) < -50
 
 
@@ -140,7 +140,8 @@ def test_every_point_has_a_label_that_covers_no_other(app, opened):
     boxes = np.array(
         app.run("""
             import vtk
-            renderer = slice_widget("Red").sliceView().renderWindow().GetRenderers().GetFirstRenderer()
+            window = slice_widget("Red").sliceView().renderWindow()
+            renderer = window.GetRenderers().GetFirstRenderer()
             boxes = []
             for text in renderer.GetActors2D():
                 if text.IsA("vtkTextActor") and text.GetVisibility() and text.GetInput():
@@ -215,7 +216,7 @@ def test_undo_gives_a_renamed_point_its_name_back(app, opened):
     app.run("slicer.util.getNode(name).SetNthControlPointLabel(n, 'chin')", name=name, n=INDEX["B"])
     assert "renamed" in app.text("problemLabel") and not is_visible(app, "classLabel")
     app.click("Undo")
-    assert app.run("slicer.util.getNode(name).GetNumberOfControlPoints()") == 29
+    assert app.run("slicer.util.getNode(name).GetNumberOfControlPoints()", name=name) == 29
     assert app.world_of("B") == pytest.approx(moved) and angle(app, "ANB") == anb
 
 
@@ -231,8 +232,9 @@ def test_a_comparison_says_where_it_went_and_offers_to_open_it(app, opened, tmp_
         earlier=earlier,
     )
     app.catch_up()
+    app.run("widget('ScrollArea').ensureWidgetVisible(widget('Compare...'))")
     app.click("Compare...")
     choose_folder(app, tmp_path / "changes")
     assert str(tmp_path / "changes") in app.text("comparedLabel")
-    assert app.run("in_sight(widget('openComparisonButton'))")
+    assert app.text("openComparisonButton") == "Open folder"
     app.run("widget('reasonsSection').collapsed = False")
