@@ -97,7 +97,7 @@ def main() -> None:
     view = import_module("host.slice_view").SliceView(application)
     drr, _, classify = map(application.open_panel, application.modules)
     import_module("host.user").unwrap(classify.parent).resize(*PANEL_SIZE)
-    application.show_only(classify)
+    application.switch_to(classify)
     try:
         node = drr.logic.analyze(drr.logic.loadSyntheticHead().wait()).wait()
         moves, library = time_moves(application, view, classify, node), time_library(node)

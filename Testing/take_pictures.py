@@ -35,7 +35,9 @@ def main():
     user.run(landmarks.ui.detectButton)
     landmarks.ui.pointTable.setCurrentCell(INDEX["B"], 0)
     save(landmarks, view, "slicer-landmarks")
-    pixel = view.pixel_of(landmarks.followedLists()[0].GetNthControlPointPosition(INDEX["B"]))
+    pixel = view.pixel_of(
+        classify.ui.listSelector.currentNode().GetNthControlPointPosition(INDEX["B"])
+    )
     list(view.drag(pixel, pixel + np.array([32, 0, 0])))
     view.move([5, 5])
     save(classify, view, "slicer-classify")

@@ -32,12 +32,13 @@ def detect(
     image: Node, model: Path | None, spacing: float | None, keep_corrections: bool
 ) -> Steps[Node]:
     """Give an image its point list. ``spacing`` is for a film, as ``films.read`` takes it."""
+    volumes.require_image(image)
+    dependencies.require()
     if records.has(image, "Projection"):
         call = _projection_job(image, model)
     else:
         call = partial(jobs.trace_film, films.read(image, spacing), model)
     made_from = origins.describe(image)
-    dependencies.require()
     tracing, heat = yield Job(_("Finding the landmarks"), call)
     records.require(image)
     origins.require_frame(image, made_from)

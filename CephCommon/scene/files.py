@@ -58,11 +58,18 @@ def take(node: Node, reading: Reading) -> None:
 def require_accepted(node: Node) -> None:
     """Raise the library's refusal of a node's files. A spacing typed in Volumes lifts its lack."""
     record = records.read(node, "File")
-    if refusal := record.get("refusal"):
-        typed = node.GetModifiedSinceRead() and 1 not in node.GetSpacing()
-        if refusal[0] != "no-spacing" or not typed:
-            raise CephaloError(*refusal)
-        records.write(node, "File", record | {"refusal": None})
+    if not record.get("refusal"):
+        return
+    code, message = record["refusal"]
+    if code != "no-spacing":
+        raise CephaloError(code, message)
+    if not node.GetModifiedSinceRead() or 1 in node.GetSpacing():
+        advice = _(
+            "In Slicer, type the true sizes as Image Spacing in the Volumes module. Exactly 1 mm "
+            "counts as Slicer's guess; type 1.001 for a true one."
+        )
+        raise CephaloError(code, f"{message}\n\n{advice}")
+    records.write(node, "File", record | {"refusal": None})
 
 
 def _holds(node: Node, image: Volume | Radiograph) -> bool:

@@ -7,17 +7,17 @@ import numpy as np
 
 from cephalo.core.images import Radiograph
 from cephalo.io import pictures
-from cephalo.io.itk_files import check_square
+from cephalo.io.grids import check_square
 from cephalo.pipeline.corrections import with_spacing
 from CephCommon.scene import files, points, records, tracker, volumes
 from CephCommon.scene.records import Node
+from CephCommon.worker import dependencies
 
 _COMMON_DPI = (72, 96, 100, 120, 144, 150, 180, 192, 220, 240, 300, 400, 600)
 
 
 def read(film: Node, spacing: float | None) -> Radiograph:
     """Read a film's node. ``spacing`` is in mm: None for the film's own, and 0 for unknown."""
-    volumes.require_image(film)
     if spacing is not None and not 0 <= spacing < np.inf:
         raise ValueError(f"spacing must be a number of mm, or 0 for unknown, not {spacing}")
     own = pixel_size(film)
@@ -48,7 +48,8 @@ def set_pixel_size(film: Node, size: float | None) -> None:
 
 
 def _check_file(film: Node) -> None:
-    if (reader := files.reader_for(film)) is not None:
+    reader = files.reader_for(film)
+    if reader is not None and not dependencies.missing():  # Detection first installs them.
         reading = reader()
         across, down = volumes.pixel_sides(film)
         by_user = film.GetModifiedSinceRead() and _believable(across)

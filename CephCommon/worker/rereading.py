@@ -5,9 +5,8 @@ from pathlib import Path
 
 from cephalo.core.errors import CephaloError
 from cephalo.core.images import Radiograph, Volume
-from cephalo.io import itk_files, pictures
-from cephalo.io.dicom_file import open_dicom
-from cephalo.io.scans import read_image
+from cephalo.io import pictures
+from cephalo.io.scans import VOLUME_SUFFIXES, read_image
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,10 @@ class Reading:
 
 def read(path: Path, is_series: bool) -> Reading:
     """Read one file or, for a DICOM slice, its whole series."""
+    from cephalo.io.dicom.header import open_dicom  # pydicom is slow to load.
+
     try:
-        if path.name.lower().endswith(itk_files.SUFFIXES + pictures.SUFFIXES):
+        if path.name.lower().endswith(VOLUME_SUFFIXES + pictures.SUFFIXES):
             return Reading(read_image(path))
         if (file := open_dicom(path)) is None:
             return Reading()
