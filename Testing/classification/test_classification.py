@@ -93,7 +93,7 @@ def test_each_class_at_any_size_and_rotation(points, label, classifier):
         (face_points(Ar=None, Go=None, Po=None, Or=None), None, ["missing-landmarks"]),
         (face_points(Go=(-20, -90)), "I", ["unusual-shape"]),
         (face_points(A=(66, -100)), None, ["impossible-shape"]),
-        (face_points(LIT=(68, -77)), "I", ["mouth-open"]),
+        (face_points(LIT=(68, -77)), "I", ["mouth-open", "misplaced-landmark"]),
         (face_points() * 10, "I", ["implausible-size"]),
     ],
 )
@@ -103,18 +103,6 @@ def test_when_the_class_is_flagged_or_withheld(points, label, expected, classifi
     assert [notice.code for notice in warnings_of(case)] == expected
     assert (found.classification and found.classification.label) == label
     assert "implausible-size" not in expected or found.measurements["Wits"].value is None
-
-
-def test_a_class_near_a_boundary_is_flagged_and_one_far_from_it_is_not(classifier):
-    shifts = np.arange(-8, 8, 0.1)
-    cases = [case_from_face(shifted(MANDIBLE, mm), True, classifier) for mm in shifts]
-    sweep = [case.assessment for case in cases]
-    flagged = np.array([any(n.code == "class-borderline" for n in warnings_of(c)) for c in cases])
-    disputed = np.array([a.classification.label != a.classification.rule_label for a in sweep])
-    anb = np.array([a.measurements["ANB"].value for a in sweep])
-    assert disputed.any() and flagged[disputed].all()
-    assert flagged[(abs(anb - 4) < 0.7) | (abs(anb) < 0.7)].all()
-    assert not flagged[(anb > 6) | (abs(anb - 2) < 0.9)].any()
 
 
 def test_a_doubtful_landmark_is_flagged_at_any_scale_until_it_is_placed(classifier):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from helpers import face_points
 
-from cephalo.classification.rule import ANGLES, rule_class
-from cephalo.classification.survival import class_shares, rule_shares
+from cephalo.checks import warnings_of
+from cephalo.classification.rule import rule_class
 from cephalo.core.anatomy import FACE_RADIUS_MM, MANDIBLE, rows
-from cephalo.core.shapes import radius
-from cephalo.measurements import measure, trial_values
+from cephalo.core.shapes import Similarity, radius
+from cephalo.measurements import measure
+from cephalo.measurements.trials import draw_faces
 from cephalo.pipeline.assess import case_from_face
 
 MAXILLA = ("A", "ANS", "PNS")
@@ -42,24 +43,70 @@ def test_the_jaw_that_was_moved_is_named_and_all_agree(classifier, symbols, mm, 
 
 def test_a_measure_that_disagrees_is_named_and_one_that_cannot_tell_has_no_say(classifier):
     found, lines = explained(classifier, PNS=(19, -35))
-    assert found.disagreeing == ["APDI"] and "classifier says I, but APDI says III." in lines[-1]
-    found, lines = explained(classifier, sigma=1.0)
-    assert found.indicators["Wits"] is None and "too uncertain" in lines[3]
+    assert found.disagreeing == ["APDI"] and "class is I, but APDI says III." in lines[-1]
+    found, lines = explained(classifier, sigma=1.5)
+    assert found.indicators["Wits"] is None and not any("Wits" in line for line in lines)
     own = replace(classifier, classes=("w", "x", "y", "z"), training={"labels": "own"})
     assert "its own" in explained(own)[1][-1]
 
 
-def test_survival_is_what_classifying_noisy_faces_one_by_one_gives(classifier):
+def test_the_probabilities_are_what_classifying_the_trials_one_by_one_gives(classifier):
     points = face_points(Ar=None)
-    noisy = points + np.random.default_rng(1).normal(0, 1, (1000, 29, 2))
-    labels = [max(shares, key=shares.get) for shares in map(classifier.probabilities, noisy)]
-    shares = class_shares(points, np.ones(29), classifier)
-    assert shares == pytest.approx({c: labels.count(c) / 1000 for c in shares}, abs=0.05)
-    by_rule = [rule_class(measure(face)) for face in noisy[:300]]
-    assert rule_shares(trial_values(points, np.ones(29), ANGLES))["I"] == pytest.approx(
-        by_rule.count("I") / 300, abs=0.06
-    )
-    assert 0.5 < shares["I"] < 0.9 and class_shares(points, np.zeros(29), classifier)["I"] == 1
+    found = case_from_face(points, True, classifier).assessment.classification
+    trials = draw_faces(points, np.ones(29))
+    labels = [max(shares, key=shares.get) for shares in map(classifier.probabilities, trials)]
+    by_rule = [rule_class(measure(face)) for face in trials]
+    assert found.survival == labels.count("I") / 500 and 0.5 < found.survival < 0.95
+    assert found.rule_survival == by_rule.count("I") / 500
+    expected = {name: (labels + by_rule).count(name) / 1000 for name in found.probabilities}
+    assert found.probabilities == pytest.approx(expected, abs=0.02)
+    assert found.classifier_probabilities == classifier.probabilities(points)
+
+
+def test_no_class_is_certain_and_the_jaw_follows_the_class(classifier):
+    for maxilla, mandible in np.random.default_rng(0).uniform(-9, 12, (80, 2)):
+        points = face_points()
+        points[rows(MAXILLA), 0] += maxilla
+        points[rows(MANDIBLE), 0] += mandible
+        found = case_from_face(points, True, classifier).assessment.classification
+        assert sum(found.probabilities.values()) == pytest.approx(1)
+        assert found.probabilities[found.label] == max(found.probabilities.values()) < 0.99
+        jaws = {"I": [None], "IIIA": ["maxilla"], "IIIB": ["mandible"]}
+        assert found.jaw in jaws.get(found.label, ["maxilla", "mandible"])
+        assert f"The {found.jaw} " in " ".join(
+            found.reasons
+        ) or "contributes more:" not in " ".join(found.reasons)
+
+
+def test_the_near_boundary_is_named_and_asks_for_no_review(classifier):
+    for mm in np.arange(-8, 8, 0.2):
+        points = face_points()
+        points[rows(MANDIBLE), 0] += mm
+        case = case_from_face(points, True, classifier)
+        anb, found = case.assessment.measurements["ANB"].value, case.assessment.classification
+        assert warnings_of(case) == []
+        if abs(anb - 4) < 0.3 or abs(anb) < 0.3:
+            assert found.boundary == ("I/II" if anb > 2 else "I/III"), anb
+            assert found.reasons[0].startswith("Borderline between Class I and")
+        if anb > 6 or abs(anb - 2) < 0.9:
+            assert found.boundary is None, anb
+
+
+def test_a_plain_class_iii_between_its_types_is_not_called_borderline(classifier):
+    points = face_points()
+    points[rows(MAXILLA), 0] -= 4.5
+    points[rows(MANDIBLE), 0] += 7.5
+    assessment = case_from_face(points, True, classifier).assessment
+    assert assessment.measurements["ANB"].value < -5
+    assert assessment.classification.boundary == "IIIA/IIIB"
+    assert "orderline" not in " ".join(assessment.classification.reasons)
+
+
+def test_the_errors_turn_with_the_face():
+    turned, sigma = Similarity(np.exp(0.8j), 5)(face_points()), np.ones(29)
+    upright = measure(face_points(), sigma=sigma)
+    for key, one in measure(turned, sigma=sigma).items():
+        assert one.sd == pytest.approx(upright[key].sd), key
 
 
 def test_a_face_without_a_scale_gets_the_error_of_one_of_average_size(classifier):

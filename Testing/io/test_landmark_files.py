@@ -102,7 +102,7 @@ def test_real_markups_from_three_files(data, tmp_path):
     in_3d = np.arccos((s - n) @ (a - n) / np.linalg.norm(s - n) / np.linalg.norm(a - n))
     assert result["measurements"]["SNA"]["value"] == pytest.approx(np.degrees(in_3d), abs=0.3)
     assert result["classification"]["label"] == result["classification"]["rule_label"]
-    assert codes(result) == ["unknown-labels", "missing-landmarks", "class-borderline"]
+    assert codes(result) == ["unknown-labels", "missing-landmarks"]
 
 
 def test_a_chin_beside_the_midline_of_real_markups_is_flagged_until_it_is_put_back(data, tmp_path):

@@ -9,7 +9,7 @@ from helpers import face_points, read_json, refusal
 
 from cephalo.core.anatomy import INDEX, rows
 from cephalo.core.shapes import Similarity
-from cephalo.measurements import measure
+from cephalo.measurements import measure, trials
 from cephalo.measurements.norms import load_norms
 from cephalo.measurements.table import rows_of
 
@@ -60,7 +60,9 @@ def test_a_forward_mandible_turns_the_signs():
     assert {key: values(points)[key] for key in wanted} == pytest.approx(wanted, abs=0.006)
 
 
-def test_the_uncertainty_follows_from_the_landmarks_that_a_value_uses():
+def test_the_uncertainty_follows_from_the_landmarks_that_a_value_uses(monkeypatch):
+    round_and_independent = trials.errors_with(np.eye(58))
+    monkeypatch.setattr(trials, "_errors", lambda: round_and_independent)
     found = measure(face_points(), sigma=np.full(29, 1.28 / np.sqrt(np.pi / 2)))
     wanted = {"SNA": 1.8, "SNB": 1.5, "ANB": 1.3, "FMA": 1.6, "APDI": 2.8, "IMPA": 4.1}
     wanted |= {"Wits": 4.9, "Wits-Downs": 2.0}

@@ -139,7 +139,7 @@ def test_a_case_of_format_1_opens_whole(tmp_path):
     was = old["measurements"]["ANB"]
     assert {key: new["measurements"]["ANB"][key] for key in was} == pytest.approx(was, abs=0.01)
     shares = old["classification"]["probabilities"]
-    assert new["classification"]["probabilities"] == pytest.approx(shares, abs=1e-3)
+    assert new["classification"]["classifier_probabilities"] == pytest.approx(shares, abs=1e-3)
 
 
 def test_a_model_and_a_classifier_of_format_1_open():

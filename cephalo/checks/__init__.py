@@ -1,10 +1,11 @@
 """Every warning, with its code, its threshold and its sentence side by side.
 
 Warnings are derived from a case each time that they are needed, so one that the points caused
-goes when they are corrected. To add one, add a function to ``of_input`` or ``of_face``.
+goes when they are corrected. To add one, add a function to a module of this package.
 """
 
-from cephalo.checks import of_face, of_input, of_sides  # noqa: F401  (They fill the table.)
+# Importing these fills the table.
+from cephalo.checks import of_face, of_input, of_proportions, of_sides  # noqa: F401
 from cephalo.checks.table import TABLE, About
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import Notice

@@ -4,7 +4,6 @@ import numpy as np
 
 from cephalo.checks.table import About, warning
 from cephalo.classification.normalise import align
-from cephalo.classification.rule import CLASSES
 from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, SYMBOLS, rows
 from cephalo.core.case import Case
 from cephalo.core.shapes import as_complex, present
@@ -184,24 +183,3 @@ def doubtful_landmark(case: Case) -> str | None:
         f"The model is unsure of {', '.join(unsure)}, on which the class rests; "
         "check the place on the image, and correct it."
     )
-
-
-LEAST_SURVIVAL = 0.75
-"""The share of trials within the landmarks' errors in which a class must hold."""
-
-
-@warning("class-borderline", About.FACE)
-def class_borderline(case: Case) -> str | None:
-    if (found := case.assessment.classification) is None:
-        return None
-    by_rule = case.assessment.learnt_rule and tuple(found.probabilities) == CLASSES
-    survival = found.survival
-    if by_rule and found.rule_survival is not None:
-        survival = min(survival, found.rule_survival)
-    if by_rule and found.label != found.rule_label:
-        cause = f"it is {found.label} by the classifier, and {found.rule_label} by the angles' rule"
-    elif survival < LEAST_SURVIVAL:
-        cause = f"landmark error changes it in {1 - survival:.0%} of trials"
-    else:
-        return None
-    return f"The class is near a boundary: {cause}; check S, N, A and B, and judge by the angles."

@@ -1,10 +1,11 @@
 """Classify a face, and explain the class by what the customary measures say beside it."""
 
+from collections import defaultdict
 from dataclasses import replace
 
+from cephalo.classification import chances
 from cephalo.classification.classifier import Classifier
-from cephalo.classification.rule import NORMAL_SNA, NORMAL_SNB, leading_jaw, rule_class
-from cephalo.classification.survival import class_shares, rule_shares
+from cephalo.classification.rule import CLASSES, NORMAL_SNA, NORMAL_SNB, leading_jaw, rule_class
 from cephalo.core.results import Classification, Measurement, amount, margin
 from cephalo.core.shapes import Array
 from cephalo.core.uncertainty import Z_95
@@ -13,38 +14,72 @@ INDICATORS = {"ANB": ("III", "I", "II"), "Wits": ("III", "I", "II"), "APDI": ("I
 """The class that each measure gives below, within and above its norm."""
 _FAMILY = {"I": "I", "II": "II", "III": "III", "IIIA": "III", "IIIB": "III"}
 """The indicators know no subclasses of III."""
+_JAW_OF = {"IIIA": "maxilla", "IIIB": "mandible"}
+_NEAR = 0.25
+"""A face is borderline where another class is at least this probable."""
 Limits = tuple[float, float]
 
 
 def classify(
     points: Array,
-    sigma: Array,
     classifier: Classifier,
     measured: dict[str, Measurement],
+    trials: Array,
     trial_angles: list[Array],
     limits: dict[str, Limits],
 ) -> Classification:
-    """Give the class of 29 x 2 sagittal points, whose errors are ``sigma``.
+    """Give the class of 29 x 2 sagittal points, which must include S, N, A and B.
 
-    ``trial_angles`` are SNA, SNB and ANB of the faces within those errors, and ``limits`` the
-    normal range of each indicator.
+    ``trials`` are the faces within their errors, ``trial_angles`` the SNA, SNB and ANB of those,
+    and ``limits`` the normal range of each indicator.
     """
-    shares = classifier.probabilities(points)
-    label, by_rule = max(shares, key=shares.__getitem__), rule_class(measured)
+    in_trials = chances.trial_probabilities(trials, classifier)
+    by_classifier = chances.shares_by_classifier(in_trials)
+    by_rule, rule_label = chances.shares_by_rule(trial_angles), rule_class(measured)
+    if classifier.learnt_rule and classifier.classes == CLASSES:
+        # The rule is what is to be predicted, and the classifier steadies it by the other points.
+        shares = (by_classifier + by_rule) / 2
+    else:
+        shares = in_trials.mean(axis=0)
+    probable = dict(zip(classifier.classes, chances.never_certain(shares).tolist(), strict=True))
+    label = max(probable, key=probable.__getitem__)
     indicators = {key: _indicated(key, measured[key], limits[key]) for key in INDICATORS}
     found = Classification(
-        label,
-        shares,
-        classifier.label_source,
-        by_rule,
-        survival=class_shares(points, sigma, classifier)[label],
-        rule_survival=None if by_rule is None else rule_shares(trial_angles)[by_rule],
+        label=label,
+        probabilities=probable,
+        boundary=_near_boundary(label, probable),
+        classifier_probabilities=classifier.probabilities(points),
+        label_source=classifier.label_source,
+        rule_label=rule_label,
+        survival=float(by_classifier[shares.argmax()]),
+        rule_survival=None if rule_label is None else float(by_rule[CLASSES.index(rule_label)]),
         indicators=indicators,
-        jaw=leading_jaw(measured),
-        disagreeing=_disagreeing(label, by_rule, indicators),
+        jaw=_JAW_OF.get(label) or _jaw_by_angles(measured, label),
+        disagreeing=_disagreeing(label, rule_label, indicators),
         reasons=[],
     )
     return replace(found, reasons=_reasons(found, measured, limits))
+
+
+def _near_boundary(label: str, probable: dict[str, float]) -> str | None:
+    """Name the boundary that is near. That of IIIA and IIIB matters least, and comes last."""
+    families: dict[str, float] = defaultdict(float)
+    for name, share in probable.items():
+        families[_FAMILY.get(name, name)] += share
+    for own, shares in ((_FAMILY.get(label, label), families), (label, probable)):
+        rival = max((name for name in shares if name != own), key=shares.__getitem__, default=None)
+        if rival is not None and shares[rival] >= _NEAR:
+            return "/".join(sorted((own, rival)))
+    return None
+
+
+def _jaw_by_angles(measured: dict[str, Measurement], label: str) -> str | None:
+    """Name the leading jaw for a label, or, if that is a clinic's own, for the rule's class."""
+    sna, snb = measured["SNA"].value, measured["SNB"].value
+    skeletal = label if label in _FAMILY else rule_class(measured)
+    if sna is None or snb is None or skeletal is None:
+        return None
+    return leading_jaw(sna, snb, skeletal)
 
 
 def _classes_within(key: str, one: Measurement, limits: Limits, sds: float) -> tuple[str, ...]:
@@ -77,41 +112,31 @@ def _disagreeing(label: str, by_rule: str | None, indicators: dict[str, str | No
 def _reasons(
     found: Classification, measured: dict[str, Measurement], limits: dict[str, Limits]
 ) -> list[str]:
-    by_rule = "no class"
-    if found.rule_label is not None:
-        by_rule = f"{found.rule_label}, which survives in {found.rule_survival:.0%}"
-    lines = [
-        f"The class survives the landmarks' uncertainty in {found.survival:.0%} of trials.",
-        f"The rule on SNA, SNB and ANB gives {by_rule}.",
-    ]
+    lines = []
+    if found.boundary == "IIIA/IIIB":
+        lines.append("The face is Class III, but near the boundary of its two types.")
+    elif found.boundary is not None:
+        lines.append(f"Borderline between Class {found.boundary.replace('/', ' and Class ')}.")
     for key, label in found.indicators.items():
         one, (low, high) = measured[key], limits[key]
-        text = f"{key} {amount(one.value, one.unit)} {margin(one.sd)}".strip()
-        if one.note:
-            text += f" ({one.note})"
-        if label:
-            text += f" gives {label}; I is {low:z.1f} to {high:z.1f}."
-        else:
-            text += "." if one.value is None else " is too uncertain to give a class."
-        if key == "Wits" and (other := measured["Wits-Downs"]).value is not None:
-            text += f" On Downs's plane it is {amount(other.value, 'mm')} {margin(other.sd)}."
-        lines.append(text)
-    return [*lines, *_about_the_jaws(measured), _verdict(found, measured, limits)]
+        if label is not None:
+            value = f"{amount(one.value, one.unit)} {margin(one.sd)}"
+            lines.append(f"{key} {value} gives {label}; I is {low:z.1f} to {high:z.1f}.")
+    return [*lines, *_about_the_jaws(found, measured), _verdict(found, measured, limits)]
 
 
-def _about_the_jaws(measured: dict[str, Measurement]) -> list[str]:
+def _about_the_jaws(found: Classification, measured: dict[str, Measurement]) -> list[str]:
     sna, snb = measured["SNA"], measured["SNB"]
-    if sna.value is None or snb.value is None:
+    if sna.value is None or snb.value is None or found.jaw is None:
         return []
     upper, lower = sna.value - NORMAL_SNA, snb.value - NORMAL_SNB
     where = f"SNA is {upper:+z.1f}° from {NORMAL_SNA}, and SNB {lower:+z.1f}° from {NORMAL_SNB}."
-    if (jaw := leading_jaw(measured)) is None:
-        return [f"Neither jaw leads, as ANB is in range: {where}"]
     of_sna, of_snb, of_difference = ((one.sd or 0) ** 2 for one in (sna, snb, measured["ANB"]))
     variance_of_sum = 2 * of_sna + 2 * of_snb - of_difference
-    if (upper + lower) ** 2 < Z_95**2 * variance_of_sum:
-        return [f"The {jaw} contributes more, though within the errors: {where}"]
-    return [f"The {jaw} contributes more: {where}"]
+    close = (upper + lower) ** 2 < Z_95**2 * variance_of_sum
+    if close or found.jaw != _jaw_by_angles(measured, found.label):
+        return [f"Which jaw contributes more is uncertain: {where}"]
+    return [f"The {found.jaw} contributes more: {where}"]
 
 
 def _verdict(
@@ -120,14 +145,15 @@ def _verdict(
     if found.label not in _FAMILY:
         return "The classifier's classes are its own, and cannot be set against these."
     parts = []
-    for key in found.disagreeing:
-        if key == "rule":
-            parts.append(f"the rule says {found.rule_label}")
-        elif _FAMILY[found.label] in _classes_within(key, measured[key], limits[key], Z_95):
+    for key in INDICATORS:
+        if key not in found.disagreeing:
+            continue
+        if _FAMILY[found.label] in _classes_within(key, measured[key], limits[key], Z_95):
             parts.append(f"{key} says {found.indicators[key]} (within its error)")
         else:
             parts.append(f"{key} says {found.indicators[key]}")
     if parts:
-        return f"They disagree: the classifier says {found.label}, but {', and '.join(parts)}."
-    names = ["the rule", *(key for key, label in found.indicators.items() if label)]
-    return f"These agree with the classifier: {', '.join(names)}."
+        return f"They disagree: the class is {found.label}, but {', and '.join(parts)}."
+    if names := [key for key, label in found.indicators.items() if label]:
+        return f"These agree with the class: {', '.join(names)}."
+    return "ANB, Wits and APDI are too uncertain to confirm the class."

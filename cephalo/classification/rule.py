@@ -27,10 +27,9 @@ def rule_index(sna: Array | float, snb: Array | float, anb: Array | float) -> Ar
     return np.where(anb >= 0, anb > 4, third)
 
 
-def leading_jaw(measurements: dict[str, Measurement]) -> str | None:
-    """The jaw that lies further from its norm towards the rule's class; None in Class I."""
-    sna, snb, label = measurements["SNA"].value, measurements["SNB"].value, rule_class(measurements)
-    if sna is None or snb is None or label in (None, "I"):
+def leading_jaw(sna: float, snb: float, label: str) -> str | None:
+    """Name the jaw that lies further from its norm towards Class II or III. Class I has none."""
+    if label == "I":
         return None
-    upper = sna - NORMAL_SNA > NORMAL_SNB - snb if label == "II" else label == "IIIA"
-    return "maxilla" if upper else "mandible"
+    both_ahead = sna - NORMAL_SNA + snb - NORMAL_SNB
+    return "maxilla" if (both_ahead > 0 if label == "II" else both_ahead < 0) else "mandible"

@@ -27,12 +27,18 @@ class Classification:
     """A skeletal class, and what the customary measures say beside it."""
 
     label: str
+    """The most probable class."""
     probabilities: dict[str, float]
+    """These allow for the landmarks' errors, and are never 0 or 1."""
+    boundary: str | None
+    """The two classes that a borderline face lies between, such as "I/III"."""
+    classifier_probabilities: dict[str, float]
+    """The classifier's own answer for the points as they lie."""
     label_source: str
     rule_label: str | None
     """The class by the rule on SNA, SNB and ANB."""
     survival: float
-    """The share of the faces within the landmarks' errors that get this label too."""
+    """The share of the faces within the errors to which the classifier gives the label."""
     rule_survival: float | None
     indicators: dict[str, str | None]
     """I, II or III by each of ANB, Wits and APDI."""
@@ -59,8 +65,6 @@ class Assessment:
     """The size of the face, in the points' unit."""
     reference: Array
     """The classifier's mean shape, 29 x 2."""
-    learnt_rule: bool
-    """Whether the classifier was fitted to the rule's labels, and not to a clinic's own."""
 
 
 def amount(value: float | None, unit: str, sign: str = "") -> str:

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cephalo.core.anatomy import SYMBOLS, rows
+from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.results import Measurement
 from cephalo.core.shapes import Array, as_complex, present
-from cephalo.core.uncertainty import Z_95, draw_numbers
+from cephalo.core.uncertainty import Z_95
 from cephalo.measurements.formulas import Definition, shipped_definitions
+from cephalo.measurements.trials import draw_numbers
 
 _DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
 """Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""
@@ -44,23 +45,22 @@ def measure(
     return found | {"Wits": _judged_wits(found)}
 
 
-def trial_values(points: Array, sigma: Array, keys: Iterable[str]) -> list[Array]:
-    """Give each named measurement on all the faces that lie within the landmarks' errors."""
-    definitions = [shipped_definitions()[key] for key in keys]
-    needed = tuple({symbol for definition in definitions for symbol in definition.landmarks})
-    at = dict(zip(needed, draw_numbers(points, sigma, rows(needed)), strict=True))
-    return [definition.formula(at) for definition in definitions]
+def trial_values(trials: Array, keys: Iterable[str]) -> list[Array]:
+    """Give each named measurement on the trial faces that ``draw_numbers`` drew."""
+    at = dict(zip(SYMBOLS, trials, strict=True))
+    return [shipped_definitions()[key].formula(at) for key in keys]
 
 
 def _evaluate(
     points: Array, sigma: Array | None, definitions: Iterable[Definition]
 ) -> list[tuple[float, float]]:
     """Each value and its SD. A formula runs only if one of its landmarks has changed."""
-    faces, errors = as_complex(points)[:, None], [None] * len(SYMBOLS)
+    faces = as_complex(points)[:, None]
     if sigma is not None:
-        faces, errors = np.hstack([faces, draw_numbers(points, sigma)]), sigma.tolist()
+        faces = np.hstack([faces, draw_numbers(points, sigma)])
     at = dict(zip(SYMBOLS, faces, strict=True))
-    marks = dict(zip(SYMBOLS, zip(faces[:, 0].tolist(), errors, strict=True), strict=True))
+    # A point and its first trial tell whether its place or its error has changed.
+    marks = dict(zip(SYMBOLS, faces[:, :2].tolist(), strict=True))
     numbers = []
     with np.errstate(all="ignore"):
         for definition in definitions:

@@ -20,6 +20,7 @@ from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.measurements import measure, trial_values
 from cephalo.measurements.asymmetry import measure_asymmetry
 from cephalo.measurements.norms import normal_limits
+from cephalo.measurements.trials import draw_numbers
 
 
 def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
@@ -49,15 +50,13 @@ def _assessed(tracing: Tracing, sagittal: Array, classifier: Classifier) -> Case
     measured = measure(sagittal, to_scale, sigma)
     if tracing.landmarks3d is not None:
         measured |= measure_asymmetry(tracing.landmarks3d, to_scale)
-    assessment = Assessment(
-        measured, None, to_scale, sigma, face_radius, reference, classifier.learnt_rule
-    )
+    assessment = Assessment(measured, None, to_scale, sigma, face_radius, reference)
     parts = {part.name: getattr(tracing, part.name) for part in fields(Tracing)}
     parts["classifier"] = classifier.training
     case = Case(**parts, sagittal=sagittal, assessment=assessment)
     if checks.class_is_withheld(case):
         return case
-    angles = trial_values(sagittal, sigma, ANGLES)
+    trials = draw_numbers(sagittal, sigma)
     limits = {key: normal_limits(key) for key in INDICATORS}
-    found = classify(sagittal, sigma, classifier, measured, angles, limits)
+    found = classify(sagittal, classifier, measured, trials, trial_values(trials, ANGLES), limits)
     return replace(case, assessment=replace(assessment, classification=found))

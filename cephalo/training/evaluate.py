@@ -15,6 +15,7 @@ from cephalo.core.shapes import present
 from cephalo.detection.model import Model
 from cephalo.io.files import staged, write_json
 from cephalo.training.examples import CASES, Example
+from cephalo.training.honesty import honesty
 from cephalo.training.results import Results, run_model
 from cephalo.training.scores import scores
 from cephalo.training.sheet import draw_sheet, worst_first
@@ -44,6 +45,7 @@ def evaluate(
     for notice in notices:
         _log.warning("Warning [%s]: %s", notice.code, notice.message)
     report = {"model": {"name": model.name, "sha256": model.sha256}} | scores(results)
+    report |= honesty(results)
     report["worst_films"] = [examples[index].name for index in worst_first(results)]
     report["warnings"] = [asdict(notice) for notice in notices]
     if output is not None:

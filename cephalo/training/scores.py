@@ -96,7 +96,7 @@ def _diagnoses(results: Results) -> tuple[Array, dict[str, float | None]]:
         true = rule_class(truth)
         agree = [guess == true if true else np.nan for guess in (rule_class(ours), label)]
         unflagged = agree[1] if not codes else np.nan
-        rates.append([*agree, bool(codes), bool(codes - {"class-borderline"}), unflagged])
+        rates.append([*agree, bool(codes), bool(codes), unflagged])
     names = (
         "rule_on_detected_points_agrees",
         "classifier_on_detected_points_agrees",

@@ -12,8 +12,9 @@ from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.core.errors import Notice
 from cephalo.core.results import NOT_AVAILABLE, Measurement, amount
 from cephalo.core.shapes import present
-from cephalo.core.uncertainty import Z_95, draw_faces
+from cephalo.core.uncertainty import Z_95
 from cephalo.core.version import __version__
+from cephalo.measurements.trials import draw_faces
 from cephalo.reporting.summary import DISCLAIMER
 from cephalo.storage.result import rounded
 from cephalo.workflows.comparison.superimpose import WHEN, Superimposition
@@ -127,5 +128,4 @@ def _notices(both: Superimposition) -> Iterator[Notice]:
         )
     for when, case in zip(WHEN, both.cases, strict=True):
         for notice in warnings_of(case):
-            if notice.code != "class-borderline":
-                yield Notice(notice.code, f"In the {when} case: {notice.message}")
+            yield Notice(notice.code, f"In the {when} case: {notice.message}")
