@@ -51,7 +51,7 @@ def test_a_scale_that_is_too_large_is_noticed_on_a_small_face_too(average, class
 
 @pytest.mark.parametrize("symbol", [symbol for symbol in SYMBOLS if symbol not in COMMON])
 def test_any_point_far_from_its_place_is_named(average, classifier, symbol):
-    for way in ([-30, 0], [30, 0], [0, 30], [0, -30]):
+    for way in ([-30, 0], [30, 0], [0, 30], [0, -30], [-150, 200]):
         points = average.copy()
         points[INDEX[symbol]] += way
         found = said(points, classifier)

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 import pytest
-from helpers import codes, contents, face_points, refusal
+from helpers import codes, contents, face_points, read_json, refusal
 from PIL import Image
 
 import cephalo
@@ -38,7 +38,8 @@ def test_a_forward_mandible_in_another_pose(before, tmp_path, capsys):
     wanted = {"ANB": -6.08, "SNA": 0, "Pog-forward": 10, "Pog-down": 0, "N-forward": 0}
     assert {key: float(found[key]["change"]) for key in wanted} == pytest.approx(wanted, abs=0.01)
     assert [found[key]["verdict"][:6] for key in wanted] == ["beyond", "within"] * 2 + ["within"]
-    assert float(found["ANB"]["uncertainty"]) == pytest.approx(1.96 * 1.25 * np.sqrt(2), rel=0.05)
+    sds = [read_json(c / "result.json")["measurements"]["ANB"]["sd"] for c in (before, after)]
+    assert float(found["ANB"]["uncertainty"]) == pytest.approx(1.96 * np.hypot(*sds), abs=0.01)
     # An error in S or N swings the chin, 110 mm away, more than its own error moves it.
     assert float(found["Pog-forward"]["uncertainty"]) > 2 * 1.96 * np.sqrt(2)
     assert (found["Li-Eline"]["change"], found["Li-Eline"]["note"]) == ("", "later: missing Pn")

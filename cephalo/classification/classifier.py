@@ -20,7 +20,7 @@ _FEATURES = 2 * len(COMMON) + math.comb(len(COMMON), 2)
 
 
 def features(aligned: Array) -> Array:
-    """The 24 coordinates and 66 distances of the 12 common landmarks, of one face or many."""
+    """Give the 24 coordinates and 66 distances of the common landmarks, of one face or many."""
     return _features(aligned[..., rows(COMMON), :])
 
 
@@ -32,7 +32,7 @@ def _features(points: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """Mean imputation, standardisation and multinomial logistic regression."""
+    """A multinomial logistic regression on standardised features, with missing points imputed."""
 
     classes: tuple[str, ...]
     label_source: str
@@ -45,6 +45,7 @@ class Classifier:
 
     @property
     def learnt_rule(self) -> bool:
+        """Whether it was fitted to the rule's labels, and not to a clinic's own."""
         return not OWN_LABELS.items() <= self.training.items()
 
     @property
@@ -53,17 +54,17 @@ class Classifier:
         return tuple(self.training.get("unused_landmarks", ()))
 
     def probabilities(self, points: Array) -> dict[str, float]:
-        """For 29 x 2 sagittal points in any position, rotation and unit."""
+        """Classify 29 x 2 sagittal points, in any position, rotation and unit."""
         return self.shares(align(without(points, self.unused), self.reference))
 
     def shares(self, aligned: Array) -> dict[str, float]:
-        """For points in the frame that it was fitted in."""
+        """Classify points that already lie in the frame that it was fitted in."""
         scores = self.scores(aligned[rows(COMMON)])
         odds = np.exp(scores - scores.max())
         return dict(zip(self.classes, (odds / odds.sum()).tolist(), strict=True))
 
     def scores(self, common: Array) -> Array:
-        """The logits of one such face or many, from its 12 common landmarks."""
+        """Give the logits of one such face or many, from the 12 common landmarks."""
         # Imputing the point, not each feature, keeps its distances true to the other points.
         mean = self.mean[: 2 * len(COMMON)].reshape(-1, 2)
         centred = _features(np.where(np.isnan(common), mean, common))
@@ -74,6 +75,7 @@ class Classifier:
 
 
 def load_classifier(path: Path | None = None) -> Classifier:
+    """Load a user's classifier file, or the shipped one."""
     with versioned_json(path or SHIPPED, "classifier", FORMAT_VERSION) as stored:
         classes = tuple(map(str, stored["classes"]))
         stored["reference"] = [stored["reference"][symbol] for symbol in SYMBOLS]

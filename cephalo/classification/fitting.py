@@ -18,12 +18,13 @@ _RARE = 0.2
 
 
 def rare_landmarks(shapes: Array) -> tuple[str, ...]:
+    """List the common landmarks that too few faces have to be learnt from."""
     seen = present(shapes).mean(axis=0)
     return tuple(symbol for symbol in COMMON if seen[INDEX[symbol]] < _RARE)
 
 
 def representative_shape(shapes: Array, start: Array) -> Array:
-    """The Procrustes mean in the anatomical frame. ``start`` supplies points that no face has."""
+    """Give the mean shape in the anatomical frame. ``start`` supplies points that no face has."""
     mean = start
     for _ in range(3):
         aligned = np.array([align(shape, mean) for shape in shapes])
@@ -33,6 +34,7 @@ def representative_shape(shapes: Array, start: Array) -> Array:
 
 
 def mean_points(aligned: Array, otherwise: Array) -> Array:
+    """Average each landmark over the faces that have it, or take it from ``otherwise``."""
     counts = present(aligned).sum(axis=0)[:, None]
     return np.where(counts, np.nansum(aligned, axis=0) / counts.clip(1), otherwise)
 
@@ -40,7 +42,10 @@ def mean_points(aligned: Array, otherwise: Array) -> Array:
 def fit_aligned(
     aligned: Array, labels: Sequence[str], reference: Array, unused: tuple[str, ...] = ()
 ) -> Classifier:
-    """The faces lack the ``unused`` landmarks. The caller gives the result its ``label_source``."""
+    """Fit a classifier to aligned faces, which lack the ``unused`` landmarks.
+
+    The caller gives the result its ``label_source``.
+    """
     filled = np.where(np.isnan(aligned), mean_points(aligned, reference), aligned)
     table = np.array([features(shape) for shape in filled])
     scaler = StandardScaler().fit(table)

@@ -1,4 +1,4 @@
-"""Landmarks to the sagittal plane, and from there to a frame free of position and size."""
+"""Bring landmarks into the sagittal plane, and then into a frame free of position and size."""
 
 import numpy as np
 
@@ -41,7 +41,10 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
 
 
 def anatomical(points: Array) -> Array:
-    """Origin at the cranial base's centroid, x from PNS to ANS, and sella to nasion as 1."""
+    """Move a face into its own anatomical frame.
+
+    The origin is the cranial base's centroid, x runs from PNS to ANS, and sella to nasion is 1.
+    """
     at = dict(zip(SYMBOLS, as_complex(points), strict=True))
     palate = at["ANS"] - at["PNS"]
     factor = palate / abs(palate) * abs(at["N"] - at["S"])
@@ -49,17 +52,17 @@ def anatomical(points: Array) -> Array:
 
 
 def align(points: Array, reference: Array) -> Array:
-    """All 29 points, moved by the similarity that lays the 12 common ones on the reference."""
+    """Move all 29 points by the similarity that lays the 12 common ones on the reference."""
     return fit_similarity(points[rows(COMMON)], reference[rows(COMMON)])(points)
 
 
 def without(points: Array, symbols: tuple[str, ...]) -> Array:
-    """One face or many, with the given landmarks missing."""
+    """Give one face or many with these landmarks missing."""
     return np.where([[symbol in symbols] for symbol in SYMBOLS], np.nan, points)
 
 
 def misfit(points: Array, reference: Array) -> float:
-    """Root-mean-square distance from the reference after the best similarity, in its unit."""
+    """Give the root-mean-square distance from the reference after the best similarity."""
     with np.errstate(invalid="ignore"):  # Points that all coincide have no best similarity.
         moved = fit_similarity(points, reference)(points)
     return float(np.sqrt(((moved - reference)[present(points)] ** 2).sum(axis=1).mean()))

@@ -15,6 +15,7 @@ DESCRIPTION = (
 
 
 def rule_class(measurements: dict[str, Measurement]) -> str | None:
+    """Give the rule's class, or None where one of its angles could not be measured."""
     sna, snb, anb = (measurements[name].value for name in ANGLES)
     if sna is None or snb is None or anb is None:
         return None
@@ -22,9 +23,10 @@ def rule_class(measurements: dict[str, Measurement]) -> str | None:
 
 
 def rule_index(sna: Array | float, snb: Array | float, anb: Array | float) -> Array:
-    """Into CLASSES, for one face or many."""
-    third = np.where(NORMAL_SNA - sna > snb - NORMAL_SNB, 2, 3)
-    return np.where(anb >= 0, anb > 4, third)
+    """Give the rule's class as an index into CLASSES, for one face or many."""
+    maxilla_leads = NORMAL_SNA - sna > snb - NORMAL_SNB
+    named = [CLASSES.index(name) for name in ("II", "I", "IIIA")]
+    return np.select([anb > 4, anb >= 0, maxilla_leads], named, CLASSES.index("IIIB"))
 
 
 def leading_jaw(sna: float, snb: float, label: str) -> str | None:

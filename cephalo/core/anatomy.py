@@ -68,5 +68,5 @@ FACE_RADIUS_MM = 48.0
 
 
 def rows(symbols: tuple[str, ...]) -> list[int]:
-    """Where the given landmarks stand in an array of all 29."""
+    """Give the rows that these landmarks have in an array of all 29."""
     return [INDEX[symbol] for symbol in symbols]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 class CephaloError(Exception):
-    """An expected failure. The message is one sentence with the cause and the remedy."""
+    """An expected failure, whose message is one sentence with the cause and the remedy."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
@@ -19,7 +19,7 @@ class CephaloError(Exception):
 
 @dataclass(frozen=True)
 class Notice:
-    """A reason to review a result. docs/formats.md lists the codes."""
+    """A warning beside a result. ``cephalo.checks`` makes them."""
 
     code: str
     message: str
@@ -27,6 +27,7 @@ class Notice:
 
 @contextmanager
 def within_memory() -> Iterator[None]:
+    """Turn a lack of memory inside the block into a refusal that names it."""
     try:
         yield
     except MemoryError as error:
@@ -36,4 +37,6 @@ def within_memory() -> Iterator[None]:
 
 
 def listing(items: Sequence[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
+    """Join names for a sentence, and count those beyond the first ``most``."""
+    named = ", ".join(items[:most])
+    return named if len(items) <= most else f"{named} and {len(items) - most} more"

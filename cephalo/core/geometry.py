@@ -13,15 +13,17 @@ INFERIOR = np.array([0.0, 0.0, -1.0])
 
 
 def unit(vectors: Array) -> Array:
+    """Scale one vector, or each of many, to a length of 1."""
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
 def affine(axes: Array, origin: Array) -> Array:
-    """The 4 x 4 matrix whose columns are those of ``axes``, and then ``origin``."""
+    """Build the 4 x 4 matrix whose columns are those of ``axes``, and then ``origin``."""
     return np.vstack([np.column_stack([axes, origin]), [0, 0, 0, 1]])
 
 
 def transformed(matrix: Array, points: Array) -> Array:
+    """Apply a 4 x 4 matrix to points (..., 3)."""
     return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
 
 
@@ -33,6 +35,8 @@ def on_sagittal_plane(points: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
+    """A plane, given by any point on it and its unit normal."""
+
     point: Array
     normal: Array
 
@@ -57,11 +61,12 @@ class Geometry:
 
     @cached_property
     def beam(self) -> Array:
+        """The direction in which the central ray runs."""
         return np.asarray(np.cross(self.right, self.down))
 
     @property
     def matrix(self) -> Array:
-        """From (column, row, pixels along the beam) to patient space."""
+        """The 4 x 4 matrix from (column, row, pixels along the beam) to patient space."""
         axes = np.column_stack([self.right, self.down, self.beam])
         return affine(self.spacing * axes, self.on_plane(np.zeros(2)))
 
@@ -70,25 +75,25 @@ class Geometry:
         return np.asarray(np.subtract(self.size, 1) / 2)
 
     def on_plane(self, pixels: Array) -> Array:
-        """Pixels (..., 2) to the patient points (..., 3) where their rays meet the plane."""
+        """Give the patient points (..., 3) at which pixels (..., 2) lie on the image plane."""
         offsets = (pixels - self._middle) * self.spacing
         return np.asarray(self.centre + offsets @ np.array([self.right, self.down]))
 
     def rays(self, pixels: Array) -> tuple[Array, Array]:
-        """Each pixel's ray: its point on the plane, and its unit direction from the source."""
+        """Give each pixel's ray as its point on the plane and its direction from the source."""
         points = self.on_plane(pixels)
         if self.source_distance is None:
             return points, np.broadcast_to(self.beam, points.shape)
         return points, unit(points - self.centre + self.source_distance * self.beam)
 
     def meet(self, pixels: Array, plane: Plane) -> Array:
-        """The patient points where the pixels' rays meet another plane."""
+        """Give the patient points where the pixels' rays meet another plane."""
         points, directions = self.rays(pixels)
         along = ((plane.point - points) @ plane.normal) / (directions @ plane.normal)
         return np.asarray(points + along[..., None] * directions)
 
     def project(self, points: Array) -> Array:
-        """Patient points (..., 3) to the pixels (..., 2) whose rays pass through them."""
+        """Give the pixels (..., 2) whose rays pass through patient points (..., 3)."""
         local = (points - self.centre) @ np.array([self.right, self.down, self.beam]).T
         offsets = local[..., :2]
         if self.source_distance is not None:
@@ -96,5 +101,5 @@ class Geometry:
         return np.asarray(offsets / self.spacing + self._middle)
 
     def pixel_grid(self) -> Array:
-        """Every pixel, as rows x columns x 2."""
+        """List every pixel, as rows x columns x 2."""
         return np.stack(np.meshgrid(*map(np.arange, self.size)), axis=-1).astype(float)

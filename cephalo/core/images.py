@@ -34,6 +34,7 @@ class Volume:
 
     @property
     def size(self) -> Array:
+        """The number of voxels along i, j and k."""
         return np.array(self.voxels.shape[::-1])
 
     @property
@@ -45,19 +46,22 @@ class Volume:
         return self.to_patient((self.size - 1) / 2)
 
     def to_patient(self, indices: Array) -> Array:
+        """Give the patient points (..., 3) of voxel indices (i, j, k)."""
         return np.asarray(indices @ self.axes.T + self.origin)
 
     def to_index(self, points: Array) -> Array:
+        """Give the voxel indices (i, j, k) of patient points (..., 3), as fractions."""
         return np.asarray((points - self.origin) @ np.linalg.inv(self.axes).T)
 
     def contains(self, points: Array) -> Array:
+        """Tell which patient points (..., 3) lie within the grid."""
         indices = self.to_index(points)
         return np.asarray(((indices >= -0.5) & (indices <= self.size - 0.5)).all(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
 class Radiograph:
-    """Grey pixels as rows x columns, and their size in mm where that is known."""
+    """A flat image: grey pixels as rows x columns, and their size in mm where that is known."""
 
     pixels: Array
     spacing: float | None = None

@@ -1,4 +1,4 @@
-"""Grey values with less noise: medians of five voxels, which keep edges and padding exact."""
+"""Read a scan's grey values with less noise, by medians that keep edges and padding exact."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from cephalo.core.shapes import Array
 
 
 def local_medians(voxels: Array, k: Array, j: Array, i: Array) -> Array:
-    """Of each voxel and its four neighbours in the slice."""
+    """Give the median of each listed voxel and its four neighbours in the slice."""
     rows, columns = voxels.shape[1:]
     a, b = (voxels[k, j, (i + step).clip(0, columns - 1)] for step in (-1, 1))
     c, d = (voxels[k, (j + step).clip(0, rows - 1), i] for step in (-1, 1))
@@ -20,6 +20,6 @@ def local_medians(voxels: Array, k: Array, j: Array, i: Array) -> Array:
 
 
 def medians_at(volume: Volume, points: Array) -> Array:
-    """At the voxels nearest to patient points (..., 3)."""
+    """Give those medians at the voxels nearest to patient points (..., 3)."""
     at = np.round(volume.to_index(points)).astype(int).clip(0, volume.size - 1)
     return local_medians(volume.voxels, at[..., 2], at[..., 1], at[..., 0])

@@ -1,4 +1,4 @@
-"""Planar shapes: arrays of n x 2 points, with NaN where a point is missing."""
+"""Helpers for flat shapes, which are arrays of n x 2 points with NaN for a missing one."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,26 +10,32 @@ Array = NDArray[Any]
 
 
 def as_complex(points: Array) -> Array:
+    """Write points (..., 2) as x + iy, so that a multiplication turns and scales them."""
     return points[..., 0] + 1j * points[..., 1]
 
 
 def as_points(numbers: Array) -> Array:
+    """Turn complex numbers back into points (..., 2)."""
     return np.stack([numbers.real, numbers.imag], axis=-1)
 
 
 def present(points: Array) -> Array:
+    """Tell which points are not missing."""
     return np.asarray(np.isfinite(points).all(axis=-1))
 
 
 def radius(points: Array) -> float:
-    """Root-mean-square distance of the points from their centroid."""
+    """Give a shape's size, as its points' root-mean-square distance from their centroid."""
     known = points[present(points)]
     return float(np.sqrt(((known - known.mean(axis=0)) ** 2).sum(axis=1).mean()))
 
 
 @dataclass(frozen=True)
 class Similarity:
-    """Rotation, scale and shift with no reflection: ``z -> factor * z + shift``."""
+    """A rotation, scale and shift without reflection: ``z -> factor * z + shift``.
+
+    For example, ``Similarity(2j, 1)`` turns by 90 degrees, doubles, and then adds 1 to x.
+    """
 
     factor: complex
     shift: complex
@@ -41,21 +47,23 @@ class Similarity:
         return Similarity(1 / self.factor, -self.shift / self.factor)
 
     def after(self, first: "Similarity") -> "Similarity":
+        """Give the one similarity that does ``first`` and then this one."""
         return Similarity(self.factor * first.factor, self.factor * first.shift + self.shift)
 
 
 def fit_similarity(source: Array, target: Array, weights: Array | None = None) -> Similarity:
-    """The least-squares similarity from source to target, on the points that both have."""
+    """Fit the least-squares similarity from source to target, on the points that both have."""
     both = present(source) & present(target)
-    w = np.ones(both.sum()) if weights is None else weights[both]
-    z, t = as_complex(source[both]), as_complex(target[both])
-    z0, t0 = (w * z).sum() / w.sum(), (w * t).sum() / w.sum()
-    factor = (w * (t - t0) * np.conj(z - z0)).sum() / (w * np.abs(z - z0) ** 2).sum()
-    return Similarity(complex(factor), complex(t0 - factor * z0))
+    weights = np.ones(both.sum()) if weights is None else weights[both]
+    start, end = as_complex(source[both]), as_complex(target[both])
+    start_centre, end_centre = ((weights * each).sum() / weights.sum() for each in (start, end))
+    start, end = start - start_centre, end - end_centre
+    factor = (weights * end * np.conj(start)).sum() / (weights * np.abs(start) ** 2).sum()
+    return Similarity(complex(factor), complex(end_centre - factor * start_centre))
 
 
 def mean_shape(shapes: Array) -> Array:
-    """The Procrustes mean of complete shapes: centred, of radius 1, at their mean rotation."""
+    """Give the Procrustes mean of complete shapes: centred, of radius 1, at their mean turn."""
     mean = np.mean([(shape - shape.mean(axis=0)) / radius(shape) for shape in shapes], axis=0)
     for _ in range(5):
         mean = np.mean([fit_similarity(shape, mean)(shape) for shape in shapes], axis=0)

@@ -1,4 +1,4 @@
-"""What to project, and from where."""
+"""The settings that say which part of a scan is projected, and from where."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +14,12 @@ CHOICES = {
     "pose": ("automatic", "scanned", "unlevelled"),
 }
 ADJUSTMENTS = ("pitch", "roll", "yaw", "shift_mm")
-_LENGTHS = ("slab_mm", "pixel_mm", "pixels")
+_LENGTHS = ("slab_mm", "pixel_mm", "pixels", "source_mm")
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """``View.of("paper")`` is the published projection; any field may be changed from there."""
+    """How a scan is to be projected. ``View.of("paper")`` is the published projection."""
 
     preset: str = "default"
     part: str = "whole"
@@ -50,12 +50,13 @@ class View:
         for name in ADJUSTMENTS:
             if not np.isfinite(getattr(self, name)):
                 raise ValueError(f"{name} must be a number, not {getattr(self, name)}")
-        for name in _LENGTHS + ("source_mm",) * (self.source_mm is not None):
-            if not getattr(self, name) > 0:
+        for name in _LENGTHS:
+            if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be above zero, not {getattr(self, name)}")
 
     @classmethod
     def of(cls, preset: str = "default", **changes: Any) -> "View":
+        """Give a preset's view, with any of its fields changed."""
         paper = cls(preset=preset, source_mm=1000.0, pose="scanned")
         return replace(paper if preset == "paper" else cls(preset=preset), **changes)
 
@@ -63,12 +64,12 @@ class View:
     def posed(
         cls, preset: str, pose: str | None, pitch: float, roll: float, yaw: float, shift: float
     ) -> "View":
-        """From the command's options."""
+        """Give a preset's view with the pose options of the command."""
         view = cls.of(preset, pitch=pitch, roll=roll, yaw=yaw, shift_mm=shift)
         return view if pose is None else replace(view, pose=pose)
 
     def upgraded(self) -> "View":
-        """Cephalo 0.1 did not level a head, so its ``pitch`` counted from the scan's own."""
+        """Convert a view of release 0.1, whose ``pitch`` counted from the scan's own."""
         by_hand = self.pose == "automatic" and self.pitch
         return replace(self, pose="unlevelled") if by_hand else self
 
@@ -77,6 +78,7 @@ class View:
         return any(getattr(self, name) for name in ADJUSTMENTS)
 
     def adjust(self, geometry: Geometry) -> Geometry:
+        """Turn and shift a geometry by this view's adjustments."""
         if not self.adjusted:
             return geometry
         from scipy.spatial.transform import Rotation  # Slow to load, and seldom needed.
@@ -89,7 +91,7 @@ class View:
 
 
 def angles_of(right: Array, down: Array) -> dict[str, float]:
-    """The adjustments that turn the scan's axes into these."""
+    """Give the adjustments that turn the scan's axes into an image's ``right`` and ``down``."""
     turn = np.array([ANTERIOR, INFERIOR, LEFT]) @ np.array([right, down, np.cross(right, down)]).T
     sines = [-turn[0, 2], turn[1, 2], turn[1, 0]]
     cosines = [turn[2, 2], np.hypot(turn[1, 0], turn[1, 1]), turn[1, 1]]
