@@ -16,13 +16,13 @@ from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
 from cephalo.io.files import PathLike, optional_path
 from cephalo.io.scans import read_image
+from cephalo.io.scratch import recover
 from cephalo.measurements.norms import checked_sex
 from cephalo.storage import folder
-from cephalo.storage.as_input import case_named_by, read_subject
 from cephalo.training.loading import load_model
 from cephalo.workflows.one_case import (
     case_folder,
-    corrected_case,
+    classify_files,
     make_and_write,
     noting_refusal,
     report_on,
@@ -58,10 +58,9 @@ def analyze(
     view = View.posed(preset, pose, pitch, roll, yaw, shift)
 
     def make() -> Case:
-        fitted, network = (
-            load_classifier(optional_path(classifier)),
-            load_model(optional_path(model)),
-        )
+        fitted = load_classifier(optional_path(classifier))
+        network = load_model(optional_path(model))
+        recover(Path(image).parent)  # The image may be a case's own radiograph.
         read = read_image(Path(image), series)
         if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
@@ -85,20 +84,11 @@ def classify(
 ) -> dict[str, Any]:
     """Classify one subject's landmark files, or a folder of them, or a case folder.
 
-    Given the case in ``output`` or its markups file, this brings that case up to date with
-    its corrections. Raises CephaloError as ``analyze`` does.
+    A case, or its markups file, keeps its image, its warnings and who placed each point. The case
+    in ``output`` itself is brought up to date. Raises CephaloError as ``analyze`` does.
     """
     paths = [Path(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)]
-    markups = [case / folder.MARKUPS if (case := case_named_by(p)) else p for p in paths]
-    in_place = len(paths) == 1 and folder.holds_case_of(Path(output), markups[0])
-
-    def make() -> Case:
-        if in_place:
-            return corrected_case(Path(output), optional_path(classifier))
-        fitted = load_classifier(optional_path(classifier))
-        return pipeline.case_from_corrections(read_subject(paths), fitted)
-
-    return make_and_write(make, paths, Path(output), Origin("landmarks"), overwrite, in_place)
+    return classify_files(paths, Path(output), optional_path(classifier), overwrite)
 
 
 def demo(

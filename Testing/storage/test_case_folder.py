@@ -71,6 +71,10 @@ def test_a_write_that_fails_part_way_leaves_the_earlier_case(
             raise PermissionError(13, "The file is open in another program")
         return move(source, target)
 
+    def no_links(source, target):
+        raise OSError(95, "This disk has no links")
+
+    monkeypatch.setattr("os.link", no_links)
     monkeypatch.setattr(Path, "replace", flaky)
     assert refusal(cephalo.classify, table, case, overwrite=True).code == "cannot-write"
     assert contents(case) == before

@@ -17,6 +17,7 @@ from cephalo.io.files import DATA
 from cephalo.io.scans import read_image
 from cephalo.storage import folder
 from cephalo.storage.as_input import read_subject
+from cephalo.storage.overwriting import check_case
 from cephalo.workflows.batch import job, summary, worker
 
 
@@ -114,7 +115,7 @@ def test_a_projection_adjusted_by_hand_is_a_correction(preset, changes, case, re
     save(View.of(preset, **changes))
     analysed, row = rerun()
     assert (analysed, row["corrected"]) == (0, "yes") and "outdated" in row["flags"]
-    assert "by hand" in refusal(folder.check_replaceable, RESULT.parent, case, []).message
+    assert "by hand" in refusal(check_case, RESULT.parent, case, []).message
     save(View.of(preset))
     assert rerun()[0] == 1
 

@@ -1,18 +1,22 @@
-"""demo, analyze, drr, detect and classify. Each imports what it needs when it runs."""
+"""Define the commands for one subject. Each imports what it needs when it runs."""
 
-import csv
-import math
 import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import cephalo
-from cephalo.cli.arguments import AddParser, add_model, add_output, command, millimetres, number
-from cephalo.core.anatomy import SYMBOLS
-from cephalo.core.errors import CephaloError
-from cephalo.io.files import staged
+from cephalo.cli.arguments import (
+    AddParser,
+    add_classifier,
+    add_model,
+    add_output,
+    chosen,
+    command,
+    number,
+    positive,
+    print_warnings,
+)
 from cephalo.reporting.summary import headline, remarks
 
 _PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
@@ -26,6 +30,7 @@ _ADJUSTMENTS = {
 
 
 def add_commands(add_parser: AddParser) -> None:
+    """Add this module's commands to the command line."""
     demo = command(add_parser, "demo", _demo, "analyse a synthetic head, offline")
     _add_case_folder(demo)
     demo.add_argument(
@@ -40,11 +45,10 @@ def add_commands(add_parser: AddParser) -> None:
         "input", type=Path, help="a volume, a DICOM folder or zip, or a lateral radiograph"
     )
     _add_case_folder(analyze)
-    analyze.add_argument(
-        "--spacing", type=millimetres, metavar="MM", help="a radiograph's pixel size"
-    )
+    analyze.add_argument("--spacing", type=positive, metavar="MM", help="a radiograph's pixel size")
     _add_scan_options(analyze)
     add_model(analyze)
+    add_classifier(analyze)
 
     drr = command(add_parser, "drr", _drr, "project a scan to a lateral radiograph")
     drr.add_argument("volume", type=Path, help="a volume, or a DICOM folder or zip")
@@ -65,17 +69,12 @@ def add_commands(add_parser: AddParser) -> None:
         "files", type=Path, nargs="+", metavar="FILE", help="one subject's .mrk.json or .csv files"
     )
     _add_case_folder(classify)
-    for parser in (analyze, classify):
-        parser.add_argument(
-            "--classifier", type=Path, metavar="C", help="a file from 'cephalo fit'"
-        )
+    add_classifier(classify)
 
 
 def _add_case_folder(parser: ArgumentParser) -> None:
-    add_output(parser, "DIR", "the case folder to write")
-    parser.add_argument(
-        "--overwrite", action="store_true", help="replace what DIR holds, corrections too"
-    )
+    overwrite = "replace what DIR holds, corrections too"
+    add_output(parser, "DIR", "the case folder to write", overwrite=overwrite)
 
 
 def _add_scan_options(parser: ArgumentParser) -> None:
@@ -102,101 +101,46 @@ def _show(result: dict[str, Any], folder: Path) -> None:
     sys.stdout.write("\n".join(lines) + "\n")
 
 
-def _demo(o: Namespace) -> None:
-    _show(cephalo.demo(o.output, skeletal_class=o.skeletal_class, overwrite=o.overwrite), o.output)
+def _demo(options: Namespace) -> None:
+    result = cephalo.demo(options.output, **chosen(options, "skeletal_class", "overwrite"))
+    _show(result, options.output)
 
 
-def _analyze(o: Namespace) -> None:
-    names = (
-        "spacing",
-        "preset",
-        "model",
-        "classifier",
-        "series",
-        "overwrite",
-        "pose",
-        *_ADJUSTMENTS,
-    )
-    _show(cephalo.analyze(o.input, o.output, **{n: getattr(o, n) for n in names}), o.output)
+def _analyze(options: Namespace) -> None:
+    settings = chosen(options, "spacing", "series", "model", "classifier", "overwrite")
+    view = chosen(options, "preset", "pose", *_ADJUSTMENTS)
+    _show(cephalo.analyze(options.input, options.output, **settings, **view), options.output)
 
 
-def _classify(o: Namespace) -> None:
-    result = cephalo.classify(o.files, o.output, classifier=o.classifier, overwrite=o.overwrite)
-    _show(result, o.output)
+def _classify(options: Namespace) -> None:
+    settings = chosen(options, "classifier", "overwrite")
+    _show(cephalo.classify(options.files, options.output, **settings), options.output)
 
 
-def _drr(o: Namespace) -> None:
+def _drr(options: Namespace) -> None:
     from cephalo.checks import input_warnings
-    from cephalo.core.case import Picture, Projection
-    from cephalo.core.images import Volume
     from cephalo.core.view import View
-    from cephalo.io.image_files import to_picture, write_dicom, write_placed
-    from cephalo.io.scans import read_image
-    from cephalo.pipeline.projection import radiograph
+    from cephalo.workflows.radiographs import project_to_file
 
-    if o.output.exists() and o.volume.exists() and o.volume.samefile(o.output):
-        raise CephaloError("would-overwrite", f"{o.output} is also the input; choose another name.")
-    volume = read_image(o.volume, o.series)
-    if not isinstance(volume, Volume):
-        raise CephaloError("unsupported", f"{o.volume.name} is a radiograph already; give a scan.")
-    drr = radiograph(
-        volume, View.posed(o.preset, o.pose, o.pitch, o.roll, o.yaw, o.shift), o.engine
-    )
-    with staged(o.output.parent) as scratch:
-        if o.output.name.endswith(_PLACED):
-            write_placed(scratch / o.output.name, drr.sums, drr.geometry)
-        elif o.output.suffix == ".dcm":
-            write_dicom(scratch / o.output.name, drr.radiograph.pixels, drr.geometry.spacing)
-        else:
-            to_picture(drr.radiograph.pixels).save(scratch / o.output.name, quality=95)
-    shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), drr.record, volume.notes)
-    for notice in input_warnings(shown.as_tracing()):
-        print(f"Review [{notice.code}]: {notice.message}")
-    if volume.series is not None:
-        print(f"Read from DICOM series {volume.series}.")
-    columns, rows = drr.geometry.size
-    print(f"Wrote {o.output}: {columns} x {rows} pixels of {drr.geometry.spacing} mm.")
+    view = View.posed(**chosen(options, "preset", "pose", *_ADJUSTMENTS))
+    settings = chosen(options, "series", "engine", "output", "overwrite")
+    projection, series = project_to_file(options.volume, view=view, **settings)
+    print_warnings(input_warnings(projection.as_tracing()))
+    if series is not None:
+        print(f"Read from DICOM series {series}.")
+    geometry = projection.picture.geometry
+    columns, rows = geometry.size
+    print(f"Wrote {options.output}: {columns} x {rows} pixels of {geometry.spacing} mm.")
 
 
-def _detect(o: Namespace) -> None:
-    """One bad image costs its own rows and the exit status, not the other images' rows."""
-    from cephalo.core.images import Volume
-    from cephalo.detection.detector import detect
-    from cephalo.io.scans import read_image
-    from cephalo.training.loading import load_model
+def _detect(options: Namespace) -> None:
+    from cephalo.workflows.radiographs import detect_to_table
 
-    stem, times = Counter(map(_stem, o.images)).most_common(1)[0]
-    if times > 1:
-        raise CephaloError(
-            "same-name", f"{times} images are called '{stem}'; rename them or detect them apart."
-        )
-    model, table, refused = load_model(o.model), [], []
-    for path in o.images:
-        try:
-            image = read_image(path)
-            if isinstance(image, Volume):
-                raise CephaloError("unsupported", "This is a scan; give it to 'cephalo analyze'.")
-            found = detect(image.pixels, model)
-        except CephaloError as error:
-            named = error.message if path.name in error.message else f"{path.name}: {error}"
-            refused.append(CephaloError(error.code, named))
-            continue
-        for symbol, point, sigma in zip(SYMBOLS, found.points, found.sigma, strict=True):
-            numbers = ["" if math.isnan(value) else f"{value:.3f}" for value in (*point, sigma)]
-            table.append([_stem(path), symbol, *numbers])
-    if table:
-        output = o.output.with_suffix(".partial.csv") if refused and o.output.exists() else o.output
-        with (
-            staged(output.parent) as scratch,
-            (scratch / output.name).open("w", encoding="utf-8", errors="replace", newline="") as to,
-        ):
-            csv.writer(to).writerows([["image", "landmark", "x", "y", "sigma"], *table])
-        print(f"Wrote {output}: {len(o.images) - len(refused)} of {len(o.images)} images.")
-    for refusal in refused[:-1]:
+    table = detect_to_table(**chosen(options, "images", "model", "output", "overwrite"))
+    if table.path is not None:
+        given = len(options.images)
+        print(f"Wrote {table.path}: {given - len(table.refusals)} of {given} images.")
+    for refusal in table.refusals[:-1]:
         print(f"cephalo: {refusal}", file=sys.stderr)
-    if refused:
-        raise refused[-1]
-
-
-def _stem(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
+    if table.refusals:
+        raise table.refusals[-1]

@@ -1,4 +1,4 @@
-"""train, export and evaluate: the commands that make and score a landmark model."""
+"""Define the commands that make and score a landmark model: train, export and evaluate."""
 
 import json
 import sys
@@ -6,21 +6,16 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from cephalo.cli.arguments import AddParser, add_model, add_output, command, count
-from cephalo.io.files import DATA
+from cephalo.cli.arguments import AddParser, add_model, add_output, command, count, seed
+from cephalo.io.files import DATA, optional_path
 from cephalo.training.extra import BEST, LAST, best_of, training_extra
 from cephalo.training.recipe import BACKBONES, PRESETS
 
 _DATA = "a folder in the layout of the Aariz data set, or of case folders"
 
 
-def seed(text: str) -> int:
-    if not 0 <= (value := int(text)) < 2**32:
-        raise ArgumentTypeError("it must be from 0 to 4294967295")
-    return value
-
-
 def rate(text: str) -> float:
+    """Parse a learning rate."""
     if not 0 < (value := float(text)) <= 1:
         raise ArgumentTypeError("it must be above 0 and at most 1")
     return value
@@ -55,6 +50,7 @@ _RECIPE: dict[str, dict[str, Any]] = {
 
 
 def add_commands(add_parser: AddParser) -> None:
+    """Add this module's commands to the command line."""
     train = command(add_parser, "train", _train, "train the landmark model, or go on training it")
     _add_data(train)
     add_output(train, "RUN", "the folder for the checkpoints and the curve")
@@ -86,46 +82,53 @@ def add_commands(add_parser: AddParser) -> None:
     about = "default: 'valid', and all case folders that lie in no split"
     evaluate.add_argument("--split", choices=("train", "valid", "test", "all"), help=about)
     about = "a folder for scores.json, errors.csv and worst.png, a sheet of the worst cases"
-    evaluate.add_argument("-o", "--output", type=Path, metavar="DIR", help=about)
+    add_output(evaluate, "DIR", about, required=False)
 
 
 def _add_data(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, nargs="+", metavar="DATA", help=_DATA)
 
 
-def _train(o: Namespace) -> None:
+def _train(options: Namespace) -> None:
     with training_extra():
         from cephalo.training.loop import train
 
-    options = {name: value for name in o.recipe if (value := getattr(o, name)) is not None}
-    start = DATA / "model" if o.start == "shipped" else o.start and Path(o.start)
-    if (state := train(o.data, o.output, options, start)) is None:
+    recipe = {
+        name: value for name in options.recipe if (value := getattr(options, name)) is not None
+    }
+    start = DATA / "model" if options.start == "shipped" else optional_path(options.start)
+    if (state := train(options.data, options.output, recipe, start, options.overwrite)) is None:
         return
     if (best := state.best_step) is not None:
         before = f" ({state.errors[0]:.2f} mm before fine-tuning)" if 0 in state.errors else ""
         print(f"{BEST} is step {best}, with an error of {state.errors[best]:.2f} mm{before}.")
-    print(f"Wrote {o.output / LAST}; 'cephalo export' makes a model of the run.")
+    print(f"Wrote {options.output / LAST}; 'cephalo export' makes a model of the run.")
 
 
-def _export(o: Namespace) -> None:
+def _export(options: Namespace) -> None:
     with training_extra():
         from cephalo.training.export import export
 
-        checkpoint = best_of(o.checkpoint) if o.checkpoint.is_dir() else o.checkpoint
-        card = export(checkpoint, o.output, o.data)
-    print(f"Wrote {o.output} from {checkpoint}, step {card['training']['steps_done']}.")
+        checkpoint = (
+            best_of(options.checkpoint) if options.checkpoint.is_dir() else options.checkpoint
+        )
+        card = export(checkpoint, options.output, options.data, options.overwrite)
+    print(f"Wrote {options.output} from {checkpoint}, step {card['training']['steps_done']}.")
     if (scores := card["scores"]) is not None:
         error = f"{scores['mean_error_mm']} anatomical mm" if scores["mean_error_mm"] else "unknown"
-        refused = f"; no face was found in {scores['films_refused']}" * bool(
-            scores["films_refused"]
-        )
-        print(f"Its mean error on {scores['films']} held-out radiographs is {error}{refused}.")
+        print(f"Its mean error on {scores['films']} held-out radiographs is {error}.")
+        if scores["films_refused"]:
+            print(f"Of those, no face was found in {scores['films_refused']}.")
 
 
-def _evaluate(o: Namespace) -> None:
+def _evaluate(options: Namespace) -> None:
     from cephalo.training.evaluate import evaluate
     from cephalo.training.loading import load_model
 
-    print(json.dumps(evaluate(o.data, load_model(o.model), o.split, o.output), indent=2))
-    wrote = f"Wrote {o.output}; see worst.png there."
-    print(wrote if o.output else "Give -o DIR for a sheet of the worst cases.", file=sys.stderr)
+    model = load_model(options.model)
+    scores = evaluate(options.data, model, options.split, options.output, options.overwrite)
+    print(json.dumps(scores, indent=2))
+    wrote = f"Wrote {options.output}; see worst.png there."
+    print(
+        wrote if options.output else "Give -o DIR for a sheet of the worst cases.", file=sys.stderr
+    )

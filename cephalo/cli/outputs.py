@@ -1,24 +1,23 @@
-"""report and compare."""
+"""Define the commands that work on finished cases: report and compare."""
 
 from argparse import Namespace
 from pathlib import Path
 
 import cephalo
-from cephalo.cli.arguments import AddParser, add_model, add_output, command
+from cephalo.cli.arguments import AddParser, add_classifier, add_model, add_output, chosen, command
 
 _SEXES = {"f": "female", "m": "male"}
 
 
 def add_commands(add_parser: AddParser) -> None:
+    """Add this module's commands to the command line."""
     report = command(add_parser, "report", _report, "a case folder to a PDF, CSV, PNG and DICOM")
     report.add_argument("case", type=Path, metavar="DIR", help="a case folder")
-    report.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", help="where to write (default: the case folder)"
-    )
+    add_output(report, "DIR", "where to write (default: the case folder)", required=False)
     report.add_argument("--name", help="heads the pages (default: the folder's name; '' for none)")
     report.add_argument("--sex", type=_sex, choices=_SEXES.values(), help="for norms by sex")
     report.add_argument("--norms", type=Path, metavar="FILE", help="a JSON file of your own norms")
-    report.add_argument("--classifier", type=Path, metavar="C", help="a file from 'cephalo fit'")
+    add_classifier(report)
 
     compare = command(add_parser, "compare", _compare, "the change between two case folders")
     compare.add_argument("before", type=Path, help="the earlier case folder")
@@ -36,29 +35,29 @@ def add_commands(add_parser: AddParser) -> None:
         "--sella-nasion", action="store_true", help="superimpose the tracings, and use no volume"
     )
     add_model(compare)
-    for parser in (report, compare):
-        parser.add_argument(
-            "--overwrite", action="store_true", help="also replace files that Cephalo did not write"
-        )
 
 
 def _sex(text: str) -> str:
     return _SEXES.get(text.lower(), text.lower())
 
 
-def _report(o: Namespace) -> None:
+def _report(options: Namespace) -> None:
     from cephalo.workflows.one_case import typed_name
 
     names = ("name", "sex", "norms", "classifier", "overwrite")
-    written = cephalo.report(o.case, o.output, **{name: getattr(o, name) for name in names})
+    written = cephalo.report(options.case, options.output, **chosen(options, *names))
     print(f"Wrote {written}; measurements.csv and any radiograph, as PNG and DICOM, lie beside it.")
-    if o.name is None and (name := typed_name(o.case)):
+    if options.name is None and (name := typed_name(options.case)):
         print(f'Its pages are headed "{name}"; --name gives another heading, and --name "" none.')
 
 
-def _compare(o: Namespace) -> None:
+def _compare(options: Namespace) -> None:
     from cephalo.workflows.comparison.changes import summary
 
     names = ("scans", "sella_nasion", "model", "overwrite")
-    found = cephalo.compare(o.before, o.after, o.output, **{n: getattr(o, n) for n in names})
-    print(*summary(found), f"Wrote {o.output}; see changes.csv and overlay.png there.", sep="\n")
+    found = cephalo.compare(
+        options.before, options.after, options.output, **chosen(options, *names)
+    )
+    print(
+        *summary(found), f"Wrote {options.output}; see changes.csv and overlay.png there.", sep="\n"
+    )

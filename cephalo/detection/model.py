@@ -12,7 +12,7 @@ import numpy as np
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
-from cephalo.core.threads import thread_limit
+from cephalo.core.threads import cores
 from cephalo.detection.card import FORMAT_VERSION, Card, parse_card
 from cephalo.io.files import DATA, versioned_json
 
@@ -90,7 +90,7 @@ def _open_onnx(path: Path, promised: str | None) -> tuple[str, Callable[[Array],
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = thread_limit() or 0
+    options.intra_op_num_threads = cores()  # With 0, it would pin each thread to a core.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])

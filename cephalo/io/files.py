@@ -1,87 +1,95 @@
-"""Files that are written whole or not at all, their digests, and JSON with a format version."""
+"""Write files whole or not at all, and read the JSON files that carry a format version."""
 
-import hashlib
 import json
+import math
 import os
-import shutil
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from cephalo.core.errors import CephaloError
+from cephalo.io.scratch import SavedMeanwhileError, Scratch, recover
+from cephalo.io.scratch import file_digest as file_digest
 
 DATA = Path(__file__).parents[1] / "data"
 PathLike = str | os.PathLike[str]
+_DEEPEST_NESTING = 32
 
 
 def optional_path(path: PathLike | None) -> Path | None:
+    """Turn a caller's path into a ``Path``, and leave None as it is."""
     return None if path is None else Path(path)
 
 
 @contextmanager
-def staged(folder: Path, remove: Iterable[str] = (), last: str = "") -> Iterator[Path]:
+def staged(
+    folder: Path,
+    remove: Collection[str] = (),
+    last: str = "",
+    expected: Mapping[str, str | None] | None = None,
+) -> Iterator[Path]:
     """Yield a scratch folder whose files, if the block succeeds, replace those in ``folder``.
 
-    Files named in ``remove`` go in the same step, and the file named ``last`` arrives last.
-    If any move fails, the earlier files are put back.
+    Every file that Cephalo writes goes through here. The files named in ``remove`` go in the same
+    step, and the one named ``last`` leaves first and arrives last. Nothing is replaced unless each
+    file in ``expected`` still has that digest, or for None is still absent.
     """
-    # Not tempfile's folder: on Windows its files would stay closed to other users.
-    scratch = folder / f".cephalo-{uuid.uuid4().hex[:8]}"
-    new, old = scratch / "new", scratch / "old"
+    recover(folder)
     try:
-        new.mkdir(parents=True)
-        old.mkdir()
-        yield new
-        names = sorted((path.name for path in new.iterdir()), key=lambda name: name == last)
-        leaving = [name for name in {*names, *remove} if (folder / name).is_file()]
-        leaving.sort(key=lambda name: name != last)
-        _move_all(
-            [(folder / name, old / name) for name in leaving]
-            + [(new / name, folder / name) for name in names]
-        )
-        shutil.rmtree(old, ignore_errors=True)
+        with closing(Scratch.create(folder)) as scratch:
+            scratch.new.mkdir()
+            scratch.old.mkdir()
+            yield scratch.new
+            scratch.swap(remove, last, expected or {})
+    except SavedMeanwhileError as error:
+        raise CephaloError(
+            "would-overwrite",
+            f"{folder / str(error)} was saved during this run, and is kept; choose another folder.",
+        ) from error
     except OSError as error:
         raise CephaloError(
             "cannot-write",
-            f"Cannot write to {folder} ({error.strerror or error}); choose another place.",
+            f"Cannot write to {folder} ({error.strerror or error}); close its files in other "
+            "programs, or choose another place.",
         ) from error
-    finally:
-        shutil.rmtree(new, ignore_errors=True)
-        with suppress(OSError):  # An earlier file that could not be put back stays in ``old``.
-            old.rmdir()
-        with suppress(OSError):
-            scratch.rmdir()
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    done = []
-    try:
-        for source, target in moves:
-            source.replace(target)
-            done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    text = json.dumps(content, indent=2, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+    """Write a JSON file into a folder that ``staged`` gave."""
+    path.write_text(json_text(content), encoding="utf-8", newline="\n")
+
+
+def json_text(content: dict[str, Any]) -> str:
+    """Lay out JSON as all of Cephalo's files have it."""
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
+def parse_json(text: bytes | str) -> Any:
+    """Parse stored JSON. It is a ValueError if Cephalo could not copy it or write it again."""
+    too_deep = ValueError("it is nested too deeply")
+    try:
+        content = json.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level = [content]
+    for _ in range(_DEEPEST_NESTING):
+        if any(isinstance(value, float) and not math.isfinite(value) for value in level):
+            raise ValueError("it holds a number that is not finite")
+        lists = [value for value in level if isinstance(value, list)]
+        lists += [list(value.values()) for value in level if isinstance(value, dict)]
+        level = [value for values in lists for value in values]
+    if level:
+        raise too_deep
+    return content
 
 
 @contextmanager
 def versioned_json(path: Path, kind: str, version: int) -> Iterator[dict[str, Any]]:
     """Yield a stored file's content. A wrong or absent field in the block refuses the file."""
+    recover(path.parent)
     try:
-        content = json.loads(path.read_bytes())
+        content = parse_json(path.read_bytes())
         if content["format_version"] > version:
             raise CephaloError(
                 "newer-format",
@@ -93,8 +101,8 @@ def versioned_json(path: Path, kind: str, version: int) -> Iterator[dict[str, An
         raise CephaloError(
             "unreadable", f"Cannot open the {kind} {path} ({error.strerror}); check the path."
         ) from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise CephaloError(
-            "unreadable", f"{path} is not a Cephalo {kind} ({cause}); give an intact one."
+            "unreadable", f"{path} is not a Cephalo {kind} ({cause[:200]}); give an intact one."
         ) from error

@@ -2,40 +2,80 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from cephalo.core.geometry import Geometry
 from cephalo.core.shapes import Array
+from cephalo.io.damage import quiet_libraries
 
 DESCRIPTION = "Lateral cephalogram, research use"
+_HEADER_BYTES = 2**20
 _REQUIRED_BUT_UNKNOWN = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime
     ReferringPhysicianName StudyID AccessionNumber SeriesNumber InstanceNumber PatientOrientation"""
 
 
 def write_placed(path: Path, pixels: Array, geometry: Geometry) -> None:
-    """One slice whose origin, spacing and direction lay it on the geometry's plane."""
+    """Write one slice whose origin, spacing and direction lay it on the geometry's plane."""
     whole = np.array_equal(pixels, pixels.clip(0, 2**16 - 1).round())
     image = sitk.GetImageFromArray(pixels.astype(np.uint16 if whole else np.float32)[None])
     image.SetOrigin(geometry.on_plane(np.zeros(2)).tolist())
     image.SetSpacing([geometry.spacing] * 3)
     axes = np.column_stack([geometry.right, geometry.down, geometry.beam])
     image.SetDirection(axes.ravel().tolist())
+    write_itk_image(path, image)
+
+
+def write_itk_image(path: Path, image: Any) -> None:
+    """Write a SimpleITK image, compressed, in the format that the path's suffix names."""
     try:
-        with tempfile.TemporaryDirectory() as scratch:  # ITK aborts on some folders' names.
-            suffix = ".nii.gz" if path.suffix == ".gz" else path.suffix
-            plain = Path(scratch, f"image{suffix}")
+        with _plainly_named(path) as plain:
             sitk.WriteImage(image, str(plain), useCompression=True)
             shutil.copyfile(plain, path)
     except RuntimeError as error:
         raise OSError(f"{path.name} could not be written") from error
 
 
+def placed_header(path: Path) -> tuple[tuple[int, ...], Array]:
+    """Read the size of an image in patient space, and its voxel's edges as columns."""
+    reader = sitk.ImageFileReader()
+    try:
+        with _plainly_named(path) as plain, quiet_libraries():
+            with path.open("rb") as stream:
+                plain.write_bytes(stream.read(_HEADER_BYTES))
+            reader.SetFileName(str(plain))
+            reader.ReadImageInformation()
+    except RuntimeError as error:
+        raise OSError(f"{path.name} could not be read") from error
+    size = reader.GetSize()
+    return size, np.reshape(reader.GetDirection(), (len(size), -1)) * reader.GetSpacing()
+
+
+@contextmanager
+def _plainly_named(path: Path) -> Iterator[Path]:
+    """Yield a temporary stand-in for a path, because ITK aborts on some folders' names."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(scratch, "image.nii.gz" if path.suffix == ".gz" else f"image{path.suffix}")
+
+
+def write_picture(path: Path, picture: Image.Image, software: str) -> None:
+    """Write a picture that names the software which made it, if its format has a place for that."""
+    tags = PngInfo()
+    tags.add_text("Software", software)
+    quality: dict[str, Any] = {"quality": 95} if path.suffix in (".jpg", ".jpeg") else {}
+    # Each format takes the options that it knows, and passes over the others.
+    picture.save(path, pnginfo=tags, software=software, comment=software, **quality)
+
+
 def write_dicom(path: Path, pixels: Array, spacing: float | None) -> None:
-    """A 12-bit secondary capture of no patient, with its pixel size in each tag that is read."""
+    """Write a 12-bit secondary capture of no patient, with its pixel size in every tag for it."""
     from pydicom import Dataset, dcmwrite, uid
     from pydicom.dataset import FileMetaDataset
 
@@ -63,7 +103,7 @@ def write_dicom(path: Path, pixels: Array, spacing: float | None) -> None:
 
 
 def to_picture(pixels: Array, clip_percent: float = 0.0) -> Image.Image:
-    """Stretched to 0..255."""
+    """Stretch pixels to 8-bit grey, from black to white."""
     return Image.fromarray(np.round(255 * _stretched(pixels, clip_percent)).astype(np.uint8))
 
 

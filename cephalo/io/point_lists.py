@@ -1,4 +1,4 @@
-"""The landmarks as a Slicer point list."""
+"""Write landmarks as a Slicer point list."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ _SCHEMA = (
 
 
 def to_markups(positions: Array) -> dict[str, Any]:
-    """All 29 points; a missing one is there to be placed, and none can be deleted by a slip."""
+    """List all 29 points. A missing one waits to be placed, and none can be deleted by a slip."""
     points = [
         {"id": str(number), "label": symbol, "description": name}
         | (

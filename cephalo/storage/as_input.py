@@ -1,6 +1,5 @@
-"""One subject's landmarks from whatever holds them: files, a folder of files, or a case folder."""
+"""Read one subject's landmarks from whatever holds them: files, their folder, or a case folder."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +7,10 @@ from pathlib import Path
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.io.damage import opening
-from cephalo.io.files import versioned_json
 from cephalo.io.landmark_files import READERS, read_landmarks
-from cephalo.storage import result as schema
-from cephalo.storage.folder import MARKUPS, REFUSED, RESULT
+from cephalo.io.scratch import recover
+from cephalo.storage import folder as cases
+from cephalo.storage.folder import MARKUPS, RESULT
 
 
 def read_subject(paths: Sequence[Path]) -> Tracing:
@@ -22,14 +21,15 @@ def read_subject(paths: Sequence[Path]) -> Tracing:
 
 
 def case_named_by(path: Path) -> Path | None:
-    """The case folder that ``path`` is, or whose result it is."""
+    """Find the case folder that ``path`` is, or whose result it is."""
     folder = path.parent if path.name == RESULT else path
-    return folder if os.path.isfile(folder / RESULT) else None
+    return folder if cases.is_case(folder) else None
 
 
 def _files(path: Path) -> list[Path]:
     if (case := case_named_by(path)) is not None:
         return [case / MARKUPS]
+    recover(path.parent)
     with opening(path):
         if not path.is_dir():
             return [path]
@@ -39,14 +39,18 @@ def _files(path: Path) -> list[Path]:
     raise CephaloError("bad-landmarks", f"{path} holds no landmark file; give the files.")
 
 
+def require_result(folder: Path) -> None:
+    """Refuse a case folder whose last run was refused."""
+    if not cases.holds_result(folder) or cases.has_later_refusal(folder):
+        raise CephaloError(
+            "no-result", f"The last run into {folder} was refused; analyse the case again."
+        )
+
+
 def _read_case(folder: Path) -> Tracing:
-    """The markups as they are now, in the space that the result records."""
-    with versioned_json(folder / RESULT, "result", schema.FORMAT_VERSION) as result:
-        if result["status"] == "refused" or (folder / REFUSED).exists():
-            raise CephaloError(
-                "no-result", f"The last run into {folder} was refused; analyse the case again."
-            )
-        stored = schema.tracing_of(result)
+    """Read the markups as they are now, in the space that the result records."""
+    require_result(folder)
+    stored = cases.read_stored(folder)
     given = replace(read_landmarks([folder / MARKUPS]), space=stored.landmarks.space)
     if stored.picture is not None:
         geometry = stored.picture.geometry

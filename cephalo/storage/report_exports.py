@@ -15,7 +15,8 @@ from cephalo.io.text_files import table_text
 from cephalo.measurements import measure
 from cephalo.measurements.norms import Norms, load_norms
 from cephalo.measurements.table import rows_of
-from cephalo.storage.own_files import check_own, own_files
+from cephalo.storage.overwriting import check_files
+from cephalo.storage.own_files import own_files
 from cephalo.storage.report_files import DICOM, MARKS, PDF, PNG, TABLE, stamp
 from cephalo.storage.result import rounded, to_result
 
@@ -38,8 +39,7 @@ def write_report(
         )
     norms, found = load_norms(norm_file), case.assessment
     measured = measure(case.sagittal, found.to_scale, found.sigma, norms.definitions)
-    if not overwrite:
-        check_own(folder, MARKS)
+    check_files(folder, MARKS, overwrite)
     with staged(folder, remove=own_files(folder, MARKS)) as scratch:
         write_pdf(scratch / PDF, case, measured, norms, name, sex, stamp(to_result(case)))
         (scratch / TABLE).write_bytes(table_text(_rows(measured, norms, sex)).encode("utf-8-sig"))

@@ -1,4 +1,4 @@
-"""A report's files, and what becomes of them when their case changes."""
+"""Name a report's files, and set them aside when their case changes."""
 
 import hashlib
 import itertools
@@ -21,7 +21,7 @@ MARKS = {
 
 
 def stamp(result: dict[str, Any]) -> str:
-    """A digest of what a report shows of a result, which its PDF carries as a keyword."""
+    """Compute a digest of what a report shows of a result, which its PDF carries as a keyword."""
     shares = (result["classification"] or {}).get("probabilities", {})
     shown = [
         [(entry["position"], entry["edited"]) for entry in result["landmarks"].values()],
@@ -34,7 +34,7 @@ def stamp(result: dict[str, Any]) -> str:
 
 
 def outdated(folder: Path, result: dict[str, Any]) -> list[str]:
-    """Our report's files in ``folder``, unless it is one of ``result``. Never the case's input."""
+    """List the files of a report in ``folder`` that shows another result, but never an input."""
     if own_files(folder, {PDF: stamp(result)}):
         return []
     inputs = result["provenance"].get("input", {}).get("files", [])
@@ -42,7 +42,7 @@ def outdated(folder: Path, result: dict[str, Any]) -> list[str]:
 
 
 def copy_aside(names: list[str], folder: Path, scratch: Path) -> None:
-    """Under names that are free in ``folder``. They are kept, as a person may have added notes."""
+    """Keep outdated files under names that are free, as a person may have added notes to them."""
     number = next(n for n in itertools.count(1) if not any(folder.glob(f"outdated-{n}-*")))
     for name in names:
         shutil.copy2(folder / name, scratch / f"outdated-{number}-{name}")

@@ -1,4 +1,4 @@
-"""A case to the content of ``result.json``, and back. docs/formats.md describes it."""
+"""Turn a case into the content of ``result.json``, and back. docs/formats.md describes it."""
 
 from dataclasses import asdict, replace
 from typing import Any

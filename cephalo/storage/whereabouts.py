@@ -1,4 +1,4 @@
-"""Where a case's scan was. A path may name a patient, so it is kept outside the case folder."""
+"""Remember where a case's scan was. A path may name a patient, so the case folder has none."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 def remember(case: Tracing, scan: Path, series: int | None) -> None:
-    """In the user's own cache, if that can be written."""
+    """Note a case's scan in the user's own cache, if that can be written."""
     with suppress(CephaloError, OSError, RuntimeError):
         if (note := _note_of(case)) is not None:
             note.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -25,7 +25,7 @@ def remember(case: Tracing, scan: Path, series: int | None) -> None:
 
 
 def candidates(case: Tracing, folder: Path | None) -> Iterator[tuple[Path, int | None]]:
-    """Paths and series numbers: the remembered one, then its name near the case folder."""
+    """List where the scan may be, with its series: as remembered, then near the case folder."""
     series = None
     with suppress(CephaloError, RuntimeError):
         if (note := _note_of(case)) is not None:
@@ -38,7 +38,10 @@ def candidates(case: Tracing, folder: Path | None) -> Iterator[tuple[Path, int |
 
 
 def _note_of(case: Tracing) -> Path | None:
-    """Named by the DRR, so that a case may be moved or renamed. RuntimeError without a home."""
+    """Name a case's note after its radiograph, so that the case may be moved or renamed.
+
+    This raises RuntimeError for a user who has no home folder.
+    """
     cache = os.environ.get("CEPHALO_CACHE")
     if cache == "" or case.picture is None or case.projection is None:
         return None

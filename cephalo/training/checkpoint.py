@@ -1,6 +1,5 @@
 """A training run's state on disk: tensors and plain values, so that loading runs no code."""
 
-import os
 import warnings
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ import torch
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.errors import CephaloError
 from cephalo.detection import card
+from cephalo.io.files import staged
 from cephalo.training import aariz
 from cephalo.training.network import Network, build_network
 from cephalo.training.recipe import BACKBONES, Recipe, stored_recipe
@@ -87,17 +87,11 @@ class Checkpoint:
 def write_checkpoint(state: Checkpoint, path: Path) -> None:
     """One rename replaces the earlier file, so a kill at any moment leaves a whole one."""
     content = vars(state) | {"recipe": asdict(state.recipe), "network": state.network.state_dict()}
-    part = path.with_suffix(".part")
-    try:
-        with part.open("wb") as stream:
+    with staged(path.parent) as scratch, (scratch / path.name).open("wb") as stream:
+        try:
             torch.save({"format_version": FORMAT_VERSION} | content, stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-        part.replace(path)
-    except (OSError, RuntimeError) as error:
-        raise CephaloError(
-            "cannot-write", f"Cannot write {path}; make room, and the same command goes on."
-        ) from error
+        except RuntimeError as error:  # This is how torch reports a full disk.
+            raise OSError("there may be no room") from error
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

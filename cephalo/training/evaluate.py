@@ -1,6 +1,5 @@
 """Score a model on annotated radiographs, and say where the score would mislead."""
 
-import csv
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -9,25 +8,31 @@ from typing import Any
 
 import numpy as np
 
+from cephalo.checks import of_jobs
 from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.shapes import present
 from cephalo.detection.model import Model
 from cephalo.io.files import staged, write_json
+from cephalo.io.text_files import number_cell, table_text, write_text
+from cephalo.storage.overwriting import check_files
 from cephalo.training.examples import CASES, Example
 from cephalo.training.honesty import honesty
+from cephalo.training.outputs import EVALUATION
 from cephalo.training.results import Results, run_model
 from cephalo.training.scores import scores
 from cephalo.training.sheet import draw_sheet, worst_first
 from cephalo.training.sources import read_examples
 
-_SELLA_NASION_MM = (50.0, 90.0)
-"""From a small child to a large man on an enlarged film."""
 _log = logging.getLogger(__name__)
 
 
 def evaluate(
-    data: Path | Sequence[Path], model: Model, split: str | None = None, output: Path | None = None
+    data: Path | Sequence[Path],
+    model: Model,
+    split: str | None = None,
+    output: Path | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """The scores. ``output`` also gets them, with every point's error and the worst cases."""
     folders = [data] if isinstance(data, Path) else data
@@ -38,6 +43,7 @@ def evaluate(
             f"'{split or 'valid'}'; add them, or choose another with --split.",
         )
     if output is not None:
+        check_files(output, EVALUATION, overwrite)
         with staged(output):  # Fail now, and not after the last film.
             pass
     results = run_model(model, examples)
@@ -51,70 +57,43 @@ def evaluate(
     if output is not None:
         with staged(output, last="scores.json") as scratch:
             write_json(scratch / "scores.json", report)
-            _write_errors(scratch / "errors.csv", results)
+            write_text(scratch / "errors.csv", _errors_table(results))
             draw_sheet(results).save(scratch / "worst.png")
     return report
 
 
 def doubts(results: Results) -> Iterator[Notice]:
-    """About the reference, the pixel sizes, and films that the means leave out."""
-    examples, (least, most) = results.examples, _SELLA_NASION_MM
+    """Warn about the reference, the pixel sizes, and the films that the means leave out."""
+    examples = results.examples
     for device in sorted({example.device for example in examples}):
-        own = [example for example in examples if example.device == device]
-        lengths = np.array(
-            [
-                np.linalg.norm(np.diff(e.completed[rows(("S", "N"))], axis=0)) * e.pixel_mm
-                for e in own
-            ]
-        )
-        if len(odd := lengths[(lengths < least) | (lengths > most)]):
-            yield Notice(
-                "implausible-pixel-size",
-                f"By the stated pixel size, sella to nasion is about {np.median(odd):.0f} mm on "
-                f"{len(odd)} of {len(own)} radiographs of {device}, and about 70 mm in life; "
-                "go by anatomical mm, not by csv_mm.",
-            )
-    known = present(results.reference)
-    if automatic := sum(example.automatic for example in examples):
-        yield Notice(
-            "uncorrected-reference",
-            f"{automatic} of {known.sum()} reference points are still a model's own answer, which "
-            "flatters that model and no other; compare models on points that a person placed.",
-        )
-    if refused := int(np.isnan(results.sigma).all(axis=1).sum()):
-        yield Notice(
-            "films-refused",
-            f"The model found no face in {refused} of {len(examples)} radiographs, which the "
-            "means leave out; go by the success rates.",
-        )
-    placed = present(results.points)
-    if dropped := int((known & ~placed)[placed.any(axis=1)].sum()):
-        yield Notice(
-            "points-missing",
-            f"The model gave no place for {dropped} of {known.sum()} points, which the means "
-            "leave out; go by the success rates.",
-        )
+        lengths = [_sella_nasion_mm(example) for example in examples if example.device == device]
+        yield from of_jobs.implausible_pixel_size(device, np.array(lengths))
+    known, placed = present(results.reference), present(results.points)
+    automatic = sum(example.automatic for example in examples)
+    yield from of_jobs.uncorrected_reference(automatic, known.sum())
+    yield from of_jobs.films_refused(np.isnan(results.sigma).all(axis=1).sum(), len(examples))
+    yield from of_jobs.points_missing((known & ~placed)[placed.any(axis=1)].sum(), known.sum())
 
 
-def _leaks(examples: list[Example], model: Model, split: str | None) -> Iterator[Notice]:
+def _sella_nasion_mm(example: Example) -> float:
+    sella, nasion = example.completed[rows(("S", "N"))]
+    return float(np.linalg.norm(nasion - sella) * example.pixel_mm)
+
+
+def _leaks(examples: list[Example], model: Model, split: str | None) -> list[Notice]:
     learnt = str(model.card.training.get("data"))
     sources = {e.source for e in examples if e.source == CASES or split is not None}
-    if split not in ("valid", "test") and any(source in learnt for source in sources):
-        yield Notice(
-            "trained-on",
-            "The model may have been trained on these radiographs, which flatters it; "
-            "give --split valid for those that training holds out.",
-        )
+    held_out = split in ("valid", "test")
+    return of_jobs.trained_on(not held_out and any(source in learnt for source in sources))
 
 
-def _write_errors(path: Path, results: Results) -> None:
+def _errors_table(results: Results) -> str:
     columns = [results.anatomical_error, results.stated_error, results.sigma]
     table = np.dstack([results.points, results.reference, *columns])
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-        writer = csv.writer(stream)
-        header = "image device landmark x y reference_x reference_y error_mm csv_mm sigma"
-        writer.writerow(header.split())
-        for example, film in zip(results.examples, table, strict=True):
-            for symbol, values in zip(SYMBOLS, film, strict=True):
-                numbers = ["" if np.isnan(value) else f"{value:.3f}" for value in values]
-                writer.writerow([example.name, example.device, symbol, *numbers])
+    header = "image,device,landmark,x,y,reference_x,reference_y,error_mm,csv_mm,sigma"
+    lines = [
+        [example.name, example.device, symbol, *map(number_cell, values)]
+        for example, film in zip(results.examples, table, strict=True)
+        for symbol, values in zip(SYMBOLS, film, strict=True)
+    ]
+    return table_text([header.split(","), *lines])

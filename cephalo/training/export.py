@@ -14,6 +14,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.detection.card import parse_card
 from cephalo.detection.model import Model, open_model
 from cephalo.io.files import staged, write_json
+from cephalo.storage.overwriting import check_files
 from cephalo.training.calibrate import FEWEST_FILMS, calibrate
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
 from cephalo.training.direct import forward
@@ -22,6 +23,7 @@ from cephalo.training.examples import Example, average_face
 from cephalo.training.films import for_recipe
 from cephalo.training.glance import glance
 from cephalo.training.graph import halved, to_onnx
+from cephalo.training.outputs import EXPORT
 from cephalo.training.results import run_model
 from cephalo.training.scores import scores
 from cephalo.training.sources import read_examples
@@ -30,8 +32,11 @@ _AGREEMENT_MM = 0.05
 _log = logging.getLogger(__name__)
 
 
-def export(checkpoint: Path, folder: Path, data: Sequence[Path] | None = None) -> dict[str, Any]:
+def export(
+    checkpoint: Path, folder: Path, data: Sequence[Path] | None = None, overwrite: bool = False
+) -> dict[str, Any]:
     """Returns the card. Its scores are on the ``valid`` split of ``data``, or of the run's own."""
+    check_files(folder, EXPORT, overwrite, [checkpoint])
     state = read_checkpoint(checkpoint)
     if data is None:
         data = [path for path in map(Path, state.folders) if path.is_dir()]

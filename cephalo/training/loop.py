@@ -22,6 +22,7 @@ from cephalo.training.extra import BEST, LAST
 from cephalo.training.glance import mean_error
 from cephalo.training.hardware import find_hardware
 from cephalo.training.learner import Learner
+from cephalo.training.outputs import make_room_for_run
 from cephalo.training.progress import Progress
 from cephalo.training.start import begin
 
@@ -29,12 +30,18 @@ _log = logging.getLogger(__name__)
 
 
 def train(
-    data: Sequence[Path], run: Path, options: dict[str, Any], start: Path | None = None
+    data: Sequence[Path],
+    run: Path,
+    options: dict[str, Any],
+    start: Path | None = None,
+    overwrite: bool = False,
 ) -> Checkpoint | None:
     """Fit a network to the ``train`` split. Of several processes, the first returns the state."""
     with find_hardware() as hardware:
         leader = hardware.rank == 0
-        if not leader:
+        if leader:
+            make_room_for_run(run, overwrite)
+        else:
             logging.getLogger("cephalo").setLevel(logging.ERROR)
         state, films, scored = begin(data, run, options, start)
         recipe, card = state.recipe, parse_card(state.card())

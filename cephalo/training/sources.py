@@ -9,6 +9,7 @@ import numpy as np
 
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import present
+from cephalo.io.scratch import recover
 from cephalo.storage.folder import MARKUPS, RADIOGRAPH, read_case
 from cephalo.training import aariz
 from cephalo.training.examples import CASES, Example
@@ -71,6 +72,8 @@ def _films(root: Path, split: str) -> list[Example]:
 
 def _case_folders(root: Path) -> dict[Path, str]:
     """Those with a radiograph, and their names. Hidden folders hold half-written cases."""
+    for scratch in list(root.rglob(".cephalo-*")):
+        recover(scratch.parent)
     folders = (path.parent for path in sorted(root.rglob(RADIOGRAPH)))
     return {
         folder.resolve(): "/".join(folder.relative_to(root).parts) or root.resolve().name

@@ -1,4 +1,4 @@
-"""The jobs on one case folder: make it, bring it up to date, and report on it."""
+"""Work on one case folder: make it, bring it up to date, and report on it."""
 
 import os
 from collections.abc import Callable
@@ -12,10 +12,10 @@ from cephalo.classification.classifier import load_classifier
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.records import Origin
-from cephalo.io.files import PathLike, versioned_json
+from cephalo.io.files import PathLike
 from cephalo.storage import folder, whereabouts
-from cephalo.storage.as_input import case_named_by
-from cephalo.storage.result import FORMAT_VERSION, tracing_of
+from cephalo.storage.as_input import case_named_by, read_subject
+from cephalo.storage.overwriting import check_case
 from cephalo.workflows.batch.records import RECORD
 
 AnyTracing = TypeVar("AnyTracing", bound=Tracing)
@@ -27,34 +27,79 @@ def make_and_write(
     output: Path,
     origin: Origin,
     overwrite: bool,
-    in_place: bool = False,
     series: int | None = None,
+    seen: folder.Snapshot | None = None,
 ) -> dict[str, Any]:
     """Make a case and write its folder, or record there why it was refused.
 
-    ``in_place`` means that the case is the folder's own, whose markups and radiograph stay.
+    A correction that is saved after ``seen``, by default the start, is kept even with
+    ``overwrite``: nobody can have meant to give that one up.
     """
-    origin = replace(origin, files=tuple(Path(os.path.abspath(path)).name for path in inputs))
+    seen = seen or folder.snapshot(output)
+    origin = replace(origin, files=_names_of(inputs))
+    case = _made_or_refused(make, output, origin)
+    if not case.origin.files and not case.origin.synthetic:  # A copied case keeps its own origin.
+        case = replace(case, origin=replace(origin, series=case.origin.series))
+        if inputs:
+            whereabouts.remember(case, inputs[0], series)
+    if not overwrite:
+        check_case(output, case, inputs)
+    return folder.write_case(case, output, seen=seen)
+
+
+def classify_files(
+    paths: list[Path], output: Path, classifier: Path | None, overwrite: bool
+) -> dict[str, Any]:
+    """Classify landmark files or a case. A case in ``output`` itself is brought up to date."""
+    source = _case_of(paths[0]) if len(paths) == 1 else None
+    if source is not None and output.exists() and source.samefile(output):
+        origin = Origin("landmarks", _names_of(paths))
+        case = _made_or_refused(lambda: corrected_case(output, classifier), output, origin)
+        return folder.write_case(case, output, keep_inputs=True)
+
+    def make() -> Case:
+        fitted = load_classifier(classifier)
+        tracing = read_subject(paths) if source is None else _whole_case(source, paths[0])
+        return pipeline.case_from_corrections(tracing, fitted)
+
+    return make_and_write(make, paths, output, Origin("landmarks"), overwrite)
+
+
+def _case_of(path: Path) -> Path | None:
+    """Find the case that a path names by its folder, its result or its markups."""
+    place = case_named_by(path.parent if path.name == folder.MARKUPS else path)
+    return place if place is not None and folder.holds_result(place) else None
+
+
+def _whole_case(place: Path, given: Path) -> Tracing:
+    """Read a case with its image and history, or with as much of them as is still there."""
+    points = read_subject([given])
+    try:
+        stored = folder.read_stored(place)
+    except CephaloError:  # Markups beside a damaged result are landmarks like any others.
+        return points
+    if stored.picture is not None and not (place / folder.RADIOGRAPH).exists():
+        now = stored.landmarks.moved_to(points.landmarks.positions)
+        return replace(stored, landmarks=now, picture=None)
+    return folder.read_case(place)
+
+
+def _made_or_refused(make: Callable[[], Case], output: Path, origin: Origin) -> Case:
     try:
         with within_memory():
-            case = make()
+            return make()
     except CephaloError as error:
-        earlier = False
+        has_earlier = False
         with suppress(CephaloError):  # The input's fault is the one to report.
-            earlier = folder.write_refusal(error, output, origin)
-        if earlier:
+            has_earlier = folder.write_refusal(error, output, origin)
+        if has_earlier:
             kept = f"{error.message.removesuffix('.')} (the earlier result in {output} is kept)."
             raise CephaloError(error.code, kept) from error
         raise
-    if in_place:
-        return folder.write_case(case, output, keep_inputs=True)
-    # Checked last, so that a correction saved during the run is safe too.
-    if not overwrite:
-        folder.check_replaceable(output, case, inputs)
-    case = replace(case, origin=replace(origin, series=case.origin.series))
-    if inputs:
-        whereabouts.remember(case, inputs[0], series)
-    return folder.write_case(case, output)
+
+
+def _names_of(paths: list[Path]) -> tuple[str, ...]:
+    return tuple(Path(os.path.abspath(path)).name for path in paths)
 
 
 def corrected_case(place: Path, classifier: Path | None) -> Case:
@@ -106,9 +151,8 @@ def typed_name(case: PathLike) -> str:
 
 def noting_refusal(tracing: AnyTracing, place: Path) -> AnyTracing:
     """Note on a folder's tracing whether a later run into that folder was refused."""
-    return replace(tracing, later_refusal=(place / folder.REFUSED).exists())
+    return replace(tracing, later_refusal=folder.has_later_refusal(place))
 
 
 def _corrected_since(place: Path, now: Tracing) -> bool:
-    with versioned_json(place / folder.RESULT, "result", FORMAT_VERSION) as result:
-        return bool(tracing_of(result).landmarks.differ_from(now.landmarks.positions).any())
+    return bool(folder.read_stored(place).landmarks.differ_from(now.landmarks.positions).any())

@@ -9,7 +9,7 @@ from cephalo.io import pictures
 from cephalo.io.damage import quiet_libraries
 from cephalo.io.dicom.header import open_dicom
 from cephalo.io.scans import VOLUME_SUFFIXES
-from cephalo.storage.folder import OVERLAY, RADIOGRAPH, RESULT
+from cephalo.storage.folder import OVERLAY, RADIOGRAPH, is_case
 from cephalo.workflows.batch.records import ROSTER
 
 _NOT_DICOM = (*VOLUME_SUFFIXES, *pictures.SUFFIXES, ".zip")
@@ -22,7 +22,7 @@ _LARGEST_SLICE = 2**23
 def find_images(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
     """Each image file, and each folder below that holds DICOM files or nothing that can be read."""
     found, slices = [], False
-    made = (RADIOGRAPH, OVERLAY) if os.path.exists(folder / RESULT) else ()
+    made = (RADIOGRAPH, OVERLAY) if is_case(folder) else ()
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
         if is_litter(path.name) or path.name in made:
             continue

@@ -1,4 +1,4 @@
-"""What a case folder holds now."""
+"""Find out what a case folder holds now."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import Any
 
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
-from cephalo.io.files import versioned_json
 from cephalo.io.landmark_files import read_landmarks
 from cephalo.storage import folder as cases
 from cephalo.storage import result as schema
@@ -14,6 +13,8 @@ from cephalo.storage import result as schema
 
 @dataclass(frozen=True)
 class Found:
+    """A case as its folder has it."""
+
     result: dict[str, Any]
     stored: Tracing
     corrected: bool
@@ -23,8 +24,8 @@ class Found:
 
 
 def inspect(folder: Path) -> Found:
-    """Raises CephaloError unless the folder has a result and its markups."""
-    with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
+    """Read a folder's result and its markups, or raise CephaloError if it lacks either."""
+    with cases.open_result(folder) as result:
         stored = schema.tracing_of(result)
     given = stored.picture is None  # Only a landmark file makes no radiograph.
     by_hand = given or stored.landmarks.edited.any() or cases.has_own_view(stored)
@@ -34,9 +35,9 @@ def inspect(folder: Path) -> Found:
 
 
 def result_is_lost(folder: Path) -> bool:
-    """Whether ``result.json`` is absent, damaged or a refusal."""
+    """Tell whether ``result.json`` is absent, damaged or a refusal."""
     try:
-        with versioned_json(folder / cases.RESULT, "result", schema.FORMAT_VERSION) as result:
+        with cases.open_result(folder) as result:
             return bool(result["status"] == "refused")
     except CephaloError as error:
         return error.code != "newer-format"

@@ -1,6 +1,5 @@
 """One subject's work: analyse it, bring it up to date, or leave it as it is."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -81,7 +80,8 @@ def run(job: Job) -> None:
         case = pipeline.case_from_corrections(cases.read_case(job.folder), fitted)
         records.write(replace(record, classifier=""), job.folder)
         cases.write_case(case, job.folder, keep_inputs=True)
-    (job.folder / cases.REFUSED).unlink(missing_ok=True)
+    if cases.has_later_refusal(job.folder):
+        (job.folder / cases.REFUSED).unlink(missing_ok=True)
     outdated = record.content != content
     record = replace(record, stamp=stamp, classifier=job.classifier_digest)
     records.write(replace(record, outdated=outdated, failure=None), job.folder)
@@ -90,32 +90,30 @@ def run(job: Job) -> None:
 def note_failure(job: Job, failure: Notice) -> None:
     record = records.read_record(job.folder) or Record()
     records.write(replace(record, failure=failure), job.folder)
-    bare = not (job.folder / cases.RESULT).exists() and failure.code != "would-overwrite"
+    bare = not cases.is_case(job.folder) and failure.code != "would-overwrite"
     if bare or failure.code == "crashed":  # Any other refusal has recorded itself.
         error = CephaloError(failure.code, failure.message)
         cases.write_refusal(error, job.folder, Origin(files=(job.subject.path.name,)))
 
 
 def _analyse(job: Job, record: Record) -> None:
-    markups, options = job.folder / cases.MARKUPS, job.options
-    ours = not markups.exists() or record.markups in ("", file_digest(markups))
+    options, seen = job.options, cases.snapshot(job.folder)
+    ours = seen[cases.MARKUPS] is None or record.markups == seen[cases.MARKUPS]
     lost = result_is_lost(job.folder)
     if not (ours or lost or options.overwrite):
         inspect(job.folder)  # Markups that were corrected and cannot be read say why.
-    # Half a case, as a kill leaves it, would be protected as someone else's files.
+    # A case that has lost its result would otherwise be protected as someone else's files.
     overwrite = options.overwrite or (ours and lost and record.markups is not None)
-    for scratch in job.folder.glob(".cephalo-*") if ours else ():
-        shutil.rmtree(scratch, ignore_errors=True)
 
     def make() -> Case:
         image = read_image(job.subject.path, job.subject.series)
         model, fitted = _load_model(options.model), load_classifier(options.classifier)
         case = pipeline.case_from_image(image, job.spacing, View.of(options.preset), model, fitted)
-        records.write(Record(markups="" if ours else None), job.folder)
+        records.write(Record(markups=record.markups if ours else None), job.folder)
         return case
 
     path, series = job.subject.path, job.subject.series
-    make_and_write(make, [path], job.folder, Origin(), overwrite, series=series)
+    make_and_write(make, [path], job.folder, Origin(), overwrite, series, seen)
 
 
 def _is_classified(job: Job, record: Record, found: Found) -> bool:

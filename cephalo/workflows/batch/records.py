@@ -1,16 +1,20 @@
 """What a batch remembers between runs: who has which folder, and what each case was made from."""
 
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.io.files import versioned_json
 from cephalo.io.text_files import write_versioned
+from cephalo.storage.own_files import is_empty, json_with
 
 FORMAT_VERSION = 1
 ROSTER = "subjects.json"
 RECORD = "batch.json"
+MARKS = {
+    ROSTER: json_with("format_version", "subjects", "folders"),
+    RECORD: json_with("format_version", "stamp", "settings"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,14 @@ class Record:
     settings: str = ""
     classifier: str = ""
     markups: str | None = None
-    """As the batch wrote them; empty while it writes, and None if they are not the batch's."""
+    """The digest of the markups as the batch wrote them, or None if they are not the batch's."""
     outdated: bool = False
     """The input changed, and the case was kept for its corrections."""
     failure: Notice | None = None
 
 
 def read_roster(output: Path) -> Roster:
-    if not os.path.exists(output / ROSTER):
+    if is_empty(output / ROSTER):
         return Roster()
     with versioned_json(output / ROSTER, "list of subjects", FORMAT_VERSION) as stored:
         folders = dict(stored["folders"])

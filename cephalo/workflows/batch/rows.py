@@ -3,20 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cephalo.checks import of_jobs
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.workflows.batch import records
 from cephalo.workflows.batch.inspection import inspect
-
-_OUTDATED = Notice(
-    "outdated",
-    "The input, the settings or Cephalo's version changed after this case was made, or the batch "
-    "did not make it; running the batch again renews it unless it has corrections, which only "
-    "--overwrite gives up.",
-)
-_BEHIND = Notice(
-    "corrections-pending",
-    "The markups were corrected after these numbers were made; run the batch again.",
-)
 
 
 @dataclass(frozen=True)
@@ -65,8 +55,8 @@ def read_row(subject: str, folder: Path, settings: str, failure: Notice | None) 
         return Row(subject, folder.name, "failed", (Notice(error.code, error.message),))
     result, classification = found.result, found.result["classification"] or {}
     notices = (
-        *[_OUTDATED] * (record.outdated or record.settings != settings),
-        *[_BEHIND] * found.behind,
+        *of_jobs.outdated_case(record.outdated or record.settings != settings),
+        *of_jobs.corrections_pending(found.behind),
         *(Notice(warning["code"], warning["message"]) for warning in result["warnings"]),
     )
     return Row(

@@ -8,6 +8,8 @@ from pathlib import Path
 from cephalo.classification.classifier import SHIPPED, load_classifier
 from cephalo.core.errors import CephaloError, Notice, listing
 from cephalo.io.files import file_digest
+from cephalo.storage.overwriting import check_files
+from cephalo.storage.own_files import is_own
 from cephalo.training.loading import load_model
 from cephalo.workflows.batch import executors, records, summary
 from cephalo.workflows.batch.job import Job, Options, is_finished, note_failure
@@ -33,6 +35,7 @@ def run_batch(
     say: Callable[[str], None] = lambda line: None,
 ) -> list[Row]:
     """The rows of this shard's subjects. Shard (I, N) is every Nth subject from the Ith."""
+    _check_outputs(source, output, options.overwrite)
     passed_over: list[Path] = []
     subjects = list_subjects(source, output, passed_over)
     if passed_over:
@@ -65,6 +68,15 @@ def run_batch(
                 shown = time.monotonic()
     own = {job.subject.name for job in jobs}
     return [row for row in summary.write_summary(output, unrecorded) if row.subject in own]
+
+
+def _check_outputs(source: Path, output: Path, overwrite: bool) -> None:
+    """Refuse other people's files. The advice is not --overwrite, which gives up corrections."""
+    roster_mark = records.MARKS[records.ROSTER]
+    marks = summary.MARKS | {records.ROSTER: roster_mark}
+    check_files(output, marks, overwrite, [source], "move it away, or choose another folder")
+    if overwrite and not is_own(output / records.ROSTER, roster_mark):
+        records.write(records.Roster(), output)
 
 
 def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:

@@ -13,7 +13,8 @@ from cephalo.core.errors import CephaloError
 from cephalo.io.damage import opening
 from cephalo.io.manifest import Entry, read_manifest
 from cephalo.io.tables import number
-from cephalo.storage.folder import RESULT
+from cephalo.storage.folder import is_case
+from cephalo.storage.own_files import is_own
 from cephalo.workflows.batch import records
 from cephalo.workflows.batch.finding import find_images, without_suffix
 
@@ -96,7 +97,7 @@ def _of_entry(entry: Entry) -> Subject:
 
 
 def _is_case(path: Path) -> bool:
-    return any(os.path.exists(path / name) for name in (RESULT, records.RECORD))
+    return is_case(path) or is_own(path / records.RECORD, records.MARKS[records.RECORD])
 
 
 def _key(name: str) -> str:

@@ -6,12 +6,15 @@ from pathlib import Path
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.io.text_files import table_text, write_text
 from cephalo.measurements.formulas import shipped_definitions
+from cephalo.storage.overwriting import check_files
+from cephalo.storage.own_files import table_with
 from cephalo.workflows.batch import records
 from cephalo.workflows.batch.contact_sheet import contact_sheet
 from cephalo.workflows.batch.rows import Row, read_row
 
 TABLE = "summary.csv"
 PAGE = "summary.html"
+MARKS = {TABLE: table_with("subject,status,class,"), PAGE: "<title>Cephalo batch</title>"}
 _WITS_NOTE = "Wits_note"
 
 
@@ -24,6 +27,7 @@ def review_order(output: Path) -> list[Path]:
 def refresh(output: Path) -> None:
     """Write the table and the contact sheet again, as after a correction."""
     require_batch(output)
+    check_files(output, MARKS, overwrite=False, remedy="move it away")
     write_summary(output, {})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cephalo.checks import warnings_of
+from cephalo.checks import of_jobs, warnings_of
 from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.core.errors import Notice
 from cephalo.core.results import NOT_AVAILABLE, Measurement, amount
@@ -27,7 +27,6 @@ METHODS = {
     "sella-nasion": "Superimposed on sella-nasion at sella, without scaling.",
 }
 _CHIEF = ("SNA", "SNB", "ANB", "FMA", "IMPA", "A-forward", "Pog-forward", "Pog-down")
-_BASE_GROWTH = 0.08
 
 
 def describe(both: Superimposition) -> dict[str, Any]:
@@ -102,30 +101,12 @@ def _displacements(both: Superimposition) -> Iterator[tuple[str, dict[str, Any]]
 def _notices(both: Superimposition) -> Iterator[Notice]:
     yield from both.notices
     first, second = both.cases
-    if not first.assessment.to_scale:
-        yield Notice(
-            "no-scale",
-            "Neither case has a true scale, so lengths are withheld and the overlay takes their "
-            "units for the same; analyse them with --spacing.",
-        )
-    if len({case.projection is None for case in both.cases if case.picture}) == 2:
-        yield Notice(
-            "film-and-scan",
-            "One case is a film, whose enlargement shows as change; trust the angles.",
-        )
+    yield from of_jobs.no_scale(first.assessment.to_scale)
+    yield from of_jobs.film_and_scan({c.projection is None for c in both.cases if c.picture})
     lengths = [np.linalg.norm(np.diff(c.sagittal[rows(("S", "N"))], axis=0)) for c in both.cases]
-    if not -_BASE_GROWTH / 2 < (growth := lengths[1] / lengths[0] - 1) < _BASE_GROWTH:
-        yield Notice(
-            "other-base",
-            f"Sella to nasion changed by {growth:+.0%}; check S, N, the pixel sizes, the order, "
-            "and that this is one person.",
-        )
-    if differing := np.array(SYMBOLS)[first.landmarks.edited != second.landmarks.edited].tolist():
-        yield Notice(
-            "edited-once",
-            f"Corrected in one case only: {', '.join(differing)}; check the other, as a "
-            "correction shows as change.",
-        )
+    yield from of_jobs.other_base(float(lengths[1] / lengths[0] - 1))
+    differing = first.landmarks.edited != second.landmarks.edited
+    yield from of_jobs.edited_once(np.array(SYMBOLS)[differing].tolist())
     for when, case in zip(WHEN, both.cases, strict=True):
         for notice in warnings_of(case):
             yield Notice(notice.code, f"In the {when} case: {notice.message}")

@@ -7,12 +7,12 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from cephalo.checks.of_jobs import LEAST_CORRELATION
 from cephalo.core.geometry import affine, transformed, unit
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
 from cephalo.pose.levels import estimate_levels
 
-LEAST_CORRELATION = 0.85
 _GRID_MM, _SEARCH_MM = 1.5, 15.0
 _BEHIND, _BELOW, _ABOVE, _ASIDE = 15.0, 15.0, 24.0, 51.0
 """The box that is matched, in mm about sella-nasion. It leaves out the condyles and the jaws."""

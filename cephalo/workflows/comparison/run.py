@@ -1,6 +1,5 @@
 """Compare two cases, and write the comparison's folder."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ from PIL.PngImagePlugin import PngInfo
 from cephalo.core.errors import CephaloError
 from cephalo.io.files import staged, write_json
 from cephalo.io.text_files import table_text
-from cephalo.storage.folder import OVERLAY, RESULT
-from cephalo.storage.own_files import check_own
+from cephalo.storage.folder import OVERLAY, is_case
+from cephalo.storage.overwriting import check_files
 from cephalo.workflows.comparison.changes import describe
 from cephalo.workflows.comparison.picture import draw_both
 from cephalo.workflows.comparison.scans import Visit
@@ -25,12 +24,11 @@ _MARKS = {TABLE: ",".join(_COLUMNS), RECORD: '"superimposition"', OVERLAY: "ceph
 def run_comparison(
     visits: Sequence[Visit], output: Path, sella_nasion: bool, model: Path | None, overwrite: bool
 ) -> dict[str, Any]:
-    if os.path.exists(output / RESULT):
+    if is_case(output):
         raise CephaloError(
             "would-overwrite", f"{output} is a case folder; give the comparison one of its own."
         )
-    if not overwrite:
-        check_own(output, _MARKS)
+    check_files(output, _MARKS, overwrite)
     both = superimpose(visits, sella_nasion, model)
     found, tags = describe(both), PngInfo()
     tags.add_text("Software", _MARKS[OVERLAY])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cephalo import pipeline
+from cephalo.checks import of_jobs
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.anatomy import INDEX, rows
 from cephalo.core.case import Case, Tracing
@@ -15,16 +16,11 @@ from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.shapes import Array, as_complex, as_points, present
 from cephalo.storage.provenance import to_provenance
 from cephalo.training.loading import load_model
-from cephalo.workflows.comparison.registration import LEAST_CORRELATION, register
+from cephalo.workflows.comparison.registration import register
 from cephalo.workflows.comparison.retrace import base_of, retrace
 from cephalo.workflows.comparison.scans import Visit, scan_of
 
 WHEN = ("earlier", "later")
-_NO_SCANS = Notice(
-    "scans-not-found",
-    "A case's scan is no longer where it was analysed, or has changed; give both with --scans to "
-    "register them in 3D.",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +68,10 @@ def superimpose(visits: Sequence[Visit], sella_nasion: bool, model: Path | None)
     if (first := scan_of(visits[0], WHEN[0])) is None or (
         second := scan_of(visits[1], WHEN[1])
     ) is None:
-        return replace(flat, notices=(_NO_SCANS,))
+        return replace(flat, notices=tuple(of_jobs.scans_not_found()))
     fit = register(base_of(cases[0], first), base_of(cases[1], second))
-    if fit.correlation < LEAST_CORRELATION:
-        message = (
-            f"The two cranial bases do not match in 3D (correlation {fit.correlation:.2f}); check "
-            "that this is one person, and that both scans take in sella."
-        )
-        return replace(flat, notices=(Notice("not-registered", message),))
+    if doubts := of_jobs.not_registered(fit.correlation):
+        return replace(flat, notices=tuple(doubts))
     before, after, followed = retrace(
         cases, (first, second), fit, visits[0].view, load_model(model)
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cephalo.checks import of_jobs
 from cephalo.core.errors import Notice
 from cephalo.core.shapes import Array
 from cephalo.core.version import __version__
@@ -91,11 +92,7 @@ def _paired(
 
 def _scarce(cohort: Cohort, folds: int) -> list[Notice]:
     return [
-        Notice(
-            "small-class",
-            f"Class {name} has fewer subjects ({n}) than folds ({folds}), so some folds test none "
-            "and its F1 and the macro F1 are unreliable; check its spelling, or add subjects.",
-        )
-        for name, n in cohort.counts.items()
-        if n < folds
+        notice
+        for name, subjects in cohort.counts.items()
+        for notice in of_jobs.fewer_than_folds(name, subjects, folds)
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cephalo.checks import of_jobs
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.errors import CephaloError, Notice, listing
 from cephalo.core.shapes import Array
@@ -59,26 +60,17 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
     left_out = {entry.subject: "no label" for entry in entries if entry.subject not in labels}
     faces = _read_faces(list(labels), sources, left_out)
     subjects = [subject for subject in labels if subject not in left_out]
-    notices = []
-    if left_out:
-        which = listing([f"{subject} ({why})" for subject, why in left_out.items()])
-        notices.append(Notice("left-out", f"Left out, {len(left_out)} of {len(entries)}: {which}."))
+    notices = of_jobs.left_out(left_out, len(entries))
     notices += _case_notices([cases[subject] for subject in subjects if subject in cases])
-    if "automatic" not in sources and batch is not None:
-        unused = f"The batch in {batch} has a result for none of these subjects; check their names."
-        notices.append(Notice("scans-unused", unused))
-    elif "automatic" not in sources and any(entry.cells.get("path") for entry in entries):
-        unused = "The scans were not used; run 'cephalo batch', and give its folder with --batch."
-        notices.append(Notice("scans-unused", unused))
+    if "automatic" not in sources:
+        notices += of_jobs.scans_unused(batch, any(entry.cells.get("path") for entry in entries))
     found = {}
     for name, each in faces.items():
         kept = {subject: each[subject] for subject in subjects}
         solid = {face.in_3d for face in kept.values()} if name == "reference" else {False}
         found[name] = Pipeline(np.array([f.points for f in kept.values()]), solid == {True})
         notices += face_notices(kept, COLUMNS[name])
-        if len(solid) > 1:
-            mixed = "The reference points mix 2D and 3D, so all are aligned as 2D points are."
-            notices.append(Notice("mixed-dimensions", mixed))
+        notices += of_jobs.mixed_dimensions(solid)
     return Cohort(subjects, class_names([labels[s] for s in subjects]), found, left_out, notices)
 
 
@@ -108,16 +100,9 @@ def _cases(batch: Path, subjects: set[str]) -> dict[str, Row]:
 
 
 def _case_notices(rows: list[Row]) -> list[Notice]:
-    notices = []
-    if stale := [row.subject for row in rows if any(n.code == "outdated" for n in row.notices)]:
-        notices.append(Notice("outdated", f"The batch is out of date for {listing(stale)}."))
-    if corrected := [row.subject for row in rows if row.corrected]:
-        message = (
-            f"{len(corrected)} of the batch's {len(rows)} cases were corrected by hand, so the "
-            f"automatic landmarks are not the detector's alone: {listing(corrected, 60)}."
-        )
-        notices.append(Notice("corrected", message))
-    return notices
+    stale = [row.subject for row in rows if any(n.code == "outdated" for n in row.notices)]
+    corrected = [row.subject for row in rows if row.corrected]
+    return of_jobs.outdated_subjects(stale) + of_jobs.corrected_subjects(corrected, len(rows))
 
 
 def _read_faces(

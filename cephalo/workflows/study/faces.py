@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cephalo.checks import of_jobs
 from cephalo.checks.of_face import impossible_shape
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.normalise import to_sagittal
@@ -53,30 +54,13 @@ def face_notices(faces: dict[str, Face], column: str) -> list[Notice]:
     for subject, face in faces.items():
         twins[face.points.round(6).tobytes()].append(subject)
         gaps.update(symbol for symbol in COMMON if not present(face.points[INDEX[symbol]]))
-    findings = {
-        "impossible-shape": (
-            "these form no possible face, and stay in until you correct or remove them",
-            [subject for subject, face in faces.items() if face.impossible],
-        ),
-        "incomplete": (
-            "these lack landmarks that a class needs, and stay in; complete or remove them",
-            [subject for subject, face in faces.items() if face.incomplete],
-        ),
-        "same-landmarks": (
-            "these have the same points, which flatters the scores",
-            [" = ".join(names) for names in twins.values() if len(names) > 1],
-        ),
-        "missing-landmarks": (
-            "these are missing, and taken at their mean",
-            [f"{symbol} in {n} of {len(faces)}" for symbol, n in gaps.most_common()],
-        ),
-        "unknown-labels": (
-            "these labels were not used",
-            sorted({label for face in faces.values() for label in face.unknown_labels}),
-        ),
-    }
+    impossible = [subject for subject, face in faces.items() if face.impossible]
+    incomplete = [subject for subject, face in faces.items() if face.incomplete]
+    unknown = sorted({label for face in faces.values() for label in face.unknown_labels})
     return [
-        Notice(code, f"In '{column}', {what}: {listing(which, 60)}.")
-        for code, (what, which) in findings.items()
-        if which
+        *of_jobs.impossible_faces(column, impossible),
+        *of_jobs.incomplete_faces(column, incomplete),
+        *of_jobs.same_landmarks(column, list(twins.values())),
+        *of_jobs.missing_in_cohort(column, dict(gaps.most_common()), len(faces)),
+        *of_jobs.unknown_in_cohort(column, unknown),
     ]

@@ -7,11 +7,17 @@ from xml.etree.ElementTree import Element
 from cephalo.io.files import staged
 from cephalo.io.text_files import table_text, write_text, write_versioned
 from cephalo.reporting.pages import page, table, tag
+from cephalo.storage.own_files import json_with, table_with
 from cephalo.workflows.study.analysis import FORMAT_VERSION, Study
 from cephalo.workflows.study.cohort import COLUMNS
 from cephalo.workflows.study.plots import confusion_figure, shapes_figure
 
 FIGURES, PREDICTIONS, PAGE = "study.json", "predictions.csv", "study.html"
+MARKS = {
+    FIGURES: json_with("format_version", "pipelines", "folds"),
+    PREDICTIONS: table_with("subject,fold,label,automatic,reference"),
+    PAGE: "<title>Cephalo study</title>",
+}
 _TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro F1", "weighted_f1": "Weighted F1"}
 _FRAMES = {"anatomical": "in the anatomical frame", "similarity": "aligned to the mean shape"}
 

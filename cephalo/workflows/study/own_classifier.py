@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
+from cephalo.checks import of_jobs
 from cephalo.classification.classifier import OWN_LABELS, Classifier
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.workflows.study import model
 from cephalo.workflows.study.cohort import Cohort, require_classes
-
-_FEW = 5
 
 
 def fit_own(cohort: Cohort, label_source: str) -> tuple[Classifier, list[Notice]]:
@@ -23,8 +22,8 @@ def fit_own(cohort: Cohort, label_source: str) -> tuple[Classifier, list[Notice]
     fitted = model.fit(replace(pipeline, anatomical=False), cohort.labels)
     training = fitted.training | OWN_LABELS | {"faces": cohort.counts}
     scarce = [
-        Notice("small-class", f"Class {name} has only {n} subjects; add more before you trust it.")
-        for name, n in cohort.counts.items()
-        if n < _FEW
+        notice
+        for name, subjects in cohort.counts.items()
+        for notice in of_jobs.too_few_to_fit(name, subjects)
     ]
     return replace(fitted, label_source=label_source, training=training), scarce + cohort.notices

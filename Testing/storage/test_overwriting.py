@@ -1,0 +1,134 @@
+"""Every output keeps other people's files, and replaces an empty file or an earlier output."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from cohorts import read_rows, run, write_cohort
+from helpers import codes, contents, edit_point, refusal, write_dicom
+from PIL import Image
+
+import cephalo
+from cephalo.io.image_files import to_picture
+from cephalo.storage.drr_files import is_drr, write_drr
+from cephalo.storage.folder import read_case
+
+STORED = Path(__file__).parents[1] / "stored"
+OUTPUTS = {
+    "drr absent.nrrd -o out/a.png": ["a.png"],
+    "detect absent.png -o out/a.csv": ["a.csv"],
+    "fit absent.csv -o out/a.json": ["a.json"],
+    "study absent.csv -o out": ["study.json", "predictions.csv", "study.html"],
+    "batch absent.csv -o out": ["subjects.json", "summary.csv", "summary.html"],
+    "train absent -o out": ["last.pt", "best.pt", "history.csv", "curve.png"],
+    "export absent.pt -o out": ["model.json", "model.onnx"],
+    "evaluate case -o out": ["scores.json", "errors.csv", "worst.png"],
+    "report case -o out": ["report.pdf", "measurements.csv", "radiograph.png", "radiograph.dcm"],
+    "compare case case -o out": ["changes.csv", "compare.json", "overlay.png"],
+}
+
+
+@pytest.fixture(autouse=True)
+def here(film_case, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(film_case, "case")
+    Path("out").mkdir()
+
+
+@pytest.mark.parametrize("call", OUTPUTS)
+def test_someone_elses_file_stops_a_command_before_its_work(call, capsys):
+    if call.startswith(("train", "export")):
+        pytest.importorskip("torch")
+    for name in OUTPUTS[call]:
+        Path("out", name).write_text('{"format_version": 1, "my": "notes"}')
+        assert run(*call.split()) == 1
+        assert f"{name} was not written by this command" in capsys.readouterr().err
+        assert contents(Path("out")) == {name: b'{"format_version": 1, "my": "notes"}'}
+        Path("out", name).unlink()
+
+
+@pytest.mark.parametrize(
+    ("call", "names"),
+    [
+        ("detect case/radiograph.nrrd -o out/a.csv", ["a.csv"]),
+        ("fit m.csv -o out/a.json", ["a.json"]),
+        ("study m.csv -o out --folds 2", OUTPUTS["study absent.csv -o out"]),
+        ("evaluate case -o out", OUTPUTS["evaluate case -o out"]),
+        ("classify 0.csv -o out", ["result.json", "landmarks.mrk.json", "overlay.png"]),
+    ],
+)
+def test_empty_files_earlier_output_and_what_is_asked_for_are_replaced(call, names):
+    write_cohort(Path(), ["I", "II"] * 3, columns=("landmarks",))
+    for name in names:
+        Path("out", name).touch()
+    assert run(*call.split()) == run(*call.split()) == 0
+    Path("out", names[0]).write_text("mine")
+    assert (run(*call.split()), run(*call.split(), "--overwrite")) == (1, 0)
+    assert all(Path("out", name).stat().st_size > 4 for name in names)
+
+
+def test_an_input_is_never_written_over():
+    Path("m.csv").write_text("subject,label")
+    assert run("fit", "m.csv", "-o", "m.csv", "--overwrite") == 1
+    assert Path("m.csv").read_text() == "subject,label"
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha", ".nii.gz", ".dcm", ".png", ".tif", ".jpg"])
+def test_a_drr_is_told_from_another_image_of_its_format(suffix, film):
+    picture, path = read_case(Path("case")).picture, Path(f"out/a{suffix}")
+    write_drr(path, picture.pixels, picture.pixels, picture.geometry)
+    assert is_drr(path) and not is_drr(Path("case/radiograph.nrrd"))
+    if suffix == ".dcm":
+        write_dicom(path, picture.pixels)
+    elif suffix in (".png", ".tif", ".jpg"):
+        Image.open(film).save(path)
+    else:
+        sitk.WriteImage(sitk.GetImageFromArray(picture.pixels[None]), str(path))
+    assert not is_drr(path)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp", ".jpg"])
+def test_a_drr_picture_of_release_0_2_is_known_without_a_mark(suffix):
+    path = Path(f"a{suffix}")
+    with Image.open(STORED / "drr-0.2.0.png") as stored:
+        stored.save(path, **({"quality": 95} if suffix == ".jpg" else {}))
+    assert is_drr(path)
+    to_picture(np.random.default_rng(0).random((512, 512))).save(path)
+    assert not is_drr(path)
+
+
+def test_a_refusal_leaves_someone_elses_refused_json(film):
+    Path("case/refused.json").write_text("mine")
+    refusal(cephalo.analyze, "absent.png", "case")
+    cephalo.classify("case", "case")
+    assert Path("case/refused.json").read_text() == "mine"
+
+
+@pytest.mark.parametrize("source", ["case", "case/result.json", "case/landmarks.mrk.json"])
+def test_a_case_classified_into_another_folder_keeps_its_history(source):
+    result = Path("case/result.json")
+    observed = '"provenance": {"observed": {"orientation_assumed": true},'
+    text = result.read_text().replace('"observed"', '"unused"')
+    result.write_text(text.replace('"provenance": {', observed))
+    edit_point(Path("case"), "B", [0, -2, 0])
+    copy = cephalo.classify(source, "out")
+    assert "no-orientation" in codes(copy)
+    assert [s for s, point in copy["landmarks"].items() if point["source"] == "edited"] == ["B"]
+    assert copy["measurements"] == cephalo.classify("case", "case")["measurements"]
+    assert read_case(Path("out")).picture is not None
+
+
+def test_markups_beside_a_damaged_result_can_still_be_classified():
+    Path("case/result.json").write_text("{")
+    assert cephalo.classify("case/landmarks.mrk.json", "out")["classification"]
+
+
+def test_a_file_name_is_no_formula_in_a_table(film):
+    shutil.copy(film, "=1+1.png")
+    shutil.copytree("case", "cases/=2+2")
+    assert run("detect", "=1+1.png", "-o", "a.csv") == run("evaluate", "cases", "-o", "out") == 0
+    assert read_rows(Path("a.csv"))[0]["image"] == "'=1+1"
+    assert read_rows(Path("out/errors.csv"))[0]["image"] == "'=2+2"
+    assert cephalo.classify("a.csv", "again")["classification"]

@@ -1,0 +1,75 @@
+"""Write the file of ``cephalo drr``, and recognise one that any release wrote."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from cephalo.core.geometry import Geometry
+from cephalo.core.shapes import Array
+from cephalo.io.files import staged
+from cephalo.io.image_files import (
+    DESCRIPTION,
+    placed_header,
+    to_picture,
+    write_dicom,
+    write_picture,
+    write_placed,
+)
+from cephalo.storage.folder import BESIDE_RESULT, is_case
+from cephalo.storage.own_files import is_own
+
+PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
+_SOFTWARE = "cephalo drr"
+_FORMAT_KEYS = {"jfif", "jfif_version", "jfif_unit", "jfif_density", "compression", "resolution"}
+"""What Pillow reports of any picture of its format, with the resolution that goes by default."""
+_LONGEST_SIDE = 1400
+
+
+def write_drr(path: Path, sums: Array, shown: Array, geometry: Geometry) -> None:
+    """Write the line integrals in patient space, or the image as it is shown, by the suffix."""
+    with staged(path.parent) as scratch:
+        if path.name.endswith(PLACED):
+            write_placed(scratch / path.name, sums, geometry)
+        elif path.suffix == ".dcm":
+            write_dicom(scratch / path.name, shown, geometry.spacing)
+        else:
+            write_picture(scratch / path.name, to_picture(shown), _SOFTWARE)
+
+
+def is_drr(path: Path) -> bool:
+    """Tell whether ``cephalo drr`` wrote a file. Not every format or release left a mark."""
+    if path.name in BESIDE_RESULT and is_case(path.parent):
+        return False
+    if path.name.endswith(PLACED):
+        return _is_placed_drr(path)
+    if path.suffix == ".dcm":
+        return is_own(path, DESCRIPTION)
+    return is_own(path, _SOFTWARE) or _is_unmarked_picture(path)
+
+
+def _is_placed_drr(path: Path) -> bool:
+    """Ours is one slice of cubic voxels that stands upright and is seen from the side."""
+    size, axes = placed_header(path)
+    if len(size) != 3 or size[2] != 1 or max(size) > _LONGEST_SIDE:
+        return False
+    spacing = np.linalg.norm(axes, axis=0)
+    return bool(np.allclose(spacing, spacing[0]) and abs(axes[0, 2]) > 0.5 * spacing[0])
+
+
+def _is_unmarked_picture(path: Path) -> bool:
+    """Ours is plain grey from black to white, and the air about the head is perfectly even."""
+    try:
+        image = Image.open(path)
+    except Image.DecompressionBombError:
+        return False
+    with image:
+        is_bare = image.info.keys() <= _FORMAT_KEYS | {"dpi"} and image.mode == "L"
+        if not is_bare or max(image.size) > _LONGEST_SIDE:
+            return False
+        pixels = np.asarray(image).astype(int)
+    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
+    has_our_frame = pixels.shape == (512, 512) or np.ptp(corners) <= 2
+    air = np.bincount(pixels.ravel()).argmax()
+    has_even_air = air < 128 and (pixels == air).mean() > 0.03
+    return bool(has_our_frame and has_even_air and pixels.min() < 4 and pixels.max() > 251)

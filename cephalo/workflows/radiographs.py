@@ -1,0 +1,88 @@
+"""Run one step alone: project a scan to a file, or list the landmarks of radiographs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.case import Picture, Projection
+from cephalo.core.errors import CephaloError
+from cephalo.core.images import Volume
+from cephalo.core.view import View
+from cephalo.detection.detector import detect
+from cephalo.detection.model import Model
+from cephalo.io.scans import read_image
+from cephalo.io.text_files import number_cell, table_text, write_text
+from cephalo.storage.drr_files import is_drr, write_drr
+from cephalo.storage.overwriting import check_files
+from cephalo.storage.own_files import table_with
+from cephalo.training.loading import load_model
+
+_HEADER = "image,landmark,x,y,sigma"
+
+
+def project_to_file(
+    scan: Path, series: int | None, view: View, engine: str, output: Path, overwrite: bool
+) -> tuple[Projection, int | None]:
+    """Write a scan's radiograph. Return it, and the number of the DICOM series that was read."""
+    from cephalo.pipeline.projection import radiograph  # This loads numba.
+
+    check_files(output.parent, {output.name: is_drr}, overwrite, [scan])
+    volume = read_image(scan, series)
+    if not isinstance(volume, Volume):
+        raise CephaloError("unsupported", f"{scan.name} is a radiograph already; give a scan.")
+    drr = radiograph(volume, view, engine)
+    write_drr(output, drr.sums, drr.radiograph.pixels, drr.geometry)
+    picture = Picture(drr.radiograph.pixels, drr.geometry)
+    return Projection(picture, drr.record, volume.notes), volume.series
+
+
+@dataclass(frozen=True)
+class DetectedTable:
+    """What became of a list of radiographs."""
+
+    path: Path | None
+    """The table that was written, which is None if every image was refused."""
+    refusals: list[CephaloError]
+
+
+def detect_to_table(
+    images: Sequence[Path], model: Path | None, output: Path, overwrite: bool
+) -> DetectedTable:
+    """Write the landmarks of radiographs as one table. A bad image costs only its own rows."""
+    name, times = Counter(map(_name_of, images)).most_common(1)[0]
+    if times > 1:
+        raise CephaloError(
+            "same-name", f"{times} images are called '{name}'; rename them or detect them apart."
+        )
+    check_files(output.parent, {output.name: table_with(_HEADER)}, overwrite, images)
+    network, rows, refusals = load_model(model), [], []
+    for path in images:
+        try:
+            rows += _rows_of(path, network)
+        except CephaloError as error:
+            named = error.message if path.name in error.message else f"{path.name}: {error}"
+            refusals.append(CephaloError(error.code, named))
+    if not rows:
+        return DetectedTable(None, refusals)
+    if refusals and output.exists():  # The earlier table may have the rows that this one lacks.
+        output = output.with_suffix(".partial.csv")
+    check_files(output.parent, {output.name: table_with(_HEADER)}, overwrite, images)
+    write_text(output, table_text([_HEADER.split(","), *rows]))
+    return DetectedTable(output, refusals)
+
+
+def _rows_of(path: Path, model: Model) -> list[list[object]]:
+    image = read_image(path)
+    if isinstance(image, Volume):
+        raise CephaloError("unsupported", "This is a scan; give it to 'cephalo analyze'.")
+    found = detect(image.pixels, model)
+    return [
+        [_name_of(path), symbol, *map(number_cell, (*point, sigma))]
+        for symbol, point, sigma in zip(SYMBOLS, found.points, found.sigma, strict=True)
+    ]
+
+
+def _name_of(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
