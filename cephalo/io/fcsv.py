@@ -1,4 +1,4 @@
-"""Slicer's older ``.fcsv`` point lists."""
+"""Read Slicer's older point lists, the ``.fcsv`` files."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from cephalo.core.errors import CephaloError
 from cephalo.io.landmark_csv import coordinates
 from cephalo.io.markups import TO_LPS, Points
-from cephalo.io.tables import Row, dialects, shortened
+from cephalo.io.tables import BLANK, Row, dialects, shortened
 from cephalo.io.text import read_text
 
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatednodeid"
@@ -37,7 +37,8 @@ def read_fcsv(path: Path) -> Points:
         found = dict.fromkeys(("label", *"xyz"), "") | dict(zip(columns, cells, strict=False))
         status = found.get("status", "")
         shifted = status not in _PLACED or any(cells[len(columns) :])
-        if shifted or _PLACED[status]:
+        has_place = any(found[axis].casefold() not in BLANK for axis in "xyz")
+        if shifted or (_PLACED[status] and has_place):
             row = Row(line, found, shifted, shortened(cells))
             placed.append((found["label"], coordinates(path, row, "xyz") * TO_LPS[system]))
     return Points(placed)

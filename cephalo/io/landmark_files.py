@@ -1,32 +1,43 @@
-"""One subject's landmark files, merged by label."""
+"""Read one subject's landmark files, of any format, and merge their points by label."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from cephalo.core.anatomy import INDEX
+from cephalo.core.anatomy import BILATERAL, ROOT_POINTS
 from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import on_sagittal_plane
-from cephalo.core.landmarks import LATERAL, Key, Landmark, Landmarks, Side, Space
+from cephalo.core.landmarks import Key, Landmark, Landmarks, Side, Space
 from cephalo.core.shapes import Array
 from cephalo.io import tables
 from cephalo.io.damage import opening
 from cephalo.io.fcsv import read_fcsv
-from cephalo.io.labels import identify
+from cephalo.io.labels import identify_all
 from cephalo.io.landmark_csv import read_csv
 from cephalo.io.markups import Points, read_markups
+from cephalo.io.morphometric import PointOrder, Specimen, read_nts, read_tps
 
-READERS = {".json": read_markups, ".fcsv": read_fcsv} | dict.fromkeys(tables.SUFFIXES, read_csv)
+READERS: dict[str, Callable[[Path], Points | list[Specimen]]] = {
+    ".json": read_markups,
+    ".fcsv": read_fcsv,
+    **dict.fromkeys(tables.SUFFIXES, read_csv),
+    ".tps": read_tps,
+    ".nts": read_nts,
+}
+"""Every landmark format by its suffix. A new format needs its reader, and a line here."""
+FORMATS = ", ".join(READERS)
+"""The formats as messages and help list them."""
 _FURTHEST = 1e9
 """No coordinate of a head is this large, in any unit."""
+_LONGEST_LABEL = 60
 
 
-def read_landmarks(paths: Sequence[Path]) -> Landmarks:
-    """Read all of one subject's files as one set of landmarks."""
-    files = [(path.name, _read(path)) for path in paths]
+def read_landmarks(paths: Sequence[Path], order: PointOrder | None = None) -> Landmarks:
+    """Read all of one subject's files as one set. ``order`` names points that have no labels."""
+    files = [(path.name, _read(path, order or PointOrder())) for path in paths]
     merged = merge_points((name, *point) for name, points in files for point in points.placed)
     if len(units := {points.in_mm for _, points in files}) > 1:
         raise CephaloError("bad-landmarks", "The files mix pixels and mm; give one kind.")
@@ -39,15 +50,18 @@ def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
     Each is (its source's name, its label, its place): LPS, or x anterior and y superior.
     A landmark that is given by side also gets its point for the side view, midway between them.
     """
+    listed = list(given)
+    matches = identify_all([label for _, label, _ in listed])
     points: dict[Key, Landmark] = {}
     sides_of: dict[str, dict[str | None, Array]] = defaultdict(dict)
     dimensions, times_seen = set(), Counter[str]()
-    for source, label, place in given:
+    for (source, whole_label, place), match in zip(listed, matches, strict=True):
+        label = whole_label[:_LONGEST_LABEL]
         position = place if len(place) == 3 else on_sagittal_plane(place)
-        if (match := identify(label)) is None:
+        if match is None:
             times_seen[label] += 1
-            name = label if times_seen[label] == 1 else f"{label} ({times_seen[label]})"
-            points[Key(name)] = Landmark(position)
+            is_taken = times_seen[label] > 1 or label in ROOT_POINTS
+            points[Key(f"{label} ({times_seen[label]})" if is_taken else label)] = Landmark(position)
             continue
         symbol, side = match
         if not all(abs(value) < _FURTHEST for value in place.tolist()):
@@ -65,19 +79,19 @@ def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
         sides[side] = position
         if side is not None:
             points[Key(symbol, Side(side))] = Landmark(position)
-        points[LATERAL[INDEX[symbol]]] = Landmark(np.asarray(sum(sides.values()) / len(sides)))
+        middle = Landmark(np.asarray(sum(sides.values()) / len(sides)))
+        points[Key(symbol, Side.BOTH if symbol in BILATERAL else Side.MIDLINE)] = middle
     if len(dimensions) > 1:
         raise CephaloError("bad-landmarks", "The files mix 2D and 3D points; give one kind.")
     return Landmarks(points, Space.PATIENT if dimensions == {3} else Space.PLANE)
 
 
-def _read(path: Path) -> Points:
+def _read(path: Path, order: PointOrder) -> Points:
     with opening(path):
         path.stat()
-        if path.suffix.lower() not in READERS:
+        if (reader := READERS.get(path.suffix.lower())) is None:
             raise CephaloError(
-                "unsupported",
-                f"{path.name} is not a .mrk.json, .fcsv, .csv or .xlsx landmark file; "
-                "save it as one of these.",
+                "unsupported", f"{path.name} is no landmark file; save it as one of {FORMATS}."
             )
-        return READERS[path.suffix.lower()](path)
+        found = reader(path)
+    return found if isinstance(found, Points) else order.points_of(path, found)
