@@ -35,6 +35,44 @@ def no_orientation(tracing: Tracing) -> str | None:
     )
 
 
+@warning("two-geometries", About.INPUT)
+def two_geometries(tracing: Tracing) -> str | None:
+    if not tracing.file_notes.geometries_disagree:
+        return None
+    return (
+        "The NIfTI file's qform and sform disagree, so its lengths or its left and right may be "
+        "wrong; use the scanner's own export."
+    )
+
+
+MOST_SPACING_DIFFERENCE = 0.005
+
+
+@warning("spacing-replaced", About.INPUT)
+def spacing_replaced(tracing: Tracing) -> str | None:
+    notes = tracing.file_notes
+    for what, own, given in (
+        ("slice step", notes.own_slice_step_mm, notes.given_slice_step_mm),
+        ("pixel size", notes.own_pixel_mm, notes.given_pixel_mm),
+    ):
+        if own and abs(given / own - 1) > MOST_SPACING_DIFFERENCE:
+            return (
+                f"The file's own {what} is {own:.4g} mm, and your {given:.4g} mm was used in its "
+                "place; check which is right."
+            )
+    return None
+
+
+@warning("unclear-magnification", About.INPUT)
+def unclear_magnification(tracing: Tracing) -> str | None:
+    if (factor := tracing.file_notes.doubtful_magnification) == 1:
+        return None
+    return (
+        f"The film states a magnification of {factor:.3g}, which may not apply to its pixel size "
+        "and was not used; check a length against the ruler."
+    )
+
+
 LEAST_SHARE_OF_ACQUISITION = 0.6
 """A thicker reconstruction has at most half of its acquisition's images, and is whole."""
 

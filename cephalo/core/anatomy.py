@@ -56,6 +56,9 @@ MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
 
 TEETH = ("UIT", "UIA", "LIT", "LIA", "UPM", "UMT", "LPM", "LMT")
 
+ROOT_POINTS = ("UIR", "LIR")
+"""Points about halfway down the upper and lower incisor, which some files give for its axis."""
+
 TRACING = tuple(
     (INDEX[start], INDEX[end])
     for line in ("A N S Ar Go Me", "N B", "Po Or", "PNS ANS", "UIA UIT", "LIA LIT")

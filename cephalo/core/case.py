@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from cephalo.core.anatomy import ROOT_POINTS
 from cephalo.core.geometry import Geometry, Plane
 from cephalo.core.images import FileNotes
-from cephalo.core.landmarks import Landmarks, Space
+from cephalo.core.landmarks import Key, Landmarks, Space
 from cephalo.core.records import DetectionRecord, Origin, ProjectionRecord
 from cephalo.core.results import Assessment
 from cephalo.core.shapes import Array
+
+_MOST_UNKNOWN_LABELS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,14 @@ class Tracing:
     @classmethod
     def of_points(cls, given: Landmarks) -> "Tracing":
         """Make a tracing of landmarks that came without an image."""
-        notes = FileNotes(unknown_labels=given.unknown_labels)
+        labels = given.unknown_labels
+        if (more := len(labels) - _MOST_UNKNOWN_LABELS) > 0:
+            labels = (*labels[:_MOST_UNKNOWN_LABELS], f"and {more} more")
+        upper, lower = (
+            tuple(given[key].position.tolist()) if key in given.points else ()
+            for key in map(Key, ROOT_POINTS)
+        )
+        notes = FileNotes(unknown_labels=labels, upper_root_point=upper, lower_root_point=lower)
         return cls(given, None, Origin("landmarks"), notes, pair_spans=given.pair_spans)
 
     @property

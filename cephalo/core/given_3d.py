@@ -7,12 +7,10 @@ from cephalo.core.shapes import present, radius
 
 _OTHER_LABELS = {
     "Ba": (("Basion",), ("BA",), ("ba",)),
-    "UIT": (("UR1O", "UL1O"),),
-    "LIT": (("LR1O", "LL1O"),),
-    "RUMT": (("UR6MB",), ("UR6O",)),
-    "LUMT": (("UL6MB",), ("UL6O",)),
-    "RLMT": (("LR6MB",), ("LR6O",)),
-    "LLMT": (("LL6MB",), ("LL6O",)),
+    "RUMT": (("UR6O",),),
+    "LUMT": (("UL6O",),),
+    "RLMT": (("LR6O",),),
+    "LLMT": (("LL6O",),),
 }
 """Labels that count in 3D alone, the best first. A point lies midway between those of a group."""
 _LEAST_DEPTH = 0.1

@@ -1,6 +1,6 @@
 """The two kinds of image: a scan in patient space, and a radiograph."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,21 @@ class FileNotes:
     slices_found: int = 0
     slices_acquired: int = 0
     """How many images a DICOM series says that its acquisition had, where it says so."""
+    geometries_disagree: bool = False
+    """A NIfTI's qform and sform place it differently."""
+    magnification: float = 1.0
+    """The enlargement that a film states, by which its pixel size was divided."""
+    doubtful_magnification: float = 1.0
+    """A stated enlargement that was not applied, since it may be wrong or applied already."""
+    given_pixel_mm: float = 0.0
+    given_slice_step_mm: float = 0.0
+    own_pixel_mm: float = 0.0
+    own_slice_step_mm: float = 0.0
+    """These four are the sizes that the user gave, and the file's own that they replaced."""
     unknown_labels: tuple[str, ...] = ()
+    upper_root_point: tuple[float, ...] = ()
+    lower_root_point: tuple[float, ...] = ()
+    """Where a landmark file gave a point on an incisor's axis in place of its apex."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +80,10 @@ class Radiograph:
     pixels: Array
     spacing: float | None = None
     notes: FileNotes = field(default_factory=FileNotes)
+
+    def with_spacing(self, spacing: float | None) -> "Radiograph":
+        """Give the film the user's pixel size, if there is one, and note the size it replaces."""
+        if spacing is None:
+            return self
+        notes = FileNotes(given_pixel_mm=spacing, own_pixel_mm=self.spacing or 0.0)
+        return replace(self, spacing=spacing, notes=notes if self.spacing else FileNotes())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cephalo.core.anatomy import BILATERAL, MIDLINE_3D, NAMES, NAMES_3D, PAIRED_3D, SYMBOLS
+from cephalo.core.anatomy import BILATERAL, MIDLINE_3D, NAMES, ROOT_POINTS, NAMES_3D, PAIRED_3D, SYMBOLS
 from cephalo.core.geometry import unit
 from cephalo.core.shapes import Array, present, radius
 
@@ -149,7 +149,8 @@ class Landmarks:
     @property
     def unknown_labels(self) -> tuple[str, ...]:
         """The labels of the points that are none of Cephalo's landmarks."""
-        return tuple(key.symbol for key in self.points if key.symbol not in NAMES)
+        known = {*NAMES, *ROOT_POINTS}
+        return tuple(key.symbol for key in self.points if key.symbol not in known)
 
     @property
     def pair_spans(self) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeGuard
 
@@ -21,10 +21,31 @@ class VoxelSize:
     voxel_width: float | None = None
     slice_step: float | None = None
 
+    def __post_init__(self) -> None:
+        for name, length in vars(self).items():
+            if length is not None and not 0 < length < math.inf:
+                raise ValueError(f"{name} must be a positive number of mm, not {length}")
+
     @property
     def steps(self) -> Array:
         """The lengths along the three axes, with NaN for those that the user did not give."""
         return np.array([self.voxel_width, self.voxel_width, self.slice_step], dtype=float)
+
+    @classmethod
+    def noted_in(cls, notes: FileNotes) -> "VoxelSize":
+        """Recall what was given when a case's scan was read, so as to read it again."""
+        return cls(notes.given_pixel_mm or None, notes.given_slice_step_mm or None)
+
+    def applied_to(self, scan: Volume) -> Volume:
+        """Put the given sizes in place of the scan's own, and note both."""
+        notes, own = scan.notes, scan.spacing
+        if self.voxel_width:
+            furthest = max(own[:2], key=lambda width: abs(width - self.steps[0]))
+            notes = replace(notes, given_pixel_mm=self.voxel_width, own_pixel_mm=float(furthest))
+        if self.slice_step:
+            step = float(own[2])
+            notes = replace(notes, given_slice_step_mm=self.slice_step, own_slice_step_mm=step)
+        return replace(scan, axes=scan.axes * np.nan_to_num(self.steps / own, nan=1), notes=notes)
 
 
 @dataclass(frozen=True, eq=False)

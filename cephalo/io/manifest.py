@@ -9,8 +9,10 @@ from pathlib import Path
 from cephalo.core.errors import CephaloError
 from cephalo.io import tables
 from cephalo.io.damage import opening
+from cephalo.io.morphometric import PointOrder, listed_labels
 
-_OPTIONAL = ("landmarks", "reference", "spacing", "series")
+_OPTIONAL = ("landmarks", "reference", "spacing", "series", "slice_step", "voxel_width")
+_OPTIONAL += ("order", "specimen")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,13 @@ class Entry:
             matches = sorted(glob.glob(glob.escape(str(path)).replace("[*]", "*")))
             found += [Path(match) for match in matches] or [path]
         return found
+
+    def point_order(self) -> PointOrder:
+        """Say how to read the row's TPS or NTS files. The cell ``order`` may name a file."""
+        order = self.cells.get("order") or None
+        is_file = order and (os.path.isfile(self.path("order")) or not re.search(r"[,;\s]", order))
+        labels = listed_labels(self.path("order") if is_file else order)
+        return PointOrder(labels, self.cells.get("specimen") or self.subject)
 
     def _resolve(self, text: str) -> Path:
         # A manifest from Windows has backslashes, and quotes from "Copy as path".

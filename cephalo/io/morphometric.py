@@ -76,7 +76,7 @@ def listed_labels(order: str | os.PathLike[str] | Sequence[str] | None) -> tuple
     if not isinstance(order, str | os.PathLike):
         return tuple(order or ())
     text = str(order)
-    if os.path.isfile(order) or not re.search(r"[,;\s]", text):
+    if not isinstance(order, str) or os.path.isfile(order) or not re.search(r"[,;\s]", text):
         with opening(Path(order)):
             text = read_text(Path(order))
     separator = r"[,;\t]|\r\n?|\n" if re.search(r"[,;\t\r\n]", text.strip()) else " "

@@ -8,6 +8,7 @@ import gzip
 import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from io import SEEK_END, BufferedIOBase
 from pathlib import Path
 
@@ -102,4 +103,5 @@ def _better_of(qform: Grid, sform: Grid, sform_is_the_scanners: bool) -> Grid:
         return sform
     lean = sform.directions[:, 2] @ qform.directions[:, 2]
     is_tilt = same[:2].all() and 0 < lean < 0.9999
-    return sform if sform_is_the_scanners or is_tilt else qform
+    better = sform if sform_is_the_scanners or is_tilt else qform
+    return replace(better, notes=FileNotes(geometries_disagree=True))

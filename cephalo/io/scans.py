@@ -16,11 +16,11 @@ VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", *_NIFTI_SUFFIXES)
 def read_image(
     path: Path, series: int | None = None, given: VoxelSize | None = None
 ) -> Volume | Radiograph:
-    """Read a scan or a radiograph, or refuse it with the cause."""
+    """Read a scan or a radiograph, or refuse it with the cause. ``given`` is for a scan only."""
     with opening(path), quiet_libraries():
         image = _read(path, series, given or VoxelSize())
     finite(image.voxels if isinstance(image, Volume) else image.pixels, in_place=True)
-    return image
+    return given.applied_to(image) if given and isinstance(image, Volume) else image
 
 
 def _read(path: Path, series: int | None, given: VoxelSize) -> Volume | Radiograph:

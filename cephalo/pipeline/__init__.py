@@ -1,5 +1,6 @@
 """The steps in order, from an image or from landmarks to a case."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from cephalo.classification.classifier import Classifier
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.case import Case, Picture, Projection, Tracing
+from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.core.images import Radiograph, Volume
 from cephalo.core.landmarks import Landmarks, Space
@@ -26,13 +28,27 @@ def case_from_image(
     """Analyse either kind of image. ``spacing`` counts for a film only, and ``view`` for a scan."""
     if isinstance(image, Volume):
         return case_from_scan(image, view, model, fitted)
-    return case_from_film(replace(image, spacing=spacing or image.spacing), model, fitted)
+    return case_from_film(image.with_spacing(spacing), model, fitted)
 
 
 def case_from_scan(volume: Volume, view: View, model: Model, classifier: Classifier) -> Case:
     """Project a scan, find its landmarks, and measure and classify them."""
-    tracing, _ = trace_projection(project(volume, view), volume, model)
+    try:
+        tracing, _ = trace_projection(project(volume, view), volume, model)
+    except CephaloError as error:
+        roll = (view.roll + 180) % 360
+        if error.code == "no-face" and _shows_a_face(volume, replace(view, roll=roll), model):
+            advice = f"The head is upside down in this scan; analyze it with --roll {roll:g}."
+            raise CephaloError("no-face", advice) from error
+        raise
     return case_from_corrections(replace(tracing, origin=Origin(series=volume.series)), classifier)
+
+
+def _shows_a_face(volume: Volume, view: View, model: Model) -> bool:
+    with suppress(CephaloError):
+        trace_projection(project(volume, view), volume, model)
+        return True
+    return False
 
 
 def case_from_film(film: Radiograph, model: Model, classifier: Classifier) -> Case:

@@ -10,12 +10,12 @@ from cephalo.classification.classifier import Classifier
 from cephalo.classification.explain import INDICATORS, classify
 from cephalo.classification.normalise import to_sagittal
 from cephalo.classification.rule import ANGLES
-from cephalo.core.anatomy import FACE_RADIUS_MM
+from cephalo.core.anatomy import FACE_RADIUS_MM, rows
 from cephalo.core.case import Case, Tracing
 from cephalo.core.geometry import on_sagittal_plane
 from cephalo.core.landmarks import Landmarks, Space
 from cephalo.core.results import Assessment
-from cephalo.core.shapes import Array, fit_similarity, radius
+from cephalo.core.shapes import Array, fit_similarity, present, radius
 from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.measurements import measure, trial_values
 from cephalo.measurements.asymmetry import measure_asymmetry
@@ -25,7 +25,7 @@ from cephalo.measurements.trials import draw_numbers
 
 def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
     """Measure and classify a tracing as its points lie now."""
-    positions, picture = tracing.landmarks.positions, tracing.picture
+    positions, picture = _with_incisor_axes(tracing), tracing.picture
     if picture is not None:  # A point dragged off the plane counts where its ray meets it.
         positions = picture.geometry.on_plane(picture.geometry.project(positions))
     sagittal = to_sagittal(positions, tracing.pair_spans, classifier.reference)
@@ -39,6 +39,19 @@ def case_from_face(
     nothing = Landmarks({}, Space.PLANE if in_mm else Space.PIXELS)
     landmarks = nothing.with_lateral(positions=on_sagittal_plane(points), sigma=sigma)
     return _assessed(Tracing.of_points(landmarks), points, classifier)
+
+
+def _with_incisor_axes(tracing: Tracing) -> Array:
+    """Stand in for a missing apex with a point on the tooth's axis, where a file gave one.
+
+    Measurements use only the axis's direction. The landmark itself stays missing.
+    """
+    positions, notes = tracing.landmarks.positions.copy(), tracing.file_notes
+    for halfway, tooth in ((notes.upper_root_point, "UI"), (notes.lower_root_point, "LI")):
+        tip, apex = rows((f"{tooth}T", f"{tooth}A"))
+        if halfway and not present(positions[apex]):
+            positions[apex] = 2 * np.array(halfway) - positions[tip]
+    return positions
 
 
 def _assessed(tracing: Tracing, sagittal: Array, classifier: Classifier) -> Case:

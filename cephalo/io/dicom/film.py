@@ -1,12 +1,13 @@
 """Read a DICOM radiograph as a viewer shows it, with the size of its pixels on the patient."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from pydicom import Dataset
 from pydicom.pixel_data_handlers import util
 
-from cephalo.core.images import Radiograph
+from cephalo.core.images import FileNotes, Radiograph
 from cephalo.core.shapes import Array
 from cephalo.io.dicom.header import DicomFile, holder
 from cephalo.io.dicom.pixels import decode
@@ -26,14 +27,17 @@ def read_film(file: DicomFile) -> Radiograph:
     if file.tags.get("PhotometricInterpretation") == "MONOCHROME1":
         values = -values.astype(np.float32)
     sides, calibrated = _pixel_size(file)
-    if sides is None:
+    film = flat_image(file.path, values, sides)
+    if film.spacing is None:
         if (aspect := pixel_sides(file.tags, "PixelAspectRatio")) is not None:
             check_square(file.path, aspect[0] / aspect[1])
-        return flat_image(file.path, values, None)
-    magnification = _magnification(file.tags)
-    if not calibrated and 1 < magnification <= _MOST_MAGNIFICATION:
-        sides = sides / magnification
-    return flat_image(file.path, values, sides)
+        return film
+    factor = _magnification(file.tags)
+    if calibrated:
+        return film
+    if calibrated is None or not 1 <= factor <= _MOST_MAGNIFICATION:
+        return replace(film, notes=FileNotes(doubtful_magnification=factor))
+    return replace(film, spacing=film.spacing / factor, notes=FileNotes(magnification=factor))
 
 
 def _displayed(values: Array, tags: Dataset) -> Array:
@@ -53,8 +57,8 @@ def _displayed(values: Array, tags: Dataset) -> Array:
     return np.asarray(util.apply_windowing(values, window).round())
 
 
-def _pixel_size(file: DicomFile) -> tuple[Array | None, bool]:
-    """Return the sides of a pixel, and whether they are already those on the patient."""
+def _pixel_size(file: DicomFile) -> tuple[Array | None, bool | None]:
+    """Return the sides of a pixel, and whether they are already those on the patient, if known."""
     shared = file.tags.get("SharedFunctionalGroupsSequence") or []
     groups = [*(file.tags.get("PerFrameFunctionalGroupsSequence") or []), *shared]
     keyword = "ImagerPixelSpacing"
@@ -65,9 +69,12 @@ def _pixel_size(file: DicomFile) -> tuple[Array | None, bool]:
     general = file.frames[0].spacing
     if not is_stated(general):
         return uncorrected, False
+    if file.tags.get("PixelSpacingCalibrationType"):
+        return general, True
+    if not is_stated(uncorrected):
+        return general, None
     # By the standard, an uncalibrated PixelSpacing repeats the size on the detector.
-    repeats = uncorrected is not None and np.allclose(general, uncorrected, rtol=1e-3)
-    return general, bool(file.tags.get("PixelSpacingCalibrationType")) or not repeats
+    return general, not np.allclose(general, uncorrected, rtol=1e-3)
 
 
 def _magnification(tags: Dataset) -> float:

@@ -8,6 +8,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.io import pictures
 from cephalo.io.damage import quiet_libraries
 from cephalo.io.dicom.header import open_dicom
+from cephalo.io.landmark_files import READERS
 from cephalo.io.scans import VOLUME_SUFFIXES
 from cephalo.storage.folder import OVERLAY, RADIOGRAPH, is_case
 from cephalo.workflows.batch.records import ROSTER
@@ -15,7 +16,7 @@ from cephalo.workflows.batch.records import ROSTER
 _NOT_DICOM = (*VOLUME_SUFFIXES, *pictures.SUFFIXES, ".zip")
 """An archive is a subject too, so that its row can say to unpack it."""
 _SUFFIXES = (*_NOT_DICOM, ".dcm", ".dicom")
-_PAPERWORK = (".csv", ".docx", ".fcsv", ".html", ".json", ".md", ".mrb", ".pdf", ".txt", ".xlsx")
+_PAPERWORK = (*READERS, ".docx", ".html", ".md", ".mrb", ".pdf")
 _LARGEST_SLICE = 2**23
 
 

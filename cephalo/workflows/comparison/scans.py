@@ -11,6 +11,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.core.head import Head, Pose
 from cephalo.core.images import Volume
 from cephalo.core.view import View
+from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.pose.padding import without_padding
 from cephalo.storage import whereabouts
@@ -57,7 +58,7 @@ def scan_of(visit: Visit, when: str) -> Volume | None:
 
 
 def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
-    volume = read_image(path, series)
+    volume = read_image(path, series, VoxelSize.noted_in(visit.tracing.file_notes))
     return volume if isinstance(volume, Volume) and gives_radiograph(volume, visit) else None
 
 
