@@ -1,4 +1,4 @@
-"""The real heads, coarse, and the ways that scanners and converters store them."""
+"""The ways in which scanners and converters store a scan."""
 
 import functools
 import gzip
@@ -32,17 +32,10 @@ def neck_files(data):
     return [Path(name) for name in names]
 
 
-@functools.cache
-def real_head(data, name="open_mouth.nrrd"):
-    """As ITK alone reads it, in whole numbers."""
-    if name == "neck_dicom":
-        image = sitk.ReadImage([str(path) for path in neck_files(data)[::24]])[::24, ::20]
-    elif name == "adult.nii.gz":
-        image = sitk.ReadImage(str(data / "heads" / name))[::11, ::12, ::13] * 3000 - 1000
-    else:
-        image = sitk.ReadImage(str(data / "heads" / name))[::12, ::10, ::5]
-    axes = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    return Volume(sitk.GetArrayFromImage(image).astype(np.int16), np.array(image.GetOrigin()), axes)
+def some_scan(slices=19):
+    """Whole numbers that differ from voxel to voxel, on a grid with three different steps."""
+    voxels = np.random.default_rng(slices).integers(-1000, 2000, (slices, 22, 24), np.int16)
+    return Volume(voxels, np.array([-80.0, -110, 35]), np.diag([5.5, 4.5, 7.25]))
 
 
 def reordered(volume, order, signs):

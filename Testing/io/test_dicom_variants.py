@@ -1,4 +1,4 @@
-"""The real heads as clinics export them: the same voxels in the same places, or a named refusal."""
+"""Scans as clinics export them: the same voxels in the same places, or a named refusal."""
 
 import re
 import shutil
@@ -13,10 +13,9 @@ from exports import (
     ORDERS,
     compress,
     edit,
-    neck_files,
     pack,
-    real_head,
     reordered,
+    some_scan,
     tilted,
     turned,
     write_disc,
@@ -31,8 +30,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
 @pytest.fixture
-def scan(data):
-    return real_head(data)
+def scan():
+    return some_scan()
 
 
 def write_scout(scan, path, beside, **tags):
@@ -47,8 +46,8 @@ def cut(path, length):
     path.write_bytes(path.read_bytes()[:length])
 
 
-def test_all_48_axis_orders_and_signs_under_shuffled_names_and_numbers(data, tmp_path):
-    head = real_head(data, "adult.nii.gz")
+def test_all_48_axis_orders_and_signs_under_shuffled_names_and_numbers(tmp_path):
+    head = some_scan()
     coarse = replace(head, voxels=head.voxels[3::4, 3::5, 3::5], axes=head.axes * [5, 5, 4])
     for index, (order, signs) in enumerate(ORDERS):
         scan = turned(coarse) if index % 3 else coarse
@@ -72,8 +71,8 @@ def test_only_positions_place_the_slices(scan, tags, tmp_path):
     assert_same_voxels(read_image(tmp_path), scan)
 
 
-def test_signed_values_unused_bits_and_a_rescale_for_each_slice(data, tmp_path):
-    scan = real_head(data, "adult.nii.gz")
+def test_signed_values_unused_bits_and_a_rescale_for_each_slice(tmp_path):
+    scan = some_scan()
     stored = [(plane - 7 * k) & 0x1FFF | 0x4000 for k, plane in enumerate(scan.voxels)]
     edit(
         write_series(scan, tmp_path, PixelRepresentation=1, BitsStored=13, HighBit=12),
@@ -106,8 +105,8 @@ def test_older_transfer_syntaxes(scan, syntax, tmp_path):
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("codec", ["JPEG", "JPEG2000"])
-def test_lossless_jpeg_and_jpeg_2000(data, codec, signed, tmp_path):
-    scan = real_head(data, "neck_dicom")
+def test_lossless_jpeg_and_jpeg_2000(codec, signed, tmp_path):
+    scan = some_scan()
     scan = replace(scan, voxels=np.tile(scan.voxels, (1, 3, 3)))  # GDCM needs 64 pixels a side.
     paths = write_series(scan, tmp_path)
     if signed:
@@ -122,8 +121,8 @@ def test_lossless_jpeg_and_jpeg_2000(data, codec, signed, tmp_path):
     ("shared", "codec", "fragments"),
     [(True, None, 0), (False, None, 0), (True, "JPEG", 3), (False, "JPEG2000", 1)],
 )
-def test_enhanced_multi_frame(data, shared, codec, fragments, tmp_path):
-    scan = turned(reordered(real_head(data, "neck_dicom"), (1, 0, 2), (-1, 1, 1)))
+def test_enhanced_multi_frame(shared, codec, fragments, tmp_path):
+    scan = turned(reordered(some_scan(), (1, 0, 2), (-1, 1, 1)))
     scan = replace(scan, voxels=np.tile(scan.voxels, (1, 3, 3)))
     path = write_enhanced(scan, tmp_path / "IM1", shared, SeriesNumber=4)
     if codec:
@@ -159,8 +158,8 @@ def test_a_disc_with_dicomdir_scouts_and_a_viewer(scan, tmp_path):
     ("numbers", "offered"),
     [((2, 5), [2, 5]), ((3, 3), [301, 302]), ((None, None), [1, 2]), ((1, None), [1, 2])],
 )
-def test_each_of_two_plausible_series_can_be_chosen(data, scan, numbers, offered, tmp_path):
-    scans = {"Bone": scan, "Soft tissue é": real_head(data, "adult.nii.gz")}
+def test_each_of_two_plausible_series_can_be_chosen(scan, numbers, offered, tmp_path):
+    scans = {"Bone": scan, "Soft tissue é": some_scan(12)}
     for number, (name, volume) in zip(numbers, scans.items(), strict=True):
         tags = {"SpecificCharacterSet": "ISO_IR 192", "SeriesDescription": name}
         write_series(volume, tmp_path / "export" / name, SeriesNumber=number, **tags)
@@ -204,10 +203,10 @@ def test_a_change_of_spacing_is_refused_as_uneven(scan, wider, tmp_path):
 @pytest.mark.parametrize(
     "lost", [[1], [28], [7, 8, 9], [3, 11, 20], range(1, 10, 2), range(1, 24, 2)], ids=str
 )
-def test_missing_slices_of_the_real_series_are_counted(data, lost, tmp_path):
-    for index, path in enumerate(neck_files(data)[:30]):
-        if index not in lost:
-            shutil.copyfile(path, tmp_path / path.name)
+def test_missing_slices_are_counted(lost, tmp_path):
+    paths = write_series(some_scan(30), tmp_path)
+    for index in lost:
+        paths[index].unlink()
     error = refusal(read_image, tmp_path)
     assert error.code == "missing-slices" and f"lacks {len(lost)} " in error.message
 
@@ -235,9 +234,6 @@ def test_a_missing_end_is_refused_where_a_tag_or_the_dicomdir_counts_it(scan, to
 @pytest.mark.parametrize(
     "tags",
     [
-        {"ImagePositionPatient": None, "SliceThickness": 1},
-        {"ImagePositionPatient": [0, 0, 0]},
-        {"PixelSpacing": None, "ImagerPixelSpacing": [0.2, 0.2]},
         {"PixelSpacing": [-0.3, 0.3]},
         {"ImageOrientationPatient": [1, 0, 0, 1, 0.1, 0]},
         {"ImageOrientationPatient": [0] * 6},

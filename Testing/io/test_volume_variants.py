@@ -1,4 +1,4 @@
-"""The real heads as NRRD, NIfTI and MHA files: the same voxels in the same places, or a refusal."""
+"""Scans as NRRD, NIfTI and MHA files: the same voxels in the same places, or a refusal."""
 
 import gzip
 import re
@@ -9,13 +9,15 @@ import unicodedata
 import zipfile
 from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from exports import ORDERS, real_head, reordered, tilted, turned, write_nifti, write_nrrd
+from exports import ORDERS, reordered, some_scan, tilted, turned, write_nifti, write_nrrd
 from helpers import assert_same_voxels, decimals, file_warnings, refusal, write_series, write_volume
 
 from cephalo.core.images import Volume
+from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.io.values import finite
 
@@ -31,8 +33,8 @@ NAME = "tête à 頭部 스캔"
 
 
 @pytest.fixture
-def scan(data):
-    return real_head(data)
+def scan():
+    return some_scan()
 
 
 def changed(path, pattern, replacement):
@@ -43,11 +45,9 @@ def changed(path, pattern, replacement):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@pytest.mark.parametrize(
-    ("head", "place"), [("adult.nii.gz", replace), ("neck_dicom", turned)], ids=["level", "oblique"]
-)
-def test_all_48_axis_orders_and_signs(data, head, place, name, tmp_path):
-    scan = place(real_head(data, head))
+@pytest.mark.parametrize("place", [replace, turned], ids=["level", "oblique"])
+def test_all_48_axis_orders_and_signs(place, name, tmp_path):
+    scan = place(some_scan(5))
     for order, signs in ORDERS:
         read = read_image(WRITERS[name](reordered(scan, order, signs), tmp_path / name))
         assert_same_voxels(read, scan)
@@ -175,8 +175,9 @@ def test_an_sform_that_is_a_bare_rotation_does_not_make_the_spacing_1_mm(scan, t
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha"])
-def test_nan_is_air_in_every_format_and_a_callers_array_is_kept(data, name, tmp_path):
-    scan = real_head(data, "adult.nii.gz")
+def test_nan_is_air_in_every_format_and_a_callers_array_is_kept(name, tmp_path):
+    scan = some_scan()
+    scan.voxels[:, :3] = scan.voxels.min()
     air = scan.voxels == scan.voxels.min()
     holed = np.where(air, np.nan, scan.voxels)
     holed[0, 0, 0] = scan.voxels.min()
@@ -264,3 +265,40 @@ def test_an_sform_needs_no_pixdim_unless_it_is_a_bare_rotation(scan, pixdim, kin
     assert_same_voxels(read_image(path), turned(scan))
     write_nifti(replace(scan, axes=scan.axes / scan.spacing), path, kind, pixdim=pixdim)
     assert refusal(read_image, path).code == "no-spacing"
+
+
+@pytest.mark.parametrize(
+    ("change", "disagree"), [(1, False), (1.12, True), ([[-1], [1], [1]], True)], ids=str
+)
+def test_a_rewritten_sform_is_reported_and_the_qform_used(scan, change, disagree, tmp_path):
+    path = write_volume(turned(scan), tmp_path / "a.nii")
+    content = bytearray(path.read_bytes())
+    sform = np.frombuffer(content, "<f4", 12, offset=280).reshape(3, 4)
+    sform *= change
+    content[254] = 2
+    path.write_bytes(content)
+    assert_same_voxels(read := read_image(path), turned(scan))
+    assert file_warnings(read) == (["two-geometries"] if disagree else [])
+
+
+def test_nifti_2(scan, tmp_path):
+    ras = np.column_stack([scan.axes, scan.origin]) * [[-1], [-1], [1]]
+    nibabel.Nifti2Image(scan.voxels.T, np.vstack([ras, [0, 0, 0, 1]])).to_filename(
+        tmp_path / "a.nii"
+    )
+    assert_same_voxels(read_image(tmp_path / "a.nii"), scan)
+
+
+def test_the_option_that_a_refusal_offers_reads_the_file(scan, tmp_path):
+    bare = {"space": None, "space_directions": None, "space_origin": None}
+    for path in (
+        write_nrrd(scan, tmp_path / "a.nrrd", **bare),
+        write_nrrd(scan, tmp_path / "b.nrrd", **bare, spacings="0.3 0.3 nan"),
+        write_nifti(scan, tmp_path / "a.nii", sform=0, pixdim=[0.3, 0.3, 0]),
+        changed(write_volume(scan, tmp_path / "a.mha"), b"ElementSp.*\n", b""),
+    ):
+        assert "--slice-step" in refusal(read_image, path).message
+        read = read_image(path, given=VoxelSize(0.3, 0.5))
+        assert read.spacing == pytest.approx([0.3, 0.3, 0.5])
+        assert np.array_equal(read.voxels, scan.voxels)
+        assert "spacing-replaced" not in file_warnings(read)

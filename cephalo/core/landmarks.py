@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cephalo.core.anatomy import BILATERAL, MIDLINE_3D, NAMES, ROOT_POINTS, NAMES_3D, PAIRED_3D, SYMBOLS
+from cephalo.core.anatomy import (
+    BILATERAL,
+    MIDLINE_3D,
+    NAMES,
+    NAMES_3D,
+    PAIRED_3D,
+    ROOT_POINTS,
+    SYMBOLS,
+)
 from cephalo.core.geometry import unit
 from cephalo.core.shapes import Array, present, radius
 

@@ -61,7 +61,9 @@ def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
         if match is None:
             times_seen[label] += 1
             is_taken = times_seen[label] > 1 or label in ROOT_POINTS
-            points[Key(f"{label} ({times_seen[label]})" if is_taken else label)] = Landmark(position)
+            points[Key(f"{label} ({times_seen[label]})" if is_taken else label)] = Landmark(
+                position
+            )
             continue
         symbol, side = match
         if not all(abs(value) < _FURTHEST for value in place.tolist()):

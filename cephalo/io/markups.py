@@ -32,7 +32,14 @@ def read_markups(path: Path) -> Points:
             points = [point for markup in content["markups"] for point in _control_points(markup)]
         else:
             points = [_annotated(entry) for entry in content["landmarks"]]
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise damaged(path, "Slicer markups or Aariz") from error
     return Points([(label, place) for label, place in points if not np.isnan(place).all()], in_mm)
 
@@ -52,4 +59,7 @@ def _control_points(markup: dict[str, Any]) -> list[tuple[str, Array]]:
 def _annotated(entry: dict[str, Any]) -> tuple[str, Array]:
     """Read one of Aariz's points. They are pixels, whose rows run downward."""
     pixel = entry.get("value") or {"x": None, "y": None}
-    return str(entry["symbol"]), np.array([pixel["x"], pixel["y"]], dtype=float).reshape(2) * [1, -1]
+    return str(entry["symbol"]), np.array([pixel["x"], pixel["y"]], dtype=float).reshape(2) * [
+        1,
+        -1,
+    ]
