@@ -1,4 +1,4 @@
-"""The ways in which scanners and converters store a scan."""
+"""Scans, real and made up, and the ways in which scanners and converters store them."""
 
 import functools
 import gzip
@@ -30,6 +30,19 @@ def neck_files(data):
     """The real JPEG 2000 slices, from the lowest up."""
     names = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(data / "heads" / "neck_dicom"))
     return [Path(name) for name in names]
+
+
+@functools.cache
+def real_head(data, name="open_mouth.nrrd"):
+    """As ITK alone reads it, in whole numbers."""
+    if name == "neck_dicom":
+        image = sitk.ReadImage([str(path) for path in neck_files(data)[::24]])[::24, ::20]
+    elif name == "adult.nii.gz":
+        image = sitk.ReadImage(str(data / "heads" / name))[::11, ::12, ::13] * 3000 - 1000
+    else:
+        image = sitk.ReadImage(str(data / "heads" / name))[::12, ::10, ::5]
+    axes = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    return Volume(sitk.GetArrayFromImage(image).astype(np.int16), np.array(image.GetOrigin()), axes)
 
 
 def some_scan(slices=19):

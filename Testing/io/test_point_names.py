@@ -1,6 +1,7 @@
 """Landmarks under orthodontists' labels, under no label at all, and without a position."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -114,7 +115,7 @@ def test_tps_and_nts_are_read_in_the_given_order(name, text, tmp_path):
     assert given.positions.tolist() == LAID and given.in_mm
     assert "--order" in refusal(read_landmarks, [path]).message
     assert "names 2" in refusal(read_landmarks, [path], PointOrder(("S", "N"))).message
-    path.write_text(text.replace("\r", "").replace(text.split()[7] + " ", "", 1))
+    path.write_text(re.sub(r"\n0.0 ", "\n", text))
     assert refusal(read_landmarks, [path], ORDER).code == "bad-landmarks"
 
 

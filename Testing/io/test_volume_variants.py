@@ -79,7 +79,7 @@ def test_types_byte_orders_and_scaling(scan, kind, slope, intercept, held, name,
 
 @pytest.mark.parametrize(("lowest", "held"), [(0, "uint16"), (-5, "float32")])
 def test_a_late_high_value_widens_the_type(scan, lowest, held, tmp_path):
-    wide = replace(scan, voxels=scan.voxels.astype(np.int32))
+    wide = replace(scan, voxels=scan.voxels.astype(np.int32) + 1000)
     wide.voxels[0, 0, 0], wide.voxels[-2, 3, 3] = lowest, 60000
     read = read_image(write_volume(wide, tmp_path / "a.mha", compress=True))
     assert_same_voxels(read, wide)
