@@ -15,6 +15,8 @@ from cephalo.core.records import Origin
 from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
 from cephalo.io.files import PathLike, optional_path
+from cephalo.io.grids import VoxelSize
+from cephalo.io.morphometric import PointOrder, listed_labels
 from cephalo.io.scans import read_image
 from cephalo.io.scratch import recover
 from cephalo.measurements.norms import checked_sex
@@ -45,10 +47,13 @@ def analyze(
     roll: float = 0.0,
     yaw: float = 0.0,
     shift: float = 0.0,
+    slice_step: float | None = None,
+    voxel_width: float | None = None,
 ) -> dict[str, Any]:
     """Analyse a volume, a DICOM folder or zip, or a lateral radiograph.
 
     ``spacing`` is a radiograph's pixel size in mm, and ``series`` a DICOM series number.
+    ``slice_step`` and ``voxel_width`` state a scan's voxel size in mm, where its file does not.
     ``pose`` is "automatic", "scanned" or "unlevelled", in place of the preset's; ``pitch``,
     ``roll`` and ``yaw`` (degrees) and ``shift`` (mm) adjust it.
     Raises CephaloError for a refused input, after recording the refusal in ``output``.
@@ -56,16 +61,19 @@ def analyze(
     if spacing is not None and not 0 < spacing < math.inf:
         raise ValueError(f"spacing must be a positive number of mm, not {spacing}")
     view = View.posed(preset, pose, pitch, roll, yaw, shift)
+    voxel_size = VoxelSize(voxel_width, slice_step)
 
     def make() -> Case:
         fitted = load_classifier(optional_path(classifier))
         network = load_model(optional_path(model))
         recover(Path(image).parent)  # The image may be a case's own radiograph.
-        read = read_image(Path(image), series)
+        read = read_image(Path(image), series, voxel_size)
         if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
                 "unsupported", "A scan has its own voxel size; --spacing is for radiographs only."
             )
+        if isinstance(read, Radiograph) and voxel_size != VoxelSize():
+            raise CephaloError("unsupported", "A radiograph has no voxels; give it --spacing.")
         if isinstance(read, Radiograph) and view != View.of(preset):
             raise CephaloError(
                 "unsupported", "A radiograph has no pose to set; leave out the pose options."
@@ -81,14 +89,19 @@ def classify(
     *,
     classifier: PathLike | None = None,
     overwrite: bool = False,
+    order: PathLike | Sequence[str] | None = None,
+    specimen: str | None = None,
 ) -> dict[str, Any]:
     """Classify one subject's landmark files, or a folder of them, or a case folder.
 
+    ``order`` labels the points of a TPS or NTS file: it is a list, or a file that holds one.
+    ``specimen`` names the subject in such a file, if it holds several.
     A case, or its markups file, keeps its image, its warnings and who placed each point. The case
     in ``output`` itself is brought up to date. Raises CephaloError as ``analyze`` does.
     """
     paths = [Path(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)]
-    return classify_files(paths, Path(output), optional_path(classifier), overwrite)
+    in_order = PointOrder(listed_labels(order), specimen)
+    return classify_files(paths, Path(output), optional_path(classifier), overwrite, in_order)
 
 
 def demo(

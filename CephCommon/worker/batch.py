@@ -9,6 +9,7 @@ import slicer
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.images import Volume
 from cephalo.io.files import staged
+from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.storage.folder import RESULT
 from cephalo.workflows.batch.subjects import Subject, list_subjects
@@ -46,7 +47,8 @@ def _save_scene(subject: Subject, folder: Path) -> None:
     node = cases.open_case(folder)
     image = records.source_of(node)
     if records.has(image, "Projection"):
-        volume = read_image(subject.path, subject.series)
+        given = VoxelSize.noted_in(rendering.read_projection(image).file_notes)
+        volume = read_image(subject.path, subject.series, given)
         if isinstance(volume, Volume):
             scan = volumes.add_scan(volume, subject.folder)
             rendering.link(image, scan, volumes.index_to_world(scan))

@@ -11,12 +11,14 @@ from cephalo.cli.arguments import (
     add_classifier,
     add_model,
     add_output,
+    add_voxel_size,
     chosen,
     command,
     number,
     positive,
     print_warnings,
 )
+from cephalo.io.landmark_files import FORMATS
 from cephalo.reporting.summary import headline, remarks
 
 _PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
@@ -66,9 +68,12 @@ def add_commands(add_parser: AddParser) -> None:
 
     classify = command(add_parser, "classify", _classify, "landmark files to a case folder")
     classify.add_argument(
-        "files", type=Path, nargs="+", metavar="FILE", help="one subject's .mrk.json or .csv files"
+        "files", type=Path, nargs="+", metavar="FILE", help=f"one subject's files: {FORMATS}"
     )
     _add_case_folder(classify)
+    about = "the labels of a TPS or NTS file's points, such as S,N,A,B, or a file that lists them"
+    classify.add_argument("--order", metavar="LABELS", help=about)
+    classify.add_argument("--specimen", metavar="ID", help="whom to read, if that file has several")
     add_classifier(classify)
 
 
@@ -85,6 +90,7 @@ def _add_scan_options(parser: ArgumentParser) -> None:
         help="'paper' projects as the published method does, with no pose correction",
     )
     parser.add_argument("--series", type=int, metavar="N", help="the DICOM series number to use")
+    add_voxel_size(parser)
     pose = parser.add_argument_group("a scan's pose")
     pose.add_argument(
         "--pose",
@@ -108,23 +114,26 @@ def _demo(options: Namespace) -> None:
 
 def _analyze(options: Namespace) -> None:
     settings = chosen(options, "spacing", "series", "model", "classifier", "overwrite")
+    settings |= chosen(options, "slice_step", "voxel_width")
     view = chosen(options, "preset", "pose", *_ADJUSTMENTS)
     _show(cephalo.analyze(options.input, options.output, **settings, **view), options.output)
 
 
 def _classify(options: Namespace) -> None:
-    settings = chosen(options, "classifier", "overwrite")
+    settings = chosen(options, "classifier", "overwrite", "order", "specimen")
     _show(cephalo.classify(options.files, options.output, **settings), options.output)
 
 
 def _drr(options: Namespace) -> None:
     from cephalo.checks import input_warnings
     from cephalo.core.view import View
+    from cephalo.io.grids import VoxelSize
     from cephalo.workflows.radiographs import project_to_file
 
     view = View.posed(**chosen(options, "preset", "pose", *_ADJUSTMENTS))
     settings = chosen(options, "series", "engine", "output", "overwrite")
-    projection, series = project_to_file(options.volume, view=view, **settings)
+    given = VoxelSize(options.voxel_width, options.slice_step)
+    projection, series = project_to_file(options.volume, given=given, view=view, **settings)
     print_warnings(input_warnings(projection.as_tracing()))
     if series is not None:
         print(f"Read from DICOM series {series}.")

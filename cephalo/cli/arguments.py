@@ -51,6 +51,13 @@ def add_classifier(parser: ArgumentParser) -> None:
     parser.add_argument("--classifier", type=Path, metavar="C", help="a file from 'cephalo fit'")
 
 
+def add_voxel_size(parser: ArgumentParser) -> None:
+    """Add the options that state the size of a scan's voxels."""
+    size = parser.add_argument_group("for a scan that does not state its voxel size")
+    size.add_argument("--slice-step", type=positive, metavar="MM", help="from slice to slice")
+    size.add_argument("--voxel-width", type=positive, metavar="MM", help="within a slice")
+
+
 def chosen(options: Namespace, *names: str) -> dict[str, Any]:
     """Pick the named options, to pass them on as keyword arguments."""
     return {name: getattr(options, name) for name in names}

@@ -10,6 +10,7 @@ from cephalo.cli.arguments import (
     add_classifier,
     add_model,
     add_output,
+    add_voxel_size,
     chosen,
     command,
     count,
@@ -34,6 +35,7 @@ def add_commands(add_parser: AddParser) -> None:
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     batch.add_argument("--spacing", type=positive, metavar="MM", help="radiographs' pixel size")
     batch.add_argument("--preset", choices=("default", "paper"), default="default")
+    add_voxel_size(batch)
     add_model(batch)
     add_classifier(batch)
 
@@ -65,13 +67,15 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _batch(options: Namespace) -> None:
+    from cephalo.io.grids import VoxelSize
     from cephalo.workflows.batch.contact_sheet import tally
     from cephalo.workflows.batch.job import Options
     from cephalo.workflows.batch.run import run_batch
     from cephalo.workflows.batch.summary import PAGE, TABLE
 
     model, classifier = (path and path.absolute() for path in (options.model, options.classifier))
-    settings = Options(options.preset, options.spacing, model, classifier, options.overwrite)
+    given = VoxelSize(options.voxel_width, options.slice_step)
+    settings = Options(options.preset, options.spacing, model, classifier, options.overwrite, given)
     where = chosen(options, "workers", "shard", "scheduler")
     rows = run_batch(
         options.source, options.output, settings, **where, say=partial(print, flush=True)

@@ -90,6 +90,7 @@ def write_dicom(path: Path, pixels: Array, spacing: float | None) -> None:
     for keyword in _REQUIRED_BUT_UNKNOWN.split():
         setattr(image, keyword, None)
     image.Modality, image.ConversionType, image.ImageType = "DX", "WSD", ["DERIVED", "SECONDARY"]
+    image.BodyPartExamined = "SKULL"  # An archive asks any other image for its laterality.
     image.Manufacturer, image.SeriesDescription = "Cephalo", DESCRIPTION
     if spacing is not None:
         size = [f"{spacing:.8g}"] * 2

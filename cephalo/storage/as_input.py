@@ -8,16 +8,18 @@ from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.io.damage import opening
 from cephalo.io.landmark_files import READERS, read_landmarks
+from cephalo.io.morphometric import PointOrder
 from cephalo.io.scratch import recover
 from cephalo.storage import folder as cases
 from cephalo.storage.folder import MARKUPS, RESULT
 
 
-def read_subject(paths: Sequence[Path]) -> Tracing:
+def read_subject(paths: Sequence[Path], order: PointOrder | None = None) -> Tracing:
     """Read the landmarks alone, without any image or history."""
     if len(paths) == 1 and (folder := case_named_by(paths[0])) is not None:
         return _read_case(folder)
-    return Tracing.of_points(read_landmarks([file for path in paths for file in _files(path)]))
+    files = [file for path in paths for file in _files(path)]
+    return Tracing.of_points(read_landmarks(files, order))
 
 
 def case_named_by(path: Path) -> Path | None:

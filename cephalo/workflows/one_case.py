@@ -13,6 +13,7 @@ from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.records import Origin
 from cephalo.io.files import PathLike
+from cephalo.io.morphometric import PointOrder
 from cephalo.storage import folder, whereabouts
 from cephalo.storage.as_input import case_named_by, read_subject
 from cephalo.storage.overwriting import check_case
@@ -48,7 +49,7 @@ def make_and_write(
 
 
 def classify_files(
-    paths: list[Path], output: Path, classifier: Path | None, overwrite: bool
+    paths: list[Path], output: Path, classifier: Path | None, overwrite: bool, order: PointOrder
 ) -> dict[str, Any]:
     """Classify landmark files or a case. A case in ``output`` itself is brought up to date."""
     source = _case_of(paths[0]) if len(paths) == 1 else None
@@ -59,7 +60,7 @@ def classify_files(
 
     def make() -> Case:
         fitted = load_classifier(classifier)
-        tracing = read_subject(paths) if source is None else _whole_case(source, paths[0])
+        tracing = read_subject(paths, order) if source is None else _whole_case(source, paths[0])
         return pipeline.case_from_corrections(tracing, fitted)
 
     return make_and_write(make, paths, output, Origin("landmarks"), overwrite)

@@ -12,6 +12,7 @@ from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.detection.detector import detect
 from cephalo.detection.model import Model
+from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.io.text_files import number_cell, table_text, write_text
 from cephalo.storage.drr_files import is_drr, write_drr
@@ -23,13 +24,19 @@ _HEADER = "image,landmark,x,y,sigma"
 
 
 def project_to_file(
-    scan: Path, series: int | None, view: View, engine: str, output: Path, overwrite: bool
+    scan: Path,
+    series: int | None,
+    given: VoxelSize,
+    view: View,
+    engine: str,
+    output: Path,
+    overwrite: bool,
 ) -> tuple[Projection, int | None]:
     """Write a scan's radiograph. Return it, and the number of the DICOM series that was read."""
     from cephalo.pipeline.projection import radiograph  # This loads numba.
 
     check_files(output.parent, {output.name: is_drr}, overwrite, [scan])
-    volume = read_image(scan, series)
+    volume = read_image(scan, series, given)
     if not isinstance(volume, Volume):
         raise CephaloError("unsupported", f"{scan.name} is a radiograph already; give a scan.")
     drr = radiograph(volume, view, engine)

@@ -1,7 +1,7 @@
 """One subject's work: analyse it, bring it up to date, or leave it as it is."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from cephalo.core.records import Origin
 from cephalo.core.version import __version__
 from cephalo.core.view import View
 from cephalo.io.files import file_digest
+from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.storage import folder as cases
 from cephalo.training.loading import load_model
@@ -33,6 +34,7 @@ class Options:
     model: Path | None = None
     classifier: Path | None = None
     overwrite: bool = False
+    voxel_size: VoxelSize = field(default_factory=VoxelSize)
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,16 @@ class Job:
         return self.subject.spacing or self.options.spacing
 
     @property
+    def voxel_size(self) -> VoxelSize:
+        own, common = self.subject, self.options.voxel_size
+        return VoxelSize(own.voxel_width or common.voxel_width, own.slice_step or common.slice_step)
+
+    @property
     def settings(self) -> str:
         """A digest of all that moves the landmarks, but for the input."""
         chosen = (self.options.preset, self.spacing, self.subject.series, self.subject.fault)
-        return fingerprints.digest(*chosen, self.model_digest, __version__)
+        stated = [] if self.voxel_size == VoxelSize() else [self.voxel_size]
+        return fingerprints.digest(*chosen, *stated, self.model_digest, __version__)
 
 
 def is_finished(job: Job) -> bool:
@@ -106,7 +114,7 @@ def _analyse(job: Job, record: Record) -> None:
     overwrite = options.overwrite or (ours and lost and record.markups is not None)
 
     def make() -> Case:
-        image = read_image(job.subject.path, job.subject.series)
+        image = read_image(job.subject.path, job.subject.series, job.voxel_size)
         model, fitted = _load_model(options.model), load_classifier(options.classifier)
         case = pipeline.case_from_image(image, job.spacing, View.of(options.preset), model, fitted)
         records.write(Record(markups=record.markups if ours else None), job.folder)

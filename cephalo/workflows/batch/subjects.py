@@ -33,6 +33,8 @@ class Subject:
     series: int | None = None
     fault: str = ""
     """What is wrong with its row of the manifest."""
+    slice_step: float | None = None
+    voxel_width: float | None = None
 
 
 def list_subjects(
@@ -85,15 +87,24 @@ def _of_entry(entry: Entry) -> Subject:
     subject = Subject(entry.subject, entry.path("path"))
     if not entry.cells["path"]:
         return replace(subject, fault="The manifest gives this subject no path; add it.")
-    spacing, series = (entry.cells.get(column) for column in ("spacing", "series"))
     try:
-        if spacing and not 0 < number(spacing) < math.inf:
-            raise ValueError(spacing)
-        subject = replace(subject, spacing=number(spacing) if spacing else None)
-        return replace(subject, series=int(re.sub(r"[.,]0$", "", series)) if series else None)
+        series = entry.cells.get("series")
+        return replace(
+            subject,
+            series=int(re.sub(r"[.,]0$", "", series)) if series else None,
+            spacing=_length(entry.cells.get("spacing")),
+            slice_step=_length(entry.cells.get("slice_step")),
+            voxel_width=_length(entry.cells.get("voxel_width")),
+        )
     except ValueError:
         fault = "The manifest's spacing or series for this subject is no usable number; correct it."
         return replace(subject, fault=fault)
+
+
+def _length(cell: str | None) -> float | None:
+    if cell and not 0 < number(cell) < math.inf:
+        raise ValueError(cell)
+    return number(cell) if cell else None
 
 
 def _is_case(path: Path) -> bool:

@@ -58,7 +58,7 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
         )
     labels = {e.subject: e.cells["label"] for e in entries if class_key(e.cells["label"])}
     left_out = {entry.subject: "no label" for entry in entries if entry.subject not in labels}
-    faces = _read_faces(list(labels), sources, left_out)
+    faces = _read_faces([entry for entry in entries if entry.subject in labels], sources, left_out)
     subjects = [subject for subject in labels if subject not in left_out]
     notices = of_jobs.left_out(left_out, len(entries))
     notices += _case_notices([cases[subject] for subject in subjects if subject in cases])
@@ -106,18 +106,18 @@ def _case_notices(rows: list[Row]) -> list[Notice]:
 
 
 def _read_faces(
-    subjects: list[str], sources: dict[str, dict[str, list[Path]]], left_out: dict[str, str]
+    entries: list[Entry], sources: dict[str, dict[str, list[Path]]], left_out: dict[str, str]
 ) -> dict[str, dict[str, Face]]:
     """Adds to ``left_out`` who has no landmarks; a file that cannot be read stops everything."""
     shipped, faults = load_classifier(), dict[str, CephaloError]()
     faces: dict[str, dict[str, Face]] = {name: {} for name in sources}
     for name, paths in sources.items():
-        for subject in subjects:
-            if subject not in paths:
+        for entry in entries:
+            if (subject := entry.subject) not in paths:
                 left_out.setdefault(subject, f"no {name} landmarks")
                 continue
             try:
-                faces[name][subject] = read_face(paths[subject], shipped)
+                faces[name][subject] = read_face(paths[subject], shipped, entry.point_order())
             except CephaloError as error:
                 if error.code == "no-result":
                     left_out.setdefault(subject, "a refused case")

@@ -14,6 +14,7 @@ from cephalo.classification.normalise import to_sagittal
 from cephalo.core.anatomy import COMMON, INDEX, rows
 from cephalo.core.errors import CephaloError, Notice, listing
 from cephalo.core.shapes import Array, present
+from cephalo.io.morphometric import PointOrder
 from cephalo.pipeline.assess import case_from_face
 from cephalo.storage.as_input import read_subject
 
@@ -28,9 +29,9 @@ class Face:
     """So much is missing that one case alone would get no class, and no check of its shape."""
 
 
-def read_face(paths: Sequence[Path], shipped: Classifier) -> Face:
+def read_face(paths: Sequence[Path], shipped: Classifier, order: PointOrder | None = None) -> Face:
     """``shipped`` only says which side a face is seen from, and whether it is one."""
-    tracing = read_subject(paths)
+    tracing = read_subject(paths, order)
     given = tracing.landmarks
     common = given.positions[rows(COMMON)]
     if len(np.unique(common[present(common)], axis=0)) < 3:
