@@ -11,8 +11,10 @@ from cephalo.io import tables
 from cephalo.io.damage import opening
 from cephalo.io.morphometric import PointOrder, listed_labels
 
-_OPTIONAL = ("landmarks", "reference", "spacing", "series", "slice_step", "voxel_width")
-_OPTIONAL += ("order", "specimen")
+_OPTIONAL = (
+    *("spacing", "series", "slice_step", "voxel_width"),
+    *("landmarks", "reference", "order", "specimen"),
+)
 
 
 @dataclass(frozen=True)
