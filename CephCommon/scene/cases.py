@@ -13,6 +13,7 @@ from cephalo.core.case import Projection
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
 from cephalo.storage import folder as case_folder
+from cephalo.storage.overwriting import case_digest, check_case
 from CephCommon.scene import (
     classifying,
     patients,
@@ -25,8 +26,6 @@ from CephCommon.scene import (
     volumes,
 )
 from CephCommon.scene.records import Node
-
-_FILES = (case_folder.RESULT, case_folder.MARKUPS, case_folder.RADIOGRAPH, case_folder.OVERLAY)
 
 
 def open_case(folder: Path) -> Node:
@@ -50,20 +49,14 @@ def open_case(folder: Path) -> Node:
 def save_case(
     nodes: Sequence[Node], folder: Path, classifier: Path | None, overwrite: bool
 ) -> dict[str, Any]:
-    """Unasked, this replaces only what the list itself last read from the folder or wrote there."""
+    """Write a case folder. The corrections that the list itself brought from there may go."""
     placement.stop()
     folder = folder.resolve()
     case = classifying.classify(nodes, classifier, with_pixels=True)
     if not overwrite:
         for notice in other_classifier(case):
             raise CephaloError(notice.code, notice.message)
-        known = records.read(nodes[0], "Folder").get("digest")
-        if any((folder / name).exists() for name in _FILES) and _digest(folder) != known:
-            message = _("{folder} holds another case, or one that has changed since it was opened.")
-            raise CephaloError("would-overwrite", message.format(folder=folder))
-        if case.picture is None and (folder / case_folder.RADIOGRAPH).exists():
-            message = _("{folder} holds a radiograph, which would go: this list has no image.")
-            raise CephaloError("would-overwrite", message.format(folder=folder))
+        check_case(folder, case, opened_as=records.read(nodes[0], "Folder").get("digest"))
     result = case_folder.write_case(case, folder)
     _remember(nodes[0], folder)
     return result
@@ -86,18 +79,10 @@ def has_unsaved_changes(node: Node) -> bool:
 
 
 def _remember(node: Node, folder: Path) -> None:
-    record = {"path": str(folder), "digest": _digest(folder), "points": _fingerprint(node)}
+    record = {"path": str(folder), "digest": case_digest(folder), "points": _fingerprint(node)}
     records.write(node, "Folder", record)
 
 
 def _fingerprint(node: Node) -> str:
     positions: Array = np.nan_to_num(points.read_placed([node]).positions, nan=1e9)
     return hashlib.sha256(np.round(positions * 1e3 + 0.123).astype("<i8").tobytes()).hexdigest()
-
-
-def _digest(folder: Path) -> str:
-    files = (folder / name for name in _FILES[:2])
-    try:
-        return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
-    except OSError:
-        return ""

@@ -7,7 +7,7 @@ import numpy as np
 from cephalo.core.anatomy import INDEX, SYMBOLS
 from cephalo.core.shapes import present
 from cephalo.pipeline import corrections
-from CephCommon.scene import patients, placement, points, records, state, tracker
+from CephCommon.scene import patients, placement, points, records, tracker
 from CephCommon.scene.records import Node
 
 
@@ -41,7 +41,7 @@ def undo(node: Node | None) -> None:
         placement.stop()
     elif records.in_scene(node):
         tracker.of(node).undo()
-    elif history := tracker.deleted_from(state.chosen("Image")):
+    elif history := patients.deleted_list():
         patients.show_list(tracker.restore(history))
 
 

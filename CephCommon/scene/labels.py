@@ -62,6 +62,7 @@ class Overlay:
         self.texts: dict[str, Any] = {}
         self._renderer = view.renderWindow().GetRenderers().GetFirstRenderer()
         self._drawn: object = None
+        self._offsets: dict[str, Array] = {}
         self._circle, self._ring = vtk.vtkRegularPolygonSource(), vtk.vtkActor2D()
         self._circle.SetNumberOfSides(32)
         self._circle.GeneratePolygonOff()
@@ -76,8 +77,8 @@ class Overlay:
         history = tracker.find(node)
         shown = _in_view(node) if history is not None and points.image_of(node) else {}
         selected = history and history.selected
-        if (shown, selected) != self._drawn:
-            self._drawn = shown, selected
+        if (wanted := (shown, selected, tracker.dragging())) != self._drawn:
+            self._drawn = wanted
             self._draw(shown, selected)
 
     def _draw(self, shown: dict[str, tuple[float, float, bool]], selected: str | None) -> None:
@@ -88,8 +89,10 @@ class Overlay:
         symbols = sorted(shown, key=lambda symbol: symbol != selected)
         dots = np.array([shown[symbol][:2] for symbol in symbols])
         sizes = np.array([self._size(symbol) for symbol in symbols])
-        for symbol, centre in zip(symbols, arrange(dots, sizes).round(), strict=True):
-            if np.isfinite(centre).all():
+        if not tracker.dragging() or self._offsets.keys() != shown.keys():  # No jumping in a drag.
+            self._offsets = dict(zip(symbols, arrange(dots, sizes) - dots, strict=True))
+        for symbol, dot in zip(symbols, dots, strict=True):
+            if np.isfinite(centre := (dot + self._offsets[symbol]).round()).all():
                 text, colour = self.texts[symbol], points.EDITED
                 if symbol == selected:
                     colour = _SELECTED

@@ -63,10 +63,22 @@ def show_current() -> None:
 
 def take_newest() -> None:
     """Show the newest scan or image, if no patient is current."""
-    if not any(map(state.chosen, ("Scan", "Image", "Points"))):
+    if not is_anyone_current():
         loaded = slicer.util.getNodesByClass(volumes.KIND)
         if newest := next(filter(_is_of_a_patient, reversed(loaded)), None):
             show_volume(newest)
+
+
+def is_anyone_current() -> bool:
+    return any(map(state.chosen, ("Scan", "Image", "Points"))) or deleted_list() is not None
+
+
+def deleted_list() -> tracker.Tracker | None:
+    """Give the history of the current patient's list, if that was deleted and none has followed."""
+    image, scan = state.chosen("Image"), state.chosen("Scan")
+    if state.chosen("Points") is not None or (image is None and scan is not None):
+        return None
+    return tracker.deleted_from(image)
 
 
 def lists() -> list[Node]:

@@ -142,5 +142,6 @@ def _look_at(image: Node, centre: Array, extent: Array) -> None:
         view.SetSliceOrigin(0, 0, 0)
         view.SetFieldOfView(*(screen * (extent / screen).max()), view.GetFieldOfView()[2])
         view.SetSliceVisible(True)
+        view.SetSliceResolutionMode(view.SliceResolutionMatchVolumes)  # In 3D it stays whole.
         view.UpdateMatrices()
         view.Modified()  # A loaded scene's lines are projected only once their view changes.

@@ -49,7 +49,9 @@ class CaseBar:
         except CephaloError as error:
             if error.code not in ("would-overwrite", "other-classifier"):
                 raise
-            question = _("{cause}\n\nSave over it all the same?").format(cause=error.message)
+            question = _("{cause}.\n\nSave over it all the same?").format(
+                cause=wiring.cause_of(error)
+            )
             if not slicer.util.confirmOkCancelDisplay(question):
                 return False
             cases.save_case(patients.lists(), folder, state.path("classifier"), overwrite=True)

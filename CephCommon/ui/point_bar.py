@@ -49,7 +49,7 @@ class PointBar:
 
     def refresh(self) -> None:
         ui, node = self.ui, patients.tracing()
-        deleted = None if patients.lists() else tracker.deleted_from(state.chosen("Image"))
+        deleted = patients.deleted_list()
         ui.pointFrame.visible = node is not None or deleted is not None
         for widget in (ui.pointBox, ui.doubtfulButton):
             widget.enabled = node is not None
@@ -119,8 +119,7 @@ def _on_selected(action: Callable[[Node, str], None]) -> None:
 
 
 def _undo() -> None:
-    if patients.tracing() or not patients.lists():
-        editing.undo(patients.tracing())
+    editing.undo(patients.tracing())
 
 
 def _redo() -> None:

@@ -32,7 +32,7 @@ class ReportBar:
         ui.writtenFrame.visible = self._written is not None
         if self._written is not None:
             is_current = self._reported == points.snapshot(patients.lists())
-            text = _("Wrote {path}") if is_current else _("The points have moved since {path}")
+            text = _("Wrote {path}") if is_current else _("Wrote {path} from other points")
             ui.writtenLabel.text = text.format(path=self._written)
 
     def _write(self) -> None:

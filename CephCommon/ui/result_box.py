@@ -46,7 +46,10 @@ class ResultBox:
             _("Class {label}").format(label=found.label) if found else _("Class withheld")
         )
         shares = found.probabilities if found else {}
-        ui.sharesLabel.text = "   ".join(f"{name} {share:.0%}" for name, share in shares.items())
+        chances = [f"{name} {share:.0%}" for name, share in shares.items()]
+        if found and found.boundary:
+            chances.insert(0, _("Borderline:"))
+        ui.sharesLabel.text = "  ".join(chances)
         if not tracker.dragging():
             self._notes = _notes(case)
         warnings = [notice.message for notice in warnings_of(case)]

@@ -115,9 +115,16 @@ def open_file(path: Path) -> None:
         raise CephaloError("unsupported", message.format(path=path))
 
 
+def cause_of(error: CephaloError) -> str:
+    """Give a refusal without its closing advice, which may name an option of the command."""
+    return error.message.rpartition("; ")[0] or error.message
+
+
 def _report(error: Exception) -> None:
     if not isinstance(error, CephaloError):
         slicer.util.errorDisplay(repr(error))
         raise error
-    if error.code != "cancelled":
+    if error.code == "would-overwrite":
+        slicer.util.errorDisplay(_("{cause}; choose another folder.").format(cause=cause_of(error)))
+    elif error.code != "cancelled":
         slicer.util.errorDisplay(error.message)

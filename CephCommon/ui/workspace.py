@@ -4,7 +4,7 @@ There is one workspace, and it moves to whichever module is open.
 """
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -105,6 +105,7 @@ class Workspace:
                 show()
             except CephaloError as error:
                 problems.append(error.message)
+        self.ui.hintLabel.visible = not patients.is_anyone_current()
         return problems
 
     def _follow_nodes(self) -> None:
@@ -114,8 +115,14 @@ class Workspace:
             self._node_observers.removeObservers()
             self._followed = nodes
             for node in nodes:
-                for event in (vtk.vtkCommand.ModifiedEvent, *tracker.POINT_EVENTS):
-                    self._node_observers.addObserver(node, event, self.refresh, priority=-1.0)
+                observe = partial(self._node_observers.addObserver, node, priority=-1.0)
+                observe(vtk.vtkCommand.ModifiedEvent, self._on_modified)
+                for event in tracker.POINT_EVENTS:
+                    observe(event, self.refresh)
+
+    def _on_modified(self, *event: object) -> None:
+        if not tracker.dragging():  # Each move of a point also comes as one of the point events.
+            self.refresh()
 
     def _before_removal(self, *event: object) -> None:
         wiring.removing = True

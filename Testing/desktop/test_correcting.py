@@ -39,6 +39,8 @@ def test_a_point_dragged_through_the_classes_stays_under_the_cursor(app, film_ca
     for name in ("classLabel", "measurementTable", "warningsLabel", "Undo", "Write report..."):
         assert app.run("in_sight(widget(name))", name=name), name
     assert app.run("widget('measurementTable').verticalScrollBar().maximum") == 0
+    _, top, _, height = app.box("measurementTable")
+    assert app.box("warningsLabel")[1] >= top + height
     app.run("for name in ('classLabel', 'warningsLabel'): widget(name).text = 'W' * 200")
     app.catch_up()
     assert view_box(app) == before

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from helpers import read_json, refusal, write_dicom, write_series, write_volume
 from PIL import Image
 
@@ -33,17 +34,24 @@ def coarse(head):
     return Volume(fine.voxels[::2, ::2], fine.origin, fine.axes * [1, 2, 2])
 
 
+@pytest.fixture
+def bare_film(film, tmp_path):
+    """A film with no pixel size, in a format that every build of Slicer reads."""
+    sitk.WriteImage(sitk.GetImageFromArray(np.asarray(Image.open(film))), tmp_path / "film.nrrd")
+    return tmp_path / "film.nrrd"
+
+
 def spacing_of(app, node_id):
     return app.run("slicer.mrmlScene.GetNodeByID(node_id).GetSpacing()[:2]", node_id=node_id)
 
 
 @pytest.mark.parametrize("module", ["CephClassify", "Data"])
-def test_a_new_film_shows_nothing_of_the_earlier_patient(app, film, film_case, module):
+def test_a_new_film_shows_nothing_of_the_earlier_patient(app, bare_film, film_case, module):
     open_case(app, film_case)
     (earlier,), moved = shown_lists(app), nudge(app, "B")
     place = app.point("B")
     app.open_module(module)
-    app.load_volume(film)
+    app.load_volume(bare_film)
     app.open_module("CephDRR")
     assert not shown_lists(app) and not is_visible(app, "classLabel")
     left, top, width, height = view_box(app)
@@ -55,11 +63,11 @@ def test_a_new_film_shows_nothing_of_the_earlier_patient(app, film, film_case, m
     assert app.world_of("B") == pytest.approx(moved) and is_visible(app, "classLabel")
 
 
-def test_a_typed_pixel_size_outlives_the_selection_and_is_the_nodes(app, film, film_case):
+def test_a_typed_pixel_size_outlives_the_selection_and_is_the_nodes(app, bare_film, film_case):
     app.open_module("CephDRR")
-    first = app.load_volume(film)
+    first = app.load_volume(bare_film)
     fill_in(app, "spacingBox", "0.5")
-    app.load_volume(film)
+    app.load_volume(bare_film)
     assert app.run("widget('spacingBox').value") == 0
     app.run("widget('scanSelector').setCurrentNodeID(first)", first=first)
     assert app.run("widget('spacingBox').value") == 0.5 and spacing_of(app, first) == (0.5, 0.5)
@@ -73,7 +81,7 @@ def test_a_typed_pixel_size_outlives_the_selection_and_is_the_nodes(app, film, f
 
 def test_a_film_is_calibrated_by_two_clicks_and_a_distance(app, film_case):
     open_case(app, film_case)
-    anb, wits = angle(app, "ANB"), table(app)["Wits"][0]
+    anb, s_to_n = angle(app, "ANB"), app.world_of("N") - app.world_of("S")
     app.click("Calibrate by the ruler")
     left, top, _, _ = view_box(app)
     ticks = [(left + 150, top + 100), (left + 150, top + 300)]
@@ -84,7 +92,8 @@ def test_a_film_is_calibrated_by_two_clicks_and_a_distance(app, film_case):
     app.key("Return")
     size = app.run("widget('spacingBox').value")
     assert size == pytest.approx(0.5 * 80 / at_half_a_mm, abs=2e-4) and len(shown_lists(app)) == 1
-    assert angle(app, "ANB") == anb and table(app)["Wits"][0] != wits
+    assert angle(app, "ANB") == anb
+    assert app.world_of("N") - app.world_of("S") == pytest.approx(s_to_n * size / 0.5, abs=0.02)
     assert radiograph(app).std() > 35
     app.key("ctrl+z")
     assert app.run("widget('spacingBox').value") == 0.5

@@ -63,9 +63,9 @@ def test_a_folder_that_changed_meanwhile_is_replaced_only_when_confirmed(
     classify.ui.listSelector.setCurrentNode(opened)
     app.answers += [False, True]
     user.click(classify.ui.saveButton)
-    assert "has changed" in app.dialogs.pop() and contents(case) == kept
+    assert "corrected landmarks.\n\nSave over" in app.dialogs.pop() and contents(case) == kept
     user.click(classify.ui.saveButton)
-    assert "has changed" in app.dialogs.pop() and contents(case) != kept
+    assert "corrected landmarks.\n\nSave over" in app.dialogs.pop() and contents(case) != kept
 
 
 def test_a_folder_with_no_result_says_why(app, landmarks, tmp_path):

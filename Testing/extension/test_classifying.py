@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import qt
 from helpers import FACE, read_json
 from host import user
 from pypdf import PdfReader
@@ -93,7 +94,9 @@ def test_the_class_is_explained_and_the_table_follows_analysis_sex_and_norms(cla
     assert not ui.resultFrame.visible and "absent.json" in classify.ui.problemLabel.text
 
 
-def test_a_report_and_a_comparison_from_the_panel(app, landmarks, classify, opened, case, tmp_path):
+def test_a_report_and_a_comparison_from_the_panel(
+    app, landmarks, classify, opened, case, tmp_path, monkeypatch
+):
     ui, report, changes = classify.ui, tmp_path / "report", tmp_path / "changes"
     ui.nameEdit.text = "Jane Doe"
     user.pick(ui.sexBox, "Female")
@@ -102,7 +105,11 @@ def test_a_report_and_a_comparison_from_the_panel(app, landmarks, classify, open
     user.run(ui.reportButton)
     text = PdfReader(report / "report.pdf").pages[0].extract_text()
     assert all(words in text for words in ("Jane Doe", "female", "Edited: Go."))
-    assert "report.pdf" in ui.writtenLabel.text
+    assert str(report / "report.pdf") in ui.writtenLabel.text
+    shown = []
+    monkeypatch.setattr(qt.QDesktopServices, "openUrl", lambda url: shown.append(url) or True)
+    user.click(ui.openReportButton)
+    assert Path(shown[0].toLocalFile()) == report / "report.pdf"
 
     later = landmarks.logic.openCase(case)
     assert (ui.nameEdit.text, ui.sexBox.currentIndex, ui.writtenLabel.text) == ("", 0, "")

@@ -2,16 +2,17 @@
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
 import vtk
 from helpers import refusal, write_dicom, write_series, write_volume
 from host import user
-from PIL import Image
+from PIL import ExifTags, Image
 from scenes import add_picture, ijk_to_ras, nudge, position, sources, value
 
 from cephalo.core.images import Volume
 from cephalo.io.scans import read_image
-from CephCommon.scene import files, labels, ruler, views, volumes
+from CephCommon.scene import files, films, labels, ruler, views, volumes
 
 CORNER = np.array([-20.0, -30.0, -40.0])
 
@@ -115,6 +116,26 @@ def test_a_dicom_film_has_the_commands_pixel_size(landmarks, film, tmp_path, tag
     assert landmarks.ui.spacingBox.value == (read_image(path).spacing or 0)
 
 
+@pytest.mark.parametrize("colours", [1, 3])
+def test_a_photo_is_turned_upright_and_its_dpi_is_no_pixel_size(landmarks, film, tmp_path, colours):
+    """slicer-core reads no JPEG, so the node gets its pixels as Slicer's reader would give them."""
+    sideways = Image.open(film).transpose(Image.Transpose.ROTATE_90)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    sideways.save(photo := tmp_path / "photo.jpg", exif=exif, dpi=(110, 130), quality=95)
+    pixels = np.asarray(Image.open(photo).convert("RGB" if colours == 3 else "L"))
+    image = sitk.GetImageFromArray(pixels, isVector=colours == 3)
+    image.SetSpacing([25.4 / 110, 25.4 / 130])
+    sitk.WriteImage(image, tmp_path / "photo.nrrd")
+    logic = slicer.app.applicationLogic().GetModuleLogic("Volumes")
+    node = logic.AddArchetypeVolume(str(tmp_path / "photo.nrrd"), "photo")
+    node.GetStorageNode().SetFileName(str(photo))
+    user.show_volume(node)
+    assert landmarks.ui.spacingBox.value == 0
+    read = films.read(node, None)
+    assert read.spacing is None and np.array_equal(read.pixels, read_image(photo).pixels)
+
+
 def test_what_the_command_refuses_is_refused_also_in_a_saved_scene(drr, block, tmp_path):
     write_series(block, tmp_path / "scan")
     first, *others = sorted((tmp_path / "scan").iterdir())
@@ -125,6 +146,17 @@ def test_what_the_command_refuses_is_refused_also_in_a_saved_scene(drr, block, t
     name = scan.GetName()
     user.reopen(tmp_path / "scene.mrb")
     assert refusal(drr.logic.render, slicer.util.getNode(name)).code == expected.code
+
+
+def test_a_spacing_that_the_file_lacks_can_be_typed(block, tmp_path):
+    tags = {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7.3", "NumberOfFrames": 30, "SliceThickness": 2}
+    tags |= {"PixelSpacing": [0.5, 0.5], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
+    check_files(scan := user.load_volume(write_dicom(tmp_path / "a.dcm", block.voxels, **tags)))
+    assert "Volumes module" in refusal(files.require_accepted, scan).message
+    scan.SetOrigin(1, 2, 3)
+    assert refusal(files.require_accepted, scan).code == "no-spacing"
+    scan.SetSpacing(0.5, 0.5, 2)
+    files.require_accepted(scan)
 
 
 def test_a_tilted_gantry_is_placed_as_the_command_places_it(block, tmp_path):
