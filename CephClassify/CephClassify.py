@@ -28,7 +28,7 @@ class CephClassify(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         help_text = _(
             "Gives the measurements and the skeletal class of any point list, matched by label, "
-            "and follows its points as they are dragged. Writes a PDF report, and compares two "
+            "and follows its points as they are dragged. Gives its reasons, and compares two "
             "visits. The shipped classifier learnt a rule on SNA, SNB and ANB, not clinical "
             "diagnoses."
         )

@@ -28,7 +28,7 @@ class CephDRR(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         help_text = _(
             "Projects a CBCT to a lateral radiograph (DRR) that lies on the midsagittal plane at "
-            "true size. Choose the scan and press Analyse to go on to its landmarks and class. "
+            "true size. Load a scan or a film, and press Analyse for its landmarks and class. "
             "Rendering again, in any view or pose, takes the landmarks along."
         )
         describe(self.parent, _("CephDRR"), help_text)

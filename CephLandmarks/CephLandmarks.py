@@ -28,7 +28,7 @@ class CephLandmarks(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         help_text = _(
             "Finds 29 cephalometric landmarks on a DRR or a lateral radiograph. Drag a point to "
-            "correct it: automatic points are yellow and edited ones pink. Next doubtful point "
+            "correct it: automatic points are yellow and edited ones pink. Next doubtful "
             "leads through them, the least certain first."
         )
         describe(self.parent, _("CephLandmarks"), help_text)

@@ -83,7 +83,7 @@ def test_a_case_from_another_classifier_is_not_reclassified_unasked(
 
 def test_the_class_is_explained_and_the_table_follows_analysis_sex_and_norms(classify, opened):
     ui = classify.ui
-    assert "APDI" in ui.reasonsLabel.text and "classifier" in ui.verdictLabel.text
+    assert "APDI" in ui.reasonsLabel.text and "agree" in ui.verdictLabel.text
     user.pick(ui.analysisBox, "McNamara")
     user.pick(ui.sexBox, "Male")
     assert user.rows(ui.measurementTable)["Mandibular length (Co-Gn)"][3] == "124.4 ± 6.3"
