@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from PIL import Image
 
 from cephalo.core.threads import cores, limited_to
 from cephalo.workflows.batch import executors, summary, worker
+from cephalo.workflows.batch import job as job_module
 
 SECRETS = {"PatientName": "Quixote^Alonso", "PatientID": "ID4711X"}
 
@@ -86,6 +89,59 @@ def test_a_dead_worker_costs_one_row(tmp_path, monkeypatch):
     assert run("batch", tmp_path / "m.csv", "-o", tmp_path / "out", "--workers", 1) == 1
     found = [(row["status"], row["flags"]) for row in read_rows(tmp_path / "out" / "summary.csv")]
     assert found == [("failed", "crashed"), ("refused", "unreadable")]
+
+
+class Hanging:
+    def __reduce__(self):
+        return time.sleep, (600,)
+
+
+def test_a_case_that_hangs_costs_one_row(tmp_path, monkeypatch):
+    real = worker.Worker.run
+
+    def hang_on_a(self, job):
+        return real(self, Hanging()) if job.subject.name == "a" else worker.attempt(job)
+
+    monkeypatch.setattr(worker.Worker, "run", hang_on_a)
+    (tmp_path / "m.csv").write_text("subject,path\na,a.png\nb,b.png\n")
+    call = ("batch", tmp_path / "m.csv", "-o", tmp_path / "out", "--workers", 1)
+    assert run(*call, "--timeout", 0.5) == 1
+    found = [(row["status"], row["flags"]) for row in read_rows(tmp_path / "out" / "summary.csv")]
+    assert found == [("failed", "timed-out"), ("refused", "unreadable")]
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "workers"])
+def test_a_lost_cluster_ends_in_a_message_and_resumes(lost, tmp_path, monkeypatch, capsys):
+    distributed = pytest.importorskip("distributed")
+    (tmp_path / "m.csv").write_text("subject,path\na,a.png\nb,b.png\n")
+    call, is_over = ("batch", tmp_path / "m.csv", "-o", tmp_path / "out"), threading.Event()
+    where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **where)
+    begun = []
+
+    def stay_in_the_second(self, job):
+        begun.append(job)
+        if len(begun) > 1:
+            is_over.wait(60)
+        return worker.attempt(job) if len(begun) == 1 else None
+
+    def lose_after_the_first(job, failure):
+        job_module.note_failure(job, failure)
+        end = cluster.scheduler.close if lost == "scheduler" else cluster.workers[0].close
+        cluster.sync(end, **({} if lost == "scheduler" else {"executor_wait": False}))
+
+    monkeypatch.setattr(executors, "_SECONDS_WITHOUT_WORKERS", 0.5)
+    monkeypatch.setattr(executors, "_SECONDS_TO_ANSWER", 5)
+    monkeypatch.setattr(worker.Worker, "run", stay_in_the_second)
+    monkeypatch.setattr("cephalo.workflows.batch.run.note_failure", lose_after_the_first)
+    with cluster:
+        assert run(*call, "--scheduler", cluster.scheduler_address) == 1
+        is_over.set()
+    assert "same command goes on" in capsys.readouterr().err
+    assert len(read_rows(tmp_path / "out" / "summary.csv")) == 1
+    monkeypatch.undo()
+    monkeypatch.setattr(worker.Worker, "run", lambda self, job: worker.attempt(job))
+    assert run(*call) == 1 and len(read_rows(tmp_path / "out" / "summary.csv")) == 2
 
 
 @pytest.mark.parametrize(("workers", "threads"), [(1, [8]), (3, [2] * 3), (20, [1] * 12)])

@@ -33,6 +33,8 @@ def add_commands(add_parser: AddParser) -> None:
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="do part I of N, from 1"
     )
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    about = "stop a case that takes longer (default: 1800)"
+    batch.add_argument("--timeout", type=positive, default=1800, metavar="SECONDS", help=about)
     batch.add_argument("--spacing", type=positive, metavar="MM", help="radiographs' pixel size")
     batch.add_argument("--preset", choices=("default", "paper"), default="default")
     add_voxel_size(batch)
@@ -76,7 +78,7 @@ def _batch(options: Namespace) -> None:
     model, classifier = (path and path.absolute() for path in (options.model, options.classifier))
     given = VoxelSize(options.voxel_width, options.slice_step)
     settings = Options(options.preset, options.spacing, model, classifier, options.overwrite, given)
-    where = chosen(options, "workers", "shard", "scheduler")
+    where = chosen(options, "workers", "shard", "scheduler", "timeout")
     rows = run_batch(
         options.source, options.output, settings, **where, say=partial(print, flush=True)
     )

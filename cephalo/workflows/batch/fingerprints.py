@@ -1,4 +1,4 @@
-"""Digests that tell whether an input has changed."""
+"""Compute the digests that tell whether an input has changed."""
 
 import glob
 import hashlib
@@ -13,10 +13,13 @@ _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re
 
 
 def digest(*values: object) -> str:
+    """Compute a digest of plain values."""
     return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
 
 
 def stamp(image: Path) -> str:
+    """Compute a digest of the names, sizes and dates of an image's files."""
+
     def of(path: Path) -> object:
         status = path.stat()
         return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -25,6 +28,7 @@ def stamp(image: Path) -> str:
 
 
 def content(image: Path) -> str:
+    """Compute a digest of the bytes of an image's files."""
     return _over(image, file_digest)
 
 
@@ -36,7 +40,7 @@ def _over(image: Path, of: Callable[[Path], object]) -> str:
 
 
 def _files(image: Path) -> list[Path]:
-    """Every file that reading the image may read."""
+    """List every file that reading the image may read."""
     folder = image.parent if image.name.lower() == "dicomdir" else image
     if folder.is_dir():
         return sorted(p for p in folder.rglob("*") if p.is_file() and not is_litter(p.name))

@@ -1,4 +1,4 @@
-"""One subject's work: analyse it, bring it up to date, or leave it as it is."""
+"""Do one subject's work: analyse it, bring it up to date, or leave it as it is."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -29,6 +29,8 @@ _load_model = lru_cache(maxsize=1)(load_model)
 
 @dataclass(frozen=True)
 class Options:
+    """What the user chose for a whole batch."""
+
     preset: str = "default"
     spacing: float | None = None
     model: Path | None = None
@@ -39,6 +41,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Job:
+    """One subject, with all that a worker on any machine needs to know of the batch."""
+
     subject: Subject
     folder: Path
     options: Options
@@ -57,14 +61,14 @@ class Job:
 
     @property
     def settings(self) -> str:
-        """A digest of all that moves the landmarks, but for the input."""
+        """This is a digest of all that moves the landmarks, but for the input."""
         chosen = (self.options.preset, self.spacing, self.subject.series, self.subject.fault)
         stated = [] if self.voxel_size == VoxelSize() else [self.voxel_size]
         return fingerprints.digest(*chosen, *stated, self.model_digest, __version__)
 
 
 def is_finished(job: Job) -> bool:
-    """A quick look that reads no image. ``run`` may still find nothing to do."""
+    """Tell quickly, reading no image, whether a job is done. ``run`` may yet find that it is."""
     record, found = records.read_record(job.folder), _found(job.folder)
     if record is None or record.failure or record.outdated or found is None:
         return False
@@ -73,6 +77,7 @@ def is_finished(job: Job) -> bool:
 
 
 def run(job: Job) -> None:
+    """Analyse a subject unless its case is current or corrected, and classify it if need be."""
     if job.subject.fault:
         raise CephaloError("bad-manifest", job.subject.fault)
     record, found = records.read_record(job.folder) or Record(), _found(job.folder)
@@ -96,10 +101,11 @@ def run(job: Job) -> None:
 
 
 def note_failure(job: Job, failure: Notice) -> None:
+    """Record in a case's folder why its job failed."""
     record = records.read_record(job.folder) or Record()
     records.write(replace(record, failure=failure), job.folder)
     bare = not cases.is_case(job.folder) and failure.code != "would-overwrite"
-    if bare or failure.code == "crashed":  # Any other refusal has recorded itself.
+    if bare or failure.code in records.FAILURES:  # Any other refusal has recorded itself.
         error = CephaloError(failure.code, failure.message)
         cases.write_refusal(error, job.folder, Origin(files=(job.subject.path.name,)))
 
@@ -125,7 +131,7 @@ def _analyse(job: Job, record: Record) -> None:
 
 
 def _is_classified(job: Job, record: Record, found: Found) -> bool:
-    """Whether the result follows from the present markups by the batch's classifier."""
+    """Tell whether the result follows from the present markups by the batch's classifier."""
     used = record.classifier, found.stored.classifier
     wanted = job.classifier_digest, job.classifier_training
     return used == wanted and not found.behind and _whole(job.folder)

@@ -1,4 +1,4 @@
-"""What a batch remembers between runs: who has which folder, and what each case was made from."""
+"""Keep what a batch remembers between runs: each subject's folder, and what it was made from."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,6 +11,8 @@ from cephalo.storage.own_files import is_empty, json_with
 FORMAT_VERSION = 1
 ROSTER = "subjects.json"
 RECORD = "batch.json"
+FAILURES = ("crashed", "timed-out")
+"""The codes of a job that ended with neither a result nor a refusal of its input."""
 MARKS = {
     ROSTER: json_with("format_version", "subjects", "folders"),
     RECORD: json_with("format_version", "stamp", "settings"),
@@ -19,10 +21,12 @@ MARKS = {
 
 @dataclass(frozen=True)
 class Roster:
+    """The subjects of a batch, with their folders."""
+
     subjects: list[str] = field(default_factory=list)
-    """Those of the last run, in its order."""
+    """The subjects of the last run, in its order."""
     folders: dict[str, str] = field(default_factory=dict)
-    """Of every subject that was ever here, so that none inherits another's folder."""
+    """The folder of every subject that was ever here, so that none inherits another's."""
     settings: dict[str, str] = field(default_factory=dict)
     """The digest of each subject's settings in the last run."""
 
@@ -32,7 +36,7 @@ class Record:
     """Digests of what a case was made from. They are empty while it is being made."""
 
     stamp: str = ""
-    """Of the input's sizes and dates, which spares reading an input that nobody touched."""
+    """A digest of the input's sizes and dates, which spares reading one that nobody touched."""
     content: str = ""
     settings: str = ""
     classifier: str = ""
@@ -44,6 +48,7 @@ class Record:
 
 
 def read_roster(output: Path) -> Roster:
+    """Read a batch's list of subjects, which is empty before its first run."""
     if is_empty(output / ROSTER):
         return Roster()
     with versioned_json(output / ROSTER, "list of subjects", FORMAT_VERSION) as stored:
@@ -55,7 +60,7 @@ def read_roster(output: Path) -> Roster:
 
 
 def read_record(folder: Path) -> Record | None:
-    """None for a case that no batch has begun, or whose record is damaged."""
+    """Read a case's record, or give None if no batch has begun it or the record is damaged."""
     try:
         with versioned_json(folder / RECORD, "batch record", FORMAT_VERSION) as stored:
             values = {name: stored[name] for name in asdict(Record())}
@@ -68,5 +73,6 @@ def read_record(folder: Path) -> Record | None:
 
 
 def write(content: Roster | Record, folder: Path) -> None:
+    """Write a batch's list of subjects, or a case's record, into its folder."""
     name = ROSTER if isinstance(content, Roster) else RECORD
     write_versioned(folder / name, FORMAT_VERSION, asdict(content))

@@ -45,7 +45,7 @@ def read_row(subject: str, folder: Path, settings: str, failure: Notice | None) 
     """None for a subject that has not been run to its end."""
     record = records.read_record(folder)
     if failure := failure or (record.failure if record else None):
-        status = "failed" if failure.code == "crashed" else "refused"
+        status = "failed" if failure.code in records.FAILURES else "refused"
         return Row(subject, folder.name, status, (failure,))
     if record is None or not record.stamp:
         return None

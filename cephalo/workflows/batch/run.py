@@ -1,8 +1,8 @@
-"""A whole batch: plan it, run it with progress, and write its summary."""
+"""Run a whole batch: plan it, show its progress, and write its summary."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from cephalo.classification.classifier import SHIPPED, load_classifier
@@ -32,9 +32,13 @@ def run_batch(
     workers: int | None = None,
     shard: tuple[int, int] = (1, 1),
     scheduler: str | None = None,
+    timeout: float = 1800,
     say: Callable[[str], None] = lambda line: None,
 ) -> list[Row]:
-    """The rows of this shard's subjects. Shard (I, N) is every Nth subject from the Ith."""
+    """Analyse a shard's subjects, each for at most ``timeout`` seconds, and return their rows.
+
+    Shard (I, N) is every Nth subject from the Ith.
+    """
     _check_outputs(source, output, options.overwrite)
     passed_over: list[Path] = []
     subjects = list_subjects(source, output, passed_over)
@@ -46,11 +50,11 @@ def run_batch(
     say(f"{len(waiting)} to do, {len(jobs) - len(waiting)} finished earlier.")
     unrecorded: dict[str, Notice] = {}
     started = shown = time.monotonic()
-    with closing(
-        executors.on_cluster(waiting, scheduler)
-        if scheduler
-        else executors.locally(waiting, workers)
-    ) as outcomes:
+    if scheduler:
+        outcomes = executors.on_cluster(waiting, scheduler, timeout)
+    else:
+        outcomes = executors.locally(waiting, workers, timeout)
+    with closing(outcomes), _summary_if_cut_short(output, unrecorded):
         for done, (job, failure) in enumerate(outcomes, start=1):
             if failure is None and records.read_record(job.folder) is None:
                 failure = _UNSEEN
@@ -70,6 +74,17 @@ def run_batch(
     return [row for row in summary.write_summary(output, unrecorded) if row.subject in own]
 
 
+@contextmanager
+def _summary_if_cut_short(output: Path, unrecorded: dict[str, Notice]) -> Iterator[None]:
+    """Leave a summary of the finished cases when the cluster is lost."""
+    try:
+        yield
+    except CephaloError:
+        with suppress(CephaloError):
+            summary.write_summary(output, unrecorded)
+        raise
+
+
 def _check_outputs(source: Path, output: Path, overwrite: bool) -> None:
     """Refuse other people's files. The advice is not --overwrite, which gives up corrections."""
     roster_mark = records.MARKS[records.ROSTER]
@@ -80,7 +95,7 @@ def _check_outputs(source: Path, output: Path, overwrite: bool) -> None:
 
 
 def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
-    """A job for each subject, whose folder is now its own."""
+    """Make a job for each subject, whose folder is now its own."""
     training = load_classifier(options.classifier).training
     digests = load_model(options.model).sha256, file_digest(options.classifier or SHIPPED)
     jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]

@@ -1,4 +1,4 @@
-"""A child process that runs jobs one after another, so that a crash costs only one."""
+"""Run jobs one after another in a child process, so that a crash or a hang costs only one."""
 
 import os
 import pickle
@@ -6,7 +6,8 @@ import queue
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+import time
+from contextlib import closing, suppress
 
 from cephalo.core.errors import CephaloError, Notice, within_memory
 from cephalo.core.threads import limited_to
@@ -20,49 +21,67 @@ CRASHED = Notice(
 
 
 class Worker:
-    def __init__(self, threads: int) -> None:
+    """A child process, which is started when it is needed and again after it has died."""
+
+    def __init__(self, threads: int, timeout: float) -> None:
         same_modules = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
         self._environment = os.environ | same_modules | limited_to(threads)
+        self._timeout = min(timeout, threading.TIMEOUT_MAX)
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self, job: Job) -> Notice | None:
-        """The job's failure, if any."""
+        """Run one job within the time limit, and return its failure if there is one."""
+        started = time.monotonic()
         try:
-            process = self._process = self._process or subprocess.Popen(
-                [sys.executable, "-m", "cephalo.workflows.batch.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=self._environment,
-            )
-            assert process.stdin and process.stdout
-            pickle.dump(job, process.stdin)
-            process.stdin.flush()
-            failure: Notice | None = pickle.load(process.stdout)
+            failure = self._ask(job)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             failure = CRASHED
-        if failure and failure.code in ("crashed", "too-large"):
+        is_late = time.monotonic() - started >= self._timeout
+        if is_late or (failure and failure.code in ("crashed", "too-large")):
             self.close()
+        if is_late and failure == CRASHED:
+            return Notice(
+                "timed-out",
+                f"This case was stopped after {self._timeout:g} seconds; check that its files can "
+                "be read, or run the batch again with a longer --timeout.",
+            )
         return failure
 
     def close(self) -> None:
+        """End the process. Whatever it was writing is undone by the next reader."""
         process, self._process = self._process, None
         if process is not None:
             with suppress(OSError), process:
-                assert process.stdin
-                process.stdin.close()
+                process.kill()
+
+    def _ask(self, job: Job) -> Notice | None:
+        process = self._process = self._process or subprocess.Popen(
+            [sys.executable, "-m", "cephalo.workflows.batch.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=self._environment,
+        )
+        assert process.stdin and process.stdout
+        timer = threading.Timer(self._timeout, process.kill)
+        timer.start()
+        try:
+            pickle.dump(job, process.stdin)
+            process.stdin.flush()
+            failure: Notice | None = pickle.load(process.stdout)
+        finally:
+            timer.cancel()
+        return failure
 
 
-def run_alone(job: Job) -> Notice | None:
-    """In a process of its own with one thread, as suits a slot on a cluster."""
-    worker = Worker(threads=1)
-    try:
+def run_alone(job: Job, timeout: float) -> Notice | None:
+    """Run a job in a process of its own with one thread, as suits a slot on a cluster."""
+    with closing(Worker(1, timeout)) as worker:
         return worker.run(job)
-    finally:
-        worker.close()
 
 
 def attempt(job: Job) -> Notice | None:
+    """Run a job in this process, and return its failure instead of raising it."""
     try:
         with within_memory():
             run(job)
