@@ -49,15 +49,16 @@ def open_case(folder: Path) -> Node:
 def save_case(
     nodes: Sequence[Node], folder: Path, classifier: Path | None, overwrite: bool
 ) -> dict[str, Any]:
-    """Write a case folder. The corrections that the list itself brought from there may go."""
+    """Write the lists' case into a folder, by the library's rule on what may be replaced."""
     placement.stop()
     folder = folder.resolve()
     case = classifying.classify(nodes, classifier, with_pixels=True)
+    seen = case_folder.snapshot(folder)
     if not overwrite:
         for notice in other_classifier(case):
             raise CephaloError(notice.code, notice.message)
         check_case(folder, case, opened_as=records.read(nodes[0], "Folder").get("digest"))
-    result = case_folder.write_case(case, folder)
+    result = case_folder.write_case(case, folder, seen=seen)
     _remember(nodes[0], folder)
     return result
 

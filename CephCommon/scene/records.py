@@ -10,6 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
+from cephalo.io.files import parse_json
 
 Node = Any
 FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ def read(node: Node, name: str) -> dict[str, Any]:
 
 
 def version_of(node: Node, name: str) -> int:
-    return int(json.loads(text_of(node, name)).get("format_version", 0))
+    return int(_loaded(text_of(node, name), node.GetName()).get("format_version", 0))
 
 
 def text_of(node: Node, name: str) -> str:
@@ -34,11 +35,19 @@ def text_of(node: Node, name: str) -> str:
 
 
 def parse(text: str, node_name: str, latest: int = FORMAT_VERSION) -> dict[str, Any]:
-    record: dict[str, Any] = json.loads(text)
+    record = _loaded(text, node_name)
     if record.pop("format_version", 0) > latest:
         message = _("{name} was saved by a later Cephalo; update the extension.")
         raise CephaloError("newer-format", message.format(name=node_name))
     return record
+
+
+def _loaded(text: str, node_name: str) -> dict[str, Any]:
+    try:
+        return dict(parse_json(text))
+    except (ValueError, TypeError) as error:
+        message = _("What Cephalo stored with {name} is damaged; open an earlier copy.")
+        raise CephaloError("unreadable", message.format(name=node_name)) from error
 
 
 def write(node: Node, name: str, record: dict[str, Any], version: int = FORMAT_VERSION) -> None:

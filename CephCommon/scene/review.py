@@ -5,7 +5,7 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
-from cephalo.storage.folder import RESULT
+from cephalo.storage.folder import is_case
 from cephalo.workflows.batch import summary
 from CephCommon.scene import cases, state
 from CephCommon.scene.records import Node
@@ -13,7 +13,7 @@ from CephCommon.scene.records import Node
 
 def open_folder(folder: Path) -> Node:
     """Open a case, or the first of a batch."""
-    if (folder / RESULT).exists():
+    if is_case(folder):
         return cases.open_case(folder)
     if not (order := summary.review_order(folder) if _is_batch(folder) else []):
         message = _("{folder} holds no result; choose a case folder, or the output of a batch.")

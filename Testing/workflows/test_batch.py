@@ -127,10 +127,11 @@ def test_a_lost_cluster_ends_in_a_message_and_resumes(lost, tmp_path, monkeypatc
 
     def lose_after_the_first(job, failure):
         job_module.note_failure(job, failure)
-        end = cluster.scheduler.close if lost == "scheduler" else cluster.workers[0].close
-        cluster.sync(end, **({} if lost == "scheduler" else {"executor_wait": False}))
+        cluster.sync(cluster.workers[0].close, executor_wait=False)
+        if lost == "scheduler":
+            cluster.sync(cluster.scheduler.close)
 
-    monkeypatch.setattr(executors, "_SECONDS_WITHOUT_WORKERS", 0.5)
+    monkeypatch.setattr(executors, "_SECONDS_WITHOUT_WORKERS", 0.5 if lost == "workers" else 600)
     monkeypatch.setattr(executors, "_SECONDS_TO_ANSWER", 5)
     monkeypatch.setattr(worker.Worker, "run", stay_in_the_second)
     monkeypatch.setattr("cephalo.workflows.batch.run.note_failure", lose_after_the_first)

@@ -1,7 +1,6 @@
 """Write files whole or not at all, and read the JSON files that carry a format version."""
 
 import json
-import math
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -14,7 +13,7 @@ from cephalo.io.scratch import file_digest as file_digest
 
 DATA = Path(__file__).parents[1] / "data"
 PathLike = str | os.PathLike[str]
-_DEEPEST_NESTING = 32
+_DEEPEST_NESTING, _LARGEST = 32, 1e40
 
 
 def optional_path(path: PathLike | None) -> Path | None:
@@ -74,8 +73,8 @@ def parse_json(text: bytes | str) -> Any:
         raise too_deep from None
     level = [content]
     for _ in range(_DEEPEST_NESTING):
-        if any(isinstance(value, float) and not math.isfinite(value) for value in level):
-            raise ValueError("it holds a number that is not finite")
+        if not all(abs(value) < _LARGEST for value in level if isinstance(value, int | float)):
+            raise ValueError("it holds a number that is undefined or far too large")
         lists = [value for value in level if isinstance(value, list)]
         lists += [list(value.values()) for value in level if isinstance(value, dict)]
         level = [value for values in lists for value in values]

@@ -1,11 +1,12 @@
-"""The stored form of a tracing's records: the key ``provenance`` of ``result.json``."""
+"""Write a tracing's records as the key ``provenance`` of ``result.json``, and read them back."""
 
 from copy import deepcopy
 from dataclasses import asdict, fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.case import Tracing
 from cephalo.core.geometry import Geometry, Plane
 from cephalo.core.head import Levels
@@ -21,8 +22,7 @@ from cephalo.core.records import (
 from cephalo.core.version import __version__
 from cephalo.core.view import View
 from cephalo.storage.earlier import observed_behind
-
-Notes = TypeVar("Notes", FileNotes, ProjectionNotes, DetectionNotes)
+from cephalo.storage.fields import coordinates, direction, record_from, typed
 
 
 def to_provenance(tracing: Tracing) -> dict[str, Any]:
@@ -48,26 +48,22 @@ def with_provenance(
     """Give bare landmarks the records that were stored with them, by any release."""
     about_input = [each for each in warnings if each["code"] in stored["input_warnings"]]
     observed = stored.get("observed") or observed_behind(about_input)
-    given = stored.get("input", {})
     detection = None
     if model := stored.get("model"):
-        outside, notes = stored.get("outside_field", ()), notes_of(DetectionNotes, observed)
-        detection = DetectionRecord(model["name"], model["sha256"], tuple(outside), notes)
+        name, digest = typed([model["name"], model["sha256"]], tuple[str, str])
+        outside = typed(stored.get("outside_field", ()), tuple[str, ...])
+        outside = tuple(symbol for symbol in outside if symbol in SYMBOLS)
+        detection = DetectionRecord(name, digest, outside, record_from(DetectionNotes, observed))
+    classifier = typed(stored.get("classifier"), dict[str, Any] | None)
     return replace(
         tracing,
-        origin=Origin(
-            kind=given.get("kind", "image"),
-            files=tuple(given.get("files", ())),
-            series=stored.get("series"),
-            synthetic=given.get("synthetic", False),
-            built_as=given.get("built_as"),
-        ),
-        file_notes=notes_of(FileNotes, observed),
+        origin=record_from(Origin, stored.get("input", {}) | {"series": stored.get("series")}),
+        file_notes=record_from(FileNotes, observed),
         projection=record_of(stored["drr"], observed) if "drr" in stored else None,
         detection=detection,
-        pair_spans=np.reshape(stored.get("pair_spans", []), (-1, 3)),
-        classifier=stored.get("classifier"),
-        scan_changed=observed.get("scan_changed", False),
+        pair_spans=coordinates(stored.get("pair_spans", []), -1, 3),
+        classifier=classifier,
+        scan_changed=bool(observed.get("scan_changed")),
     )
 
 
@@ -100,15 +96,15 @@ def to_settings(record: ProjectionRecord) -> dict[str, Any]:
 
 def record_of(settings: dict[str, Any], observed: dict[str, Any]) -> ProjectionRecord:
     """Read a projection's record back."""
-    view = View(**settings["view"]) if "view" in settings else View.of(settings["preset"])
+    view = typed(settings["view"], View) if "view" in settings else View.of(settings["preset"])
     return ProjectionRecord(
         view=view if "pose" in settings else view.upgraded(),
-        engine=settings.get("engine", "siddon"),
-        levels=Levels(**settings["levels"]) if "levels" in settings else None,
-        threshold=settings.get("threshold"),
+        engine=typed(settings.get("engine", "siddon"), str),
+        levels=typed(settings.get("levels"), Levels | None),
+        threshold=typed(settings.get("threshold"), float | None),
         fitted_plane=plane_of(settings.get("fitted_plane")),
-        pose=HeadAngles(**settings["pose"]) if "pose" in settings else None,
-        notes=notes_of(ProjectionNotes, observed),
+        pose=typed(settings.get("pose"), HeadAngles | None),
+        notes=record_from(ProjectionNotes, observed),
     )
 
 
@@ -123,17 +119,13 @@ def to_observed(tracing: Tracing) -> dict[str, Any]:
     return observed
 
 
-def notes_of(kind: type[Notes], observed: dict[str, Any]) -> Notes:
-    """Pick the facts of one kind of notes from all that were stored."""
-    facts = {fact.name: observed[fact.name] for fact in fields(kind) if fact.name in observed}
-    for name, value in facts.items():
-        facts[name] = tuple(value) if isinstance(value, list) else value
-    return kind(**facts)
-
-
 def to_lists(record: Geometry | Plane) -> dict[str, Any]:
+    """Write out a geometry or a plane, with lists for its arrays."""
     return {name: np.array(value).tolist() for name, value in asdict(record).items()}
 
 
 def plane_of(stored: dict[str, Any] | None) -> Plane | None:
-    return None if stored is None else Plane(np.array(stored["point"]), np.array(stored["normal"]))
+    """Read a plane back."""
+    if stored is None:
+        return None
+    return Plane(coordinates(stored["point"], 3), direction(stored["normal"]))

@@ -7,14 +7,16 @@ import numpy as np
 
 from cephalo import checks
 from cephalo.core.case import Case, Picture, Projection, Tracing
-from cephalo.core.errors import CephaloError
+from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.geometry import Geometry
 from cephalo.core.images import FileNotes
 from cephalo.core.landmarks import KEYS_3D, LATERAL, Landmark, Landmarks, Space
 from cephalo.core.records import Origin
+from cephalo.core.results import Measurement
 from cephalo.core.shapes import Array
 from cephalo.storage import provenance
 from cephalo.storage.earlier import observed_behind
+from cephalo.storage.fields import coordinates, direction, record_from, typed
 
 FORMAT_VERSION = 1
 NO_PIXELS = np.empty((0, 0))
@@ -120,6 +122,16 @@ def tracing_of(result: dict[str, Any], pixels: Array = NO_PIXELS) -> Tracing:
     return provenance.with_provenance(bare, result["provenance"], result["warnings"])
 
 
+def check_conclusions(result: dict[str, Any]) -> None:
+    """Check what ``tracing_of`` passes over, for a reader that shows it as it was stored."""
+    typed(result["warnings"], list[Notice])
+    typed(result["measurements"], dict[str, Measurement])
+    if (found := result["classification"]) is not None:
+        typed([found["label"], found["label_source"]], tuple[str, str])
+        if found["label"] not in typed(found["probabilities"], dict[str, float]):
+            raise ValueError("its class has no probability")
+
+
 def projection_to_record(projection: Projection) -> dict[str, Any]:
     """Write out a radiograph that has no landmarks yet, as a Slicer scene stores it."""
     tracing = projection.as_tracing()
@@ -137,7 +149,7 @@ def projection_of(record: dict[str, Any], pixels: Array) -> Projection:
     assert picture is not None
     observed = record.get("observed") or observed_behind(record["warnings"])
     settings = provenance.record_of(record["settings"], observed)
-    return Projection(picture, settings, provenance.notes_of(FileNotes, observed))
+    return Projection(picture, settings, record_from(FileNotes, observed))
 
 
 def _landmark_of(entry: dict[str, Any]) -> Landmark:
@@ -148,13 +160,13 @@ def _landmark_of(entry: dict[str, Any]) -> Landmark:
     return Landmark(
         position=_point_of(entry["position"]),
         detected=_point_of(detected.get("position")),
-        sigma=np.nan if sigma is None else float(sigma),
+        sigma=np.nan if sigma is None else abs(coordinates(sigma).item()),
         edited=bool(entry["edited"]),
     )
 
 
 def _point_of(stored: list[float] | None) -> Array:
-    return np.array(stored or [np.nan] * 3, dtype=float).reshape(3)
+    return np.full(3, np.nan) if stored is None else coordinates(stored, 3)
 
 
 def _to_placement(picture: Picture | None) -> dict[str, Any]:
@@ -167,10 +179,12 @@ def _to_placement(picture: Picture | None) -> dict[str, Any]:
 def _picture_of(space: dict[str, Any], pixels: Array) -> Picture | None:
     if (stored := space["geometry"]) is None:
         return None
-    centre, right, down = (np.array(stored[key]) for key in ("centre", "right", "down"))
-    columns, rows = stored["size"]
-    spacing, source = stored["spacing"], stored["source_distance"]
-    geometry = Geometry(centre, right, down, (columns, rows), spacing, source)
+    right, down = direction(stored["right"]), direction(stored["down"])
+    size, spacing = typed(stored["size"], tuple[int, int]), coordinates(stored["spacing"]).item()
+    source = typed(stored["source_distance"], float | None)
+    if min(*size, spacing, 1 if source is None else source) < 1e-9 or abs(right @ down) > 0.01:
+        raise ValueError("its geometry is no image's")
+    geometry = Geometry(coordinates(stored["centre"], 3), right, down, size, spacing, source)
     return Picture(pixels, geometry, provenance.plane_of(space["midplane"]))
 
 

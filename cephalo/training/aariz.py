@@ -109,7 +109,7 @@ def _read_points(path: Path, partial: bool) -> Array:
         if not partial and not present(points).all():
             raise KeyError(SYMBOLS[int(present(points).argmin())])
         return points
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise CephaloError(
             "bad-annotation", f"{path} is not a whole Aariz annotation ({error!r}); replace it."
         ) from error

@@ -27,6 +27,7 @@ def inspect(folder: Path) -> Found:
     """Read a folder's result and its markups, or raise CephaloError if it lacks either."""
     with cases.open_result(folder) as result:
         stored = schema.tracing_of(result)
+        schema.check_conclusions(result)
     given = stored.picture is None  # Only a landmark file makes no radiograph.
     by_hand = given or stored.landmarks.edited.any() or cases.has_own_view(stored)
     now = read_landmarks([folder / cases.MARKUPS])

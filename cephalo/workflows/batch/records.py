@@ -6,6 +6,7 @@ from pathlib import Path
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.io.files import versioned_json
 from cephalo.io.text_files import write_versioned
+from cephalo.storage.fields import record_from, typed
 from cephalo.storage.own_files import is_empty, json_with
 
 FORMAT_VERSION = 1
@@ -52,7 +53,7 @@ def read_roster(output: Path) -> Roster:
     if is_empty(output / ROSTER):
         return Roster()
     with versioned_json(output / ROSTER, "list of subjects", FORMAT_VERSION) as stored:
-        folders = dict(stored["folders"])
+        folders = typed(stored["folders"], dict[str, str])
         if any(Path(folder).name != folder or not folder.strip(".") for folder in folders.values()):
             raise ValueError("a case folder lies outside the batch")
         settings = {name: stored["settings"][name] for name in stored["subjects"] if folders[name]}
@@ -63,9 +64,7 @@ def read_record(folder: Path) -> Record | None:
     """Read a case's record, or give None if no batch has begun it or the record is damaged."""
     try:
         with versioned_json(folder / RECORD, "batch record", FORMAT_VERSION) as stored:
-            values = {name: stored[name] for name in asdict(Record())}
-            values["failure"] = values["failure"] and Notice(**values["failure"])
-            return Record(**values)
+            return record_from(Record, stored)
     except CephaloError as error:
         if error.code == "newer-format":
             raise
