@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from cephalo.classification.classifier import load_classifier
 from cephalo.core.case import Case
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.images import Radiograph, Volume
+from cephalo.core.patient import Patient
 from cephalo.core.records import Origin
 from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
@@ -19,8 +21,8 @@ from cephalo.io.grids import VoxelSize
 from cephalo.io.morphometric import PointOrder, listed_labels
 from cephalo.io.scans import read_image
 from cephalo.io.scratch import recover
-from cephalo.measurements.norms import checked_sex
 from cephalo.storage import folder
+from cephalo.storage.report_exports import ReportRequest
 from cephalo.training.loading import load_model
 from cephalo.workflows.one_case import (
     case_folder,
@@ -124,6 +126,12 @@ def report(
     *,
     name: str | None = None,
     sex: str | None = None,
+    age: float | None = None,
+    patient_id: str = "",
+    image_date: str = "",
+    clinician: str = "",
+    analyses: str | Sequence[str] | None = None,
+    true_size: bool = False,
     norms: PathLike | None = None,
     classifier: PathLike | None = None,
     overwrite: bool = False,
@@ -132,12 +140,16 @@ def report(
 
     ``name`` heads the pages; by default it is the folder's as ``case`` spells it, and none if a
     batch chose that.
-    ``sex`` is female or male. Returns the PDF's path, or raises CephaloError.
+    ``sex`` is female or male, and ``age`` in years. The named ``analyses``, or "all", follow the
+    first page, and ``true_size`` adds the tracing at 1:1. Returns the PDF's path, or raises
+    CephaloError.
     """
-    sex, place = checked_sex(sex), case_folder(case)
-    name = typed_name(place) if name is None else name
-    paths = optional_path(output), optional_path(norms), optional_path(classifier)
-    return report_on(place, name, sex, *paths, overwrite)
+    patient = Patient(name or "", sex, age, str(patient_id), str(image_date), clinician)
+    place = case_folder(case)
+    if name is None:
+        patient = replace(patient, name=typed_name(place))
+    request = ReportRequest(patient, optional_path(norms), analyses, true_size)
+    return report_on(place, request, optional_path(output), optional_path(classifier), overwrite)
 
 
 def compare(

@@ -1,9 +1,11 @@
 """CephClassify's logic lets a script classify, save, report and compare point lists."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cephalo.measurements.norms import checked_sex
+from cephalo.core.patient import Patient
+from cephalo.storage.report_exports import ReportRequest
 from cephalo.storage.result import to_result
 from CephCommon.logic import Logic, PathLike, optional_path
 from CephCommon.scene import cases, classifying, outputs, review
@@ -34,13 +36,20 @@ class CephClassifyLogic(Logic):
         *pointLists: Node,
         name: str = "",
         sex: str | None = None,
+        age: float | None = None,
+        patientId: str = "",
+        imageDate: str = "",
+        clinician: str = "",
+        analyses: str | Sequence[str] | None = None,
+        trueSize: bool = False,
         norms: PathLike | None = None,
         classifier: PathLike | None = None,
         overwrite: bool = False,
     ) -> Task[Path]:
-        files = optional_path(norms), optional_path(classifier)
+        patient = Patient(name, sex, age, patientId, imageDate, clinician)
+        request = ReportRequest(patient, optional_path(norms), analyses, trueSize)
         return Task(
-            outputs.report(pointLists, Path(folder), name, checked_sex(sex), *files, overwrite)
+            outputs.report(pointLists, Path(folder), request, optional_path(classifier), overwrite)
         )
 
     def compare(

@@ -8,7 +8,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
-from cephalo.storage.report_exports import write_report
+from cephalo.storage.report_exports import ReportRequest, write_report
 from cephalo.workflows.comparison.run import run_comparison
 from cephalo.workflows.comparison.scans import Visit
 from CephCommon.scene import cases, classifying, placement, points, records, rendering, volumes
@@ -20,16 +20,14 @@ from CephCommon.worker.tasks import Job, Steps
 def report(
     nodes: Sequence[Node],
     folder: Path,
-    name: str,
-    sex: str | None,
-    norms: Path | None,
+    request: ReportRequest,
     classifier: Path | None,
     overwrite: bool,
 ) -> Steps[Path]:
     placement.stop()
     case = classifying.classify(nodes, classifier, with_pixels=True)
     dependencies.require()
-    call = partial(write_report, case, folder.resolve(), name, sex, norms, overwrite)
+    call = partial(write_report, case, folder.resolve(), request, overwrite)
     written: Path = yield Job(_("Writing the report"), call)
     return written
 

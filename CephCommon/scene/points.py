@@ -97,14 +97,15 @@ def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
         label = node.GetNthControlPointLabel(n)
         raise CephaloError(RENAMED, message.format(symbol=symbol, label=label))
     from_world = np.linalg.inv(to_world(node, stored.picture))
-    now = transformed(from_world, read_placed([node]).positions)
+    placed = read_placed([node]).with_own_moved(lambda point: transformed(from_world, point))
+    now = transformed(from_world, placed.positions)
     if stored.picture is not None and _moved_as_a_whole(stored.landmarks.positions, now):
         message = _(
             "{name} and its image have been moved apart; give both the same transform, or press "
             "Undo to put the points back on the image."
         )
         raise CephaloError(APART, message.format(name=node.GetName()))
-    return replace(stored, landmarks=stored.landmarks.moved_to(now))
+    return replace(stored, landmarks=stored.landmarks.moved_to(now).with_own(placed.own))
 
 
 def write_tracing(node: Node, tracing: Tracing) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from cephalo.core.patient import Patient
+from cephalo.storage.report_exports import ReportRequest
 from cephalo.storage.report_files import PDF
 from CephCommon.scene import outputs, patients, points, state
 from CephCommon.ui import wiring
@@ -38,8 +40,9 @@ class ReportBar:
     def _write(self) -> None:
         if folder := wiring.ask_for_folder(_("Choose a folder for the report"), PDF):
             lists, name, sex = patients.lists(), self.ui.nameEdit.text, self._results.sex
-            choices = state.path("norms"), state.path("classifier")
-            task = tasks.Task(outputs.report(lists, folder, name, sex, *choices, False))
+            request = ReportRequest(Patient(name, sex), state.path("norms"))
+            classifier = state.path("classifier")
+            task = tasks.Task(outputs.report(lists, folder, request, classifier, False))
             reported = points.snapshot(lists)
 
             def done(path: Path) -> None:

@@ -8,10 +8,12 @@ from slicer.i18n import tr as _
 
 from cephalo.checks import warnings_of
 from cephalo.core.case import Case
+from cephalo.core.patient import SEXES
 from cephalo.core.results import amount, margin
-from cephalo.measurements import measure
-from cephalo.measurements.norms import SEXES, load_norms
+from cephalo.measurements import measure_case
+from cephalo.measurements.norms import load_norms
 from cephalo.measurements.table import OVERVIEW, Row, overview, rows_of
+from cephalo.reporting.summary import shares_line
 from CephCommon.scene import origins, state, tracker
 from CephCommon.ui import window, wiring
 from CephCommon.ui.tables import Cell, Table
@@ -46,7 +48,7 @@ class ResultBox:
             _("Class {label}").format(label=found.label) if found else _("Class withheld")
         )
         shares = found.probabilities if found else {}
-        chances = [f"{name} {share:.0%}" for name, share in shares.items()]
+        chances = [shares_line(shares, "  ")]
         if found and found.boundary:
             chances.insert(0, _("Borderline:"))
         ui.sharesLabel.text = "  ".join(chances)
@@ -65,7 +67,7 @@ class ResultBox:
             ui.analysisBox.addItems(names)
         analysis, measured = analyses[ui.analysisBox.currentIndex], found.measurements
         if not analysis.norms.keys() <= measured.keys():
-            measured = measure(case.sagittal, found.to_scale, found.sigma, norms.definitions)
+            measured = measure_case(case, norms)
         self._table.fill([_cells(row) for row in rows_of(analysis, norms, measured, self.sex)])
         source = analysis.source if analysis is analyses[0] else analysis.credit
         ui.analysisBox.toolTip = f"<p>{escape(source)}</p><p>{escape(norms.about)}</p>"

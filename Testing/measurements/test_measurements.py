@@ -8,10 +8,11 @@ import pytest
 from helpers import face_points, read_json, refusal
 
 from cephalo.core.anatomy import INDEX, rows
+from cephalo.core.results import Measurement
 from cephalo.core.shapes import Similarity
 from cephalo.measurements import measure, trials
-from cephalo.measurements.norms import load_norms
-from cephalo.measurements.table import rows_of
+from cephalo.measurements.norms import Norm, load_norms
+from cephalo.measurements.table import Row, rows_of
 
 OWN = Path(__file__).parents[1] / "stored" / "norms-1.json"
 WORKED = {
@@ -27,6 +28,9 @@ WORKED = {
     "Lower-gonial": 73.78, "S-N": 66.61, "S-Ar": 31.3, "Ar-Go": 46.53, "Go-Me": 70.68,
     "S-Go": 74.33, "N-Me": 113.36, "Jarabak-ratio": 65.57, "PP-FH": 1.12, "ODI": 73.7,
     "APDI": 83.43, "Combination-factor": 157.13, "Overbite": 1.6, "Overjet": 3.23, "FOP-OP": -3.23,
+    "H-angle": 16.81, "Soft-facial-angle": 91.68, "Li-Hline": 1.28, "Z-angle": 71.57,
+    "Soft-convexity": 158.97, "Full-soft-convexity": 128.09, "Ls-SnPog": 4.03, "Li-SnPog": 3.59,
+    "Ls-Sline": 0.17, "Li-Sline": 1.38,
 }  # fmt: skip
 
 
@@ -88,10 +92,10 @@ def test_wits_on_a_wild_plane_is_doubted_or_withheld():
     assert values(face_points(UPM=(44, -62), LPM=(44, -63)))["Wits"] is None
 
 
-def row(norms, name, key, sex):
+def row(norms, name, key, sex, age=None):
     (analysis,) = (each for each in norms.analyses if each.name == name)
     measured = measure(face_points(), definitions=norms.definitions)
-    return next(row for row in rows_of(analysis, norms, measured, sex) if row.key == key)
+    return next(row for row in rows_of(analysis, norms, measured, sex, age) if row.key == key)
 
 
 def test_a_norm_is_brought_to_true_size_and_taken_by_sex():
@@ -101,6 +105,26 @@ def test_a_norm_is_brought_to_true_size_and_taken_by_sex():
     assert row(norms, "McNamara", "FMA", "male").norm_text == "21.3 ± 3.9"
     assert row(norms, "McNamara", "Co-Gn", None).deviation is None
     assert {key for each in norms.analyses for key in each.norms} == WORKED.keys()
+
+
+def test_a_norm_follows_age_where_its_source_does_and_else_says_so():
+    norms = load_norms()
+    assert row(norms, "McNamara", "Co-Gn", "female", 9).norm.mean == pytest.approx(106.1 / 1.08)
+    assert row(norms, "McNamara", "Co-Gn", "male", 13).norm.mean == pytest.approx(117.5 / 1.08)
+    assert row(norms, "McNamara", "Co-Gn", "male", 40).norm_text == "124.4 ± 6.3"
+    assert row(norms, "Ricketts", "Convexity-distance", None, 9).norm_text == "3.1 ± 2.0"
+    assert row(norms, "Ricketts", "Li-Eline", None, 30).norm_text == "F -3.0 ± 2.0  M -5.0 ± 2.0"
+    marked = [("Steiner", "SNA", 9), ("McNamara", "Co-A", 5), ("Downs", "Y-axis", 9)]
+    unmarked = [("Steiner", "SNA", 18), ("McNamara", "Co-A", 6), ("Kim", "ODI", 14.5)]
+    found = [row(norms, name, key, "male", age) for name, key, age in marked + unmarked]
+    assert [each.for_other_age for each in found] == [True] * 3 + [False] * 3
+
+
+def test_a_value_that_could_be_anything_is_not_scored():
+    norms = {None: Norm(0, 1.8)}
+    assert Row("Wits", "", Measurement(0.05, "mm", 13.8), norms).deviation_text == "uncertain"
+    assert Row("Wits", "", Measurement(-0.05, "mm", 1), norms).deviation_text == "+0.0 SD"
+    assert Row("Wits", "", Measurement(-18, "mm", 4), norms).deviation_text == "-10.0 SD"
 
 
 def test_a_users_norms_and_definitions():
@@ -118,7 +142,7 @@ def test_a_users_norms_and_definitions():
         ('"mean": 81', '"mean": "81,5"', "81,5"),
         ('"SNA"', '"SNX"', "SNX"),
         ('percent": 10', 'percent": 1.1', "1.1"),
-        ("length(Ls - Li)", "length(Ls - Gl)", "Gl"),
+        ('"sd": 3.5', '"sd": 3.5, "by_age": [[9, 80]]', "SNA"),
         ("length(Ls - Li)", "length(Ls)", "Lip-gap"),
         ("length(Ls - Li)", "Ls - Li", "Lip-gap"),
         ("length(Ls - Li)", "length(SN) * FH / SN", "no number"),

@@ -1,6 +1,7 @@
 """The report and its exports."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def table(folder):
 def test_the_report_follows_a_correction_and_its_files_agree(case):
     old = read_json(case / "result.json")
     edit_point(case, "B", [0, -6, 0])
-    assert main(["report", str(case), "--sex", "M"]) == 0
+    assert main(["report", str(case), "--sex", "M", "--analyses", "mcnamara,Björk"]) == 0
     new = read_json(case / "result.json")
     anb = new["measurements"]["ANB"]["value"]
     assert anb < old["measurements"]["ANB"]["value"] - 3
@@ -59,9 +60,56 @@ def test_the_report_follows_a_correction_and_its_files_agree(case):
     for words in (case.name, f"Class {label}", f"ANB {anb:z.1f}°", "Edited: B.", "20 mm"):
         assert words in first
     assert new["provenance"]["model"]["sha256"][:12] in first and cephalo.__version__ in first
+    assert "Saddle angle" in second and "Steiner" not in second
     assert "124.4 ± 6.3" in second and "secondary sources" in second
     assert all("film's own enlargement is not corrected" in page for page in (first, second))
     assert all("not a medical device" in page for page in (first, second))
+
+
+def test_the_record_is_one_page_to_sign_and_true_size_follows(case):
+    record = ["--age", "9,5", "--id", "A-17", "--date", "3.4.2026", "--clinician", "Dr <b>Öz"]
+    assert main(["report", str(case), *record]) == 0
+    (page,) = pages(case / "report.pdf")
+    for words in ("9.5 years", "A-17", "3.4.2026", "Dr <b>Öz", "Signature", "used on this child"):
+        assert words in page
+    assert page.index("The maxilla is") < page.index("templates") and "100%" not in page
+    assert "Tweed" in refusal(cephalo.report, case, analyses="twid").message
+
+    labels = {}
+    sheet = PdfReader(cephalo.report(case, true_size=True)).pages[1]
+    sheet.extract_text(
+        visitor_text=lambda text, _, at, *rest: labels.update({text.strip(): at[4:]})
+    )
+    n_me = read_json(case / "result.json")["measurements"]["N-Me"]["value"]
+    on_paper = np.hypot(*np.subtract(labels["N"], labels["Me"])) / 72 * 25.4
+    assert on_paper == pytest.approx(n_me, abs=5) and "100 mm" in labels
+
+
+def test_own_points_are_kept_and_measured_and_a_lists_name_is_not(tmp_path):
+    own = ["Basion,-25,-35", "Soft G',74,25", "Doe_Jane-1,1,2"]
+    lines = [line for line in face_csv().splitlines() if not line.startswith("R,")]
+    (tmp_path / "Doe_Jane.csv").write_text("\n".join(lines + own))
+    (tmp_path / "named.csv").write_text("\n".join(lines + own[:2]))
+    assert cephalo.classify(tmp_path / "named.csv", tmp_path / "named")["warnings"] == []
+    cephalo.classify(tmp_path / "Doe_Jane.csv", case := tmp_path / "case")
+    assert "Doe" not in (case / "landmarks.mrk.json").read_text()
+    assert [*read_case(case).landmarks.own] == ["Basion", "Soft G'", "Unnamed-1"]
+
+    formulas = {"NSBa": "ang(SN, Ba - S)", "G": "ang(SN, Soft_G' - S)", "X": "ang(SN, Xi - S)"}
+    norms = {
+        "format_version": 1,
+        "measurements": {key: {"unit": "deg", "formula": f} for key, f in formulas.items()},
+        "analyses": [{"name": "Ours", "source": "Us", "norms": dict.fromkeys(formulas)}],
+    }
+    (tmp_path / "norms.json").write_text(json.dumps(norms))
+    edit_point(case, "Basion", [0, 10, 0])
+    cephalo.report(case, norms=tmp_path / "norms.json")
+    base, glabella, absent = table(case)
+    assert [float(base["value"]), float(glabella["value"])] == pytest.approx(
+        [142.77, 10.9], abs=0.01
+    )
+    assert 1 < float(base["sd"]) < 3 and absent["note"] == "missing Xi"
+    assert read_json(case / "result.json")["own_points"]["Basion"] == [0, 35, -35]
 
 
 def test_no_identity_is_printed_and_no_scale_is_invented(film, tmp_path):
@@ -124,7 +172,7 @@ def test_a_doubtful_wits_gives_no_class_and_no_deviation(case):
     edit_point(case, "B", [0, -5, 0])
     edit_point(case, "UPM", [0, 0, -5])
     first = pages(cephalo.report(case, sex="female"))[0]
-    assert "Wits is doubtful" in first and "Wits says" not in first
+    assert "Wits (Downs's plane)" in first and "Wits says" not in first
     (row,) = (row for row in table(case) if row["measurement"] == "Wits")
     assert float(row["value"]) < -10 and row["z"] == ""
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cephalo.checks.table import About, warning
 from cephalo.classification.normalise import align
-from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, SYMBOLS, rows
+from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, SYMBOLS, UNUSED, rows
 from cephalo.core.case import Case
 from cephalo.core.shapes import as_complex, present
 
@@ -81,7 +81,7 @@ MOST_COMMON_MISSING = 3
 
 def _missing(case: Case, among: tuple[str, ...]) -> list[str]:
     placed = present(case.sagittal)
-    return [symbol for symbol in among if not placed[INDEX[symbol]]]
+    return [symbol for symbol in among if not placed[INDEX[symbol]] and symbol not in UNUSED]
 
 
 def _is_too_incomplete(case: Case) -> bool:

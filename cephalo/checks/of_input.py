@@ -1,10 +1,12 @@
 """Warnings about the input: the file, the scan, and the way in which it was projected."""
 
 from cephalo.checks.table import About, warning
-from cephalo.core.anatomy import TEETH, rows
+from cephalo.core.anatomy import SYMBOLS, TEETH, UNUSED, rows
 from cephalo.core.case import Tracing
 from cephalo.core.records import DetectionNotes, ProjectionNotes
 from cephalo.core.shapes import present
+from cephalo.io.labels import is_named
+from cephalo.measurements.formulas import formula_name
 
 
 def _projected(tracing: Tracing) -> ProjectionNotes:
@@ -169,6 +171,11 @@ def scan_changed(tracing: Tracing) -> str | None:
 
 @warning("unknown-labels", About.INPUT)
 def unknown_labels(tracing: Tracing) -> str | None:
-    if not (labels := tracing.file_notes.unknown_labels):
+    """A named point is the user's own, unless it may be a missing landmark that is misspelt."""
+    labels = [label for label in tracing.file_notes.unknown_labels if formula_name(label) != "Ba"]
+    needed = rows(tuple(symbol for symbol in SYMBOLS if symbol not in UNUSED))
+    if present(tracing.landmarks.positions[needed]).all():
+        labels = [label for label in labels if not is_named(label)]
+    if not labels:
         return None
-    return f"These labels were not used: {', '.join(labels)}; rename any that is one of the 29."
+    return f"These count as your own points: {', '.join(labels)}; rename any that is one of the 29."

@@ -10,8 +10,15 @@ from cephalo.core.results import Classification, Measurement, amount, margin
 from cephalo.core.shapes import Array
 from cephalo.core.uncertainty import Z_95
 
-INDICATORS = {"ANB": ("III", "I", "II"), "Wits": ("III", "I", "II"), "APDI": ("II", "I", "III")}
+INDICATORS = {
+    "ANB": ("III", "I", "II"),
+    "Wits": ("III", "I", "II"),
+    "Wits-Downs": ("III", "I", "II"),
+    "APDI": ("II", "I", "III"),
+}
 """The class that each measure gives below, within and above its norm."""
+_RELIABLE = {"ANB": "ANB", "Wits-Downs": "Wits (Downs's plane)", "APDI": "APDI"}
+"""The names of those that are set beside the class. The functional Wits errs too much."""
 _FAMILY = {"I": "I", "II": "II", "III": "III", "IIIA": "III", "IIIB": "III"}
 """The indicators know no subclasses of III."""
 _JAW_OF = {"IIIA": "maxilla", "IIIB": "mandible"}
@@ -103,7 +110,7 @@ def _disagreeing(label: str, by_rule: str | None, indicators: dict[str, str | No
     """Name what gives another class. Nothing can disagree with a label that is a clinic's own."""
     if label not in _FAMILY:
         return []
-    names = [key for key, found in indicators.items() if found not in (None, _FAMILY[label])]
+    names = [key for key in _RELIABLE if indicators[key] not in (None, _FAMILY[label])]
     if by_rule is not None and label not in (by_rule, _FAMILY[by_rule]):
         names.insert(0, "rule")
     return names
@@ -117,11 +124,12 @@ def _reasons(
         lines.append("The face is Class III, but near the boundary of its two types.")
     elif found.boundary is not None:
         lines.append(f"Borderline between Class {found.boundary.replace('/', ' and Class ')}.")
-    for key, label in found.indicators.items():
-        one, (low, high) = measured[key], limits[key]
+    for key, name in _RELIABLE.items():
+        label, one, (low, high) = found.indicators[key], measured[key], limits[key]
         if label is not None:
             value = f"{amount(one.value, one.unit)} {margin(one.sd)}"
-            lines.append(f"{key} {value} gives {label}; I is {low:z.1f} to {high:z.1f}.")
+            normal = f"{low:z.1f} to {high:z.1f}"
+            lines.append(f"{name} {value} gives {label}; Class I is {normal}.")
     return [*lines, *_about_the_jaws(found, measured), _verdict(found, measured, limits)]
 
 
@@ -145,15 +153,15 @@ def _verdict(
     if found.label not in _FAMILY:
         return "The classifier's classes are its own, and cannot be set against these."
     parts = []
-    for key in INDICATORS:
+    for key, name in _RELIABLE.items():
         if key not in found.disagreeing:
             continue
         if _FAMILY[found.label] in _classes_within(key, measured[key], limits[key], Z_95):
-            parts.append(f"{key} says {found.indicators[key]} (within its error)")
+            parts.append(f"{name} says {found.indicators[key]} (within its error)")
         else:
-            parts.append(f"{key} says {found.indicators[key]}")
+            parts.append(f"{name} says {found.indicators[key]}")
     if parts:
         return f"They disagree: the class is {found.label}, but {', and '.join(parts)}."
-    if names := [key for key, label in found.indicators.items() if label]:
+    if names := [name for key, name in _RELIABLE.items() if found.indicators[key]]:
         return f"These agree with the class: {', '.join(names)}."
     return "ANB, Wits and APDI are too uncertain to confirm the class."

@@ -13,7 +13,12 @@ _MIDLINE = [INDEX[s] for s in SYMBOLS if s not in BILATERAL]
 
 
 def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
-    """Project 29 x 3 points, pairs already at their midpoints, to x anterior and y superior.
+    """Project 29 x 3 points, pairs already at their midpoints, to x anterior and y superior."""
+    return np.asarray(positions @ sagittal_axes(positions, pair_spans, reference))
+
+
+def sagittal_axes(positions: Array, pair_spans: Array, reference: Array) -> Array:
+    """Find the 3 x 2 matrix that projects a face's points on its sagittal plane.
 
     The plane's normal is the mean of ``pair_spans`` (each left point minus its right one), or
     without pairs that of the plane through the midline points. The points' own frame says which
@@ -34,10 +39,10 @@ def to_sagittal(positions: Array, pair_spans: Array, reference: Array) -> Array:
     normal = normal if normal @ LEFT >= 0 else -normal
     hint = ANTERIOR if abs(normal @ ANTERIOR) < 0.9 else INFERIOR
     forward = unit(hint - (hint @ normal) * normal)
-    flat: Array = positions @ np.array([forward, np.cross(forward, normal)]).T
-    mirrored: Array = flat * [1, -1]
-    to_beat = misfit(flat, reference) - 0.15 * radius(reference)
-    return mirrored if to_beat > 0 and misfit(mirrored, reference) < to_beat else flat
+    axes = np.array([forward, np.cross(forward, normal)]).T
+    mirrored: Array = axes * [1, -1]
+    to_beat = misfit(positions @ axes, reference) - 0.15 * radius(reference)
+    return mirrored if to_beat > 0 and misfit(positions @ mirrored, reference) < to_beat else axes
 
 
 def anatomical(points: Array) -> Array:

@@ -54,6 +54,9 @@ NAMES_3D = NAMES | {"Ba": "Basion"}
 MANDIBLE = ("B", "Pog", "Gn", "Me", "LIT", "LIA", "LPM", "LMT", "Li", "Pog'")
 """The landmarks that move with the body of the lower jaw."""
 
+UNUSED = ("R",)
+"""No measurement and no class rests on these, so nobody is asked to place them."""
+
 TEETH = ("UIT", "UIA", "LIT", "LIA", "UPM", "UMT", "LPM", "LMT")
 
 ROOT_POINTS = ("UIR", "LIR")

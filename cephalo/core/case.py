@@ -106,3 +106,5 @@ class Case(Tracing):
     sagittal: Array
     """The points that were measured: 29 x 2, x anterior and y superior."""
     assessment: Assessment
+    own_sagittal: dict[str, Array] = field(default_factory=dict)
+    """Basion and the user's own points, by label, in the frame of ``sagittal``."""

@@ -1,7 +1,7 @@
 """A subject's landmarks: which ones there are, where they lie, and who put them there."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -155,6 +155,22 @@ class Landmarks:
         return self.space is Space.PATIENT
 
     @property
+    def own(self) -> dict[str, Array]:
+        """The positions of basion and of the points that the user added, by label."""
+        given = {label: self[Key(label)].position for label in self.unknown_labels}
+        return {label: position for label, position in given.items() if present(position)}
+
+    def with_own(self, own: Mapping[str, Array]) -> "Landmarks":
+        """A copy that has these points of the user's own, in place of any that it had."""
+        known = {key: point for key, point in self.points.items() if key.symbol in NAMES}
+        added = {Key(label): Landmark(position) for label, position in own.items()}
+        return replace(self, points=known | added)
+
+    def with_own_moved(self, move: Callable[[Array], Array]) -> "Landmarks":
+        """A copy in which each of the user's own points went through a function."""
+        return self.with_own({label: move(position) for label, position in self.own.items()})
+
+    @property
     def unknown_labels(self) -> tuple[str, ...]:
         """The labels of the points that are none of Cephalo's landmarks."""
         known = {*NAMES, *ROOT_POINTS}
@@ -197,6 +213,10 @@ class Landmarks:
         """A copy at new positions, in which every point that moved counts as edited."""
         edited = self.edited | self.differ_from(positions)
         return self.with_lateral(positions=positions, edited=edited)
+
+    def corrected_by(self, now: "Landmarks") -> "Landmarks":
+        """A copy whose side view and own points are as a person has them ``now``."""
+        return self.moved_to(now.positions).with_own(now.own)
 
     def moved_like(self, other: "Landmarks") -> "Landmarks":
         """A copy with each point where ``other`` has it, and edited if that moves it."""

@@ -78,6 +78,19 @@ def identify_all(labels: Sequence[str]) -> list[Match | None]:
     return [match if match and rank == best[match[0]] else None for rank, match in ranked]
 
 
+def without_list_name(label: str, source: str) -> str:
+    """Take the name of a list or file out of a label that Slicer made from it."""
+    numbered = re.fullmatch(r"(.+)[-_](\d+)", label)
+    if numbered and numbered[1] in (source, source.partition(".")[0]):
+        return f"Unnamed-{numbered[2]}"
+    return label
+
+
+def is_named(label: str) -> bool:
+    """Tell a name that a person gave from one that Slicer numbered, such as ``Doe_Jane-3``."""
+    return re.search(r"^\s*$|[-_]\d+( \(\d+\))?$", label) is None
+
+
 @lru_cache(maxsize=256)
 def _ranked(label: str) -> tuple[int, Match | None]:
     """Match a label, and rank it from 0 for Cephalo's own names to 4 for a bare tooth's number."""

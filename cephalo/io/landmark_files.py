@@ -15,7 +15,7 @@ from cephalo.core.shapes import Array
 from cephalo.io import tables
 from cephalo.io.damage import opening
 from cephalo.io.fcsv import read_fcsv
-from cephalo.io.labels import identify_all
+from cephalo.io.labels import identify_all, without_list_name
 from cephalo.io.landmark_csv import read_csv
 from cephalo.io.markups import Points, read_markups
 from cephalo.io.morphometric import PointOrder, Specimen, read_nts, read_tps
@@ -56,7 +56,7 @@ def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
     sides_of: dict[str, dict[str | None, Array]] = defaultdict(dict)
     dimensions, times_seen = set(), Counter[str]()
     for (source, whole_label, place), match in zip(listed, matches, strict=True):
-        label = whole_label[:_LONGEST_LABEL]
+        label = without_list_name(whole_label, source)[:_LONGEST_LABEL]
         position = place if len(place) == 3 else on_sagittal_plane(place)
         if match is None:
             times_seen[label] += 1

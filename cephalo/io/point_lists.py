@@ -3,7 +3,8 @@
 from typing import Any
 
 from cephalo.core.anatomy import NAMES
-from cephalo.core.shapes import Array, present
+from cephalo.core.landmarks import Landmarks
+from cephalo.core.shapes import present
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
@@ -11,19 +12,20 @@ _SCHEMA = (
 )
 
 
-def to_markups(positions: Array) -> dict[str, Any]:
-    """List all 29 points. A missing one waits to be placed, and none can be deleted by a slip."""
-    points = [
-        {"id": str(number), "label": symbol, "description": name}
-        | (
-            {"position": position.round(4).tolist(), "positionStatus": "defined"}
-            if present(position)
-            else {"positionStatus": "undefined"}
-        )
-        for number, ((symbol, name), position) in enumerate(
-            zip(NAMES.items(), positions, strict=True), start=1
-        )
-    ]
+def to_markups(landmarks: Landmarks) -> dict[str, Any]:
+    """List all 29 points, and then the user's own.
+
+    A missing one waits to be placed, and none can be deleted by a slip.
+    """
+    positions = dict(zip(NAMES, landmarks.positions, strict=True)) | landmarks.own
+    points = []
+    for number, (label, position) in enumerate(positions.items(), start=1):
+        point = {"id": str(number), "label": label, "description": NAMES.get(label, "")}
+        if present(position):
+            point |= {"position": position.round(4).tolist(), "positionStatus": "defined"}
+        else:
+            point["positionStatus"] = "undefined"
+        points.append(point)
     markup = {
         "type": "Fiducial",
         "coordinateSystem": "LPS",

@@ -1,4 +1,4 @@
-"""Cephalometric measurements from sagittal points: x anterior, y superior."""
+"""Take the cephalometric measurements of a face, whose points are x anterior and y superior."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.anatomy import FACE_RADIUS_MM, SYMBOLS
+from cephalo.core.case import Case
 from cephalo.core.results import Measurement
-from cephalo.core.shapes import Array, as_complex, present
-from cephalo.core.uncertainty import Z_95
-from cephalo.measurements.formulas import Definition, shipped_definitions
-from cephalo.measurements.trials import draw_numbers
+from cephalo.core.shapes import Array, as_complex, radius
+from cephalo.core.uncertainty import ASSUMED_SIGMA_MM, Z_95
+from cephalo.measurements.formulas import Definition, formula_name, shipped_definitions
+from cephalo.measurements.norms import Norms
+from cephalo.measurements.trials import draw_numbers, own_errors
 
 _DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
 """Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""
-_last: dict[Definition, tuple[list[object], tuple[float, float]]] = {}
+_last: dict[Definition, tuple[list[object], Measurement]] = {}
 """What each formula was last given, and gave: a dragged point leaves most of them as they were."""
 
 
@@ -24,25 +26,45 @@ def measure(
     in_mm: bool = True,
     sigma: Array | None = None,
     definitions: Mapping[str, Definition] | None = None,
+    own: Mapping[str, Array] | None = None,
 ) -> dict[str, Measurement]:
-    """All measurements of 29 x 2 points, at true size and before any alignment.
+    """Take all measurements of 29 x 2 points, at true size and before any alignment.
 
-    With each point's per-axis ``sigma``, they have an ``sd``.
+    With each point's ``sigma`` along an axis, they have an ``sd``. ``own`` are the user's points.
     """
-    absent = {symbol for symbol, there in zip(SYMBOLS, present(points), strict=True) if not there}
-    definitions = definitions or shipped_definitions()
-    found, numbers = {}, _evaluate(points, sigma, definitions.values())
-    for (key, definition), (value, sd) in zip(definitions.items(), numbers, strict=True):
-        note = None
-        if missing := [symbol for symbol in definition.landmarks if symbol in absent]:
-            note = f"missing {', '.join(missing)}"
+    faces = as_complex(points)[:, None]
+    if sigma is not None:
+        faces = np.hstack([faces, draw_numbers(points, sigma)])
+    at = {symbol: face for symbol, face in zip(SYMBOLS, faces, strict=True) if np.isfinite(face[0])}
+    for label, point in (own or {}).items():
+        own_sigma = ASSUMED_SIGMA_MM * (1 if in_mm else radius(points) / FACE_RADIUS_MM)
+        errors = np.append(0, own_sigma * own_errors(label))[: faces.shape[1]]
+        at.setdefault(formula_name(label), as_complex(point) + errors)
+    # A point and its first trial tell whether its place or its error has changed.
+    marks = {name: face[:2].tolist() for name, face in at.items()}
+    found = {}
+    for key, definition in (definitions or shipped_definitions()).items():
+        if missing := [name for name in definition.landmarks if name not in at]:
+            found[key] = Measurement(None, definition.unit, note=f"missing {', '.join(missing)}")
         elif definition.unit == "mm" and not in_mm:
-            note = "no true scale"
-        elif not math.isfinite(value):
-            note = "two of its landmarks coincide"
-        spread = sd if math.isfinite(sd) and not note else None
-        found[key] = Measurement(None if note else value, definition.unit, spread, note)
+            found[key] = Measurement(None, definition.unit, note="no true scale")
+        else:
+            given = [faces.dtype, *map(marks.get, definition.landmarks)]
+            if definition not in _last or _last[definition][0] != given:
+                _last[definition] = given, _evaluate(definition, at)
+            found[key] = _last[definition][1]
     return found | {"Wits": _judged_wits(found)}
+
+
+def measure_case(case: Case, norms: Norms) -> dict[str, Measurement]:
+    """Give a case's measurements, together with those that a file of norms defines."""
+    found = case.assessment
+    if norms.definitions == shipped_definitions():
+        return found.measurements
+    defined = measure(
+        case.sagittal, found.to_scale, found.sigma, norms.definitions, case.own_sagittal
+    )
+    return found.measurements | defined
 
 
 def trial_values(trials: Array, keys: Iterable[str]) -> list[Array]:
@@ -51,31 +73,18 @@ def trial_values(trials: Array, keys: Iterable[str]) -> list[Array]:
     return [shipped_definitions()[key].formula(at) for key in keys]
 
 
-def _evaluate(
-    points: Array, sigma: Array | None, definitions: Iterable[Definition]
-) -> list[tuple[float, float]]:
-    """Each value and its SD. A formula runs only if one of its landmarks has changed."""
-    faces = as_complex(points)[:, None]
-    if sigma is not None:
-        faces = np.hstack([faces, draw_numbers(points, sigma)])
-    at = dict(zip(SYMBOLS, faces, strict=True))
-    # A point and its first trial tell whether its place or its error has changed.
-    marks = dict(zip(SYMBOLS, faces[:, :2].tolist(), strict=True))
-    numbers = []
+def _evaluate(definition: Definition, at: Mapping[str, Array]) -> Measurement:
+    """Run a formula on a face, which comes first in each array, and on its trials."""
     with np.errstate(all="ignore"):
-        for definition in definitions:
-            given: list[object] = [faces.dtype, *map(marks.get, definition.landmarks)]
-            last = _last.get(definition)
-            if last is None or last[0] != given:
-                values = definition.formula(at)
-                sd = np.sqrt(((values[1:] - values[0]) ** 2).sum() / (len(values) - 1))
-                last = _last[definition] = given, (float(values[0]), float(sd))
-            numbers.append(last[1])
-    return numbers
+        values = definition.formula(at)
+        sd = float(np.sqrt(((values[1:] - values[0]) ** 2).sum() / (len(values) - 1)))
+    if not math.isfinite(values[0]):
+        return Measurement(None, definition.unit, note="two of its landmarks coincide")
+    return Measurement(float(values[0]), definition.unit, sd if math.isfinite(sd) else None)
 
 
 def _judged_wits(found: dict[str, Measurement]) -> Measurement:
-    """Where the two occlusal planes part, Wits's 95% interval takes in the other plane's value."""
+    """Doubt the functional Wits where the two occlusal planes part, and widen its interval."""
     wits, other, tilt = found["Wits"], found["Wits-Downs"].value, found["FOP-OP"].value
     if wits.value is None or other is None or tilt is None or abs(tilt) <= _DOUBTFUL_TILT:
         return wits

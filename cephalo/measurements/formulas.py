@@ -1,10 +1,11 @@
-"""Definitions are data: a formula is parsed and checked, and never run as code.
+"""Read the formulas of measurements. A formula is parsed and checked, and never run as code.
 
 A point or a line is a complex number (x anterior, y superior), or an array of them.
 """
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -18,12 +19,14 @@ from cephalo.io.files import DATA, versioned_json
 
 FORMAT_VERSION = 1
 Formula = Callable[[Mapping[str, Array]], Array]
+_PRIME = "\N{MODIFIER LETTER PRIME}"
+"""This letter stands in for the apostrophe of a name, which Python would take for a quote."""
 _UNITS = {"deg": 0, "%": 0, "mm": 1}
-"""The power of length in each."""
+"""The power of length in each unit."""
 
 
 def _length(vector: Array) -> Array:
-    """NaN for a line of no length, which has no direction."""
+    """Give the length of a line, or NaN for one that is too short to have a direction."""
     length = np.abs(vector)
     return np.where(length > 1e-9, length, np.nan)
 
@@ -34,6 +37,7 @@ def _rot(start: Array, end: Array) -> Array:
 
 
 def _resolve(vector: Array, line: Array) -> Array:
+    """Split a vector into its part along a line, which is real, and its part across it."""
     return np.asarray(vector * line.conjugate() / _length(line))
 
 
@@ -43,6 +47,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "along": lambda u, v: _resolve(u, v).real,
     "off": lambda point, upper, lower: _resolve(point - upper, lower - upper).imag,
     "length": _length,
+    "min": np.minimum,
     "perp": lambda u: 1j * u,
 }
 _OPERATORS: dict[type, Callable[..., Array]] = {
@@ -55,28 +60,38 @@ _OPERATORS: dict[type, Callable[..., Array]] = {
 
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """How one measurement is taken."""
+
     name: str
     unit: str
     formula: Formula
     landmarks: tuple[str, ...]
+    """The points that it uses. Any that is none of the 29 is one of the user's own."""
+
+
+def formula_name(label: str) -> str:
+    """Give the name by which a formula knows a point: without spaces, hyphens or underscores."""
+    name = re.sub(r"[\s_.()-]", "", label)
+    return "Ba" if name.casefold() in ("ba", "basion") else name
 
 
 @cache
 def shipped_definitions() -> dict[str, Definition]:
+    """Give the measurements that every case gets, by key."""
     return definitions_of(_shipped())
 
 
 def definitions_of(stored: dict[str, Any]) -> dict[str, Definition]:
-    """Raises ValueError for one that is no measurement of a face in its unit."""
+    """Read the formulas of a file. One that measures no face in its unit raises ValueError."""
     found = {}
     for key, entry in stored.get("measurements", {}).items():
         used: set[str] = set()
         try:
             formula = _parse(entry["formula"], used)
-            _check(formula, entry["unit"])
+            _check(formula, entry["unit"], used)
         except (SyntaxError, ValueError, TypeError, RecursionError, OverflowError) as error:
             raise ValueError(f"the formula of {key} is wrong: {error}") from error
-        landmarks = tuple(symbol for symbol in SYMBOLS if symbol in used)
+        landmarks = (*(symbol for symbol in SYMBOLS if symbol in used), *sorted(used - {*SYMBOLS}))
         found[key] = Definition(str(entry.get("name", key)), entry["unit"], formula, landmarks)
     return found
 
@@ -88,7 +103,8 @@ def _shipped() -> dict[str, Any]:
 
 
 def _parse(text: str, used: set[str]) -> Formula:
-    return _build(ast.parse(text.strip().replace("'", "_"), mode="eval").body, used)
+    """Make a function of a formula, and add the points that it names to ``used``."""
+    return _build(ast.parse(text.strip().replace("'", _PRIME), mode="eval").body, used)
 
 
 def _build(node: ast.expr, used: set[str]) -> Formula:
@@ -99,11 +115,12 @@ def _build(node: ast.expr, used: set[str]) -> Formula:
     match node:
         case ast.Constant(int() | float() as number):
             return lambda at: np.array(float(number))
-        case ast.Name(name) if (symbol := name.replace("_", "'")) in SYMBOLS:
-            used.add(symbol)
-            return operator.itemgetter(symbol)
         case ast.Name(name) if name in _shipped()["lines"]:
             return _parse(_shipped()["lines"][name], used)
+        case ast.Name(name) | ast.Constant(str() as name):
+            primed = re.sub("_$", "'", name.replace(_PRIME, "'"))
+            used.add(formula_name(primed))
+            return operator.itemgetter(formula_name(primed))
         case ast.UnaryOp(ast.USub(), operand):
             return applied(operator.neg, operand)
         case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
@@ -113,14 +130,14 @@ def _build(node: ast.expr, used: set[str]) -> Formula:
     raise ValueError(f"'{ast.unparse(node)}' is no landmark, line or function")
 
 
-def _check(formula: Formula, unit: str) -> None:
-    """Turning and shifting a face must change nothing, and doubling it only lengths."""
+def _check(formula: Formula, unit: str, names: set[str]) -> None:
+    """Refuse a formula unless turning a face changes nothing, and doubling it only lengths."""
     if unit not in _UNITS:
         raise ValueError(f"its unit is none of {', '.join(_UNITS)}")
-    face = np.random.default_rng(0).normal(size=(len(SYMBOLS), 2)) @ [1, 1j]
+    face = np.random.default_rng(0).normal(size=(len(names), 2)) @ [1, 1j]
     faces = np.column_stack([face, 2 * np.exp(1j) * face + 3 + 5j])
     with np.errstate(all="ignore"):
-        values = formula(dict(zip(SYMBOLS, faces, strict=True)))
+        values = formula(dict(zip(sorted(names), faces, strict=True)))
     if np.iscomplexobj(values):
         raise ValueError("it gives a point or a line, and no number")
     if np.shape(values) != (2,) or not np.isclose(values[0] * 2 ** _UNITS[unit], values[1]):

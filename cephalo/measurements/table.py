@@ -1,70 +1,133 @@
-"""Measurements beside their norms, as the report, the CSV and the panel show them."""
+"""Set measurements beside their norms, as the report, the CSV and the panel show them."""
 
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from cephalo.core.errors import CephaloError
 from cephalo.core.results import Measurement
-from cephalo.measurements.norms import Analysis, Norm, Norms
+from cephalo.core.uncertainty import Z_95
+from cephalo.measurements.norms import ADULT_AGE, Analysis, Norm, Norms
 
-OVERVIEW = ("SNA", "SNB", "ANB", "Wits", "Wits-Downs", "APDI", "ODI", "FMA", "SN-GoGn", "IMPA")
+OVERVIEW = ("SNA", "SNB", "ANB", "Wits-Downs", "APDI", "FMA", "SN-GoGn", "ODI", "U1-SN", "IMPA")
+_WIDEST_MARGIN = 3.0
+"""In SDs of the norm. A value with a wider margin is scored only if it is abnormal throughout."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """One measurement with the norm that it is judged by."""
+
     key: str
     name: str
     measured: Measurement
     norms: dict[str | None, Norm]
-    """The one that applies under None; or, while the sex is unknown, one for each."""
+    """The norm that applies, under None; or one for each sex, while that is not known."""
+    for_other_age: bool = False
+    """The patient is a child, and the norm was taken on adults or at another age."""
 
     @property
     def norm(self) -> Norm | None:
         return self.norms.get(None)
 
     @property
+    def margin(self) -> float:
+        """Half of the value's 95% interval."""
+        return Z_95 * (self.measured.sd or 0)
+
+    @property
     def deviation(self) -> float | None:
         return None if self.norm is None else self.deviation_from(self.norm)
 
     def deviation_from(self, norm: Norm) -> float | None:
-        """None also for a doubtful value."""
+        """Score the value against a norm, unless it is doubtful or too uncertain for that."""
         value = self.measured.value
-        return None if value is None or self.measured.note else norm.deviation(value)
+        if value is None or self.measured.note or norm.limits is None:
+            return None
+        low, high = norm.limits
+        may_be_normal = low - self.margin <= value <= high + self.margin
+        if may_be_normal and self.margin > _WIDEST_MARGIN * (high - low) / 2:
+            return None
+        return norm.deviation(value)
 
     @property
     def norm_text(self) -> str:
-        return "  ".join(
-            (f"{sex[0].upper()} " if sex else "") + _norm_text(norm)
-            for sex, norm in self.norms.items()
-        )
+        """The norm in figures, marked F and M where there are two."""
+        marks = {None: "", "female": "F ", "male": "M "}
+        return "  ".join(marks[sex] + _norm_text(norm) for sex, norm in self.norms.items())
 
     @property
     def deviation_text(self) -> str:
-        if self.norm is None or (deviation := self.deviation) is None:
+        if self.norm is None or self.norm.limits is None or self.measured.value is None:
             return ""
+        if (deviation := self.deviation) is None:
+            return "uncertain"
         if self.norm.sd:
             return f"{deviation:+z.1f} SD"
-        return "in range" if abs(deviation) <= 1 else "above" if deviation > 0 else "below"
+        if abs(deviation) <= 1:
+            return "in range"
+        return "above" if deviation > 0 else "below"
 
 
 def rows_of(
-    analysis: Analysis, norms: Norms, measured: dict[str, Measurement], sex: str | None
+    analysis: Analysis,
+    norms: Norms,
+    measured: Mapping[str, Measurement],
+    sex: str | None,
+    age: float | None = None,
 ) -> list[Row]:
+    """List an analysis's measurements, each with its norm for this sex and age."""
     rows = []
-    for key, by_sex in analysis.norms.items():
+    for key, stated in analysis.norms.items():
+        by_sex = {whose: norm.at(age) for whose, norm in stated.items()}
         if sex is not None and None not in by_sex:
             by_sex = {None: by_sex[sex]} if sex in by_sex else {}
-        rows.append(Row(key, norms.definitions[key].name, measured[key], by_sex))
+        elif len(by_sex) > 1 and len({(n.mean, n.limits) for n in by_sex.values()}) == 1:
+            by_sex = {None: by_sex["female"]}
+        other_age = any(_is_for_other_age(norm, analysis, age) for norm in by_sex.values())
+        rows.append(Row(key, norms.definitions[key].name, measured[key], by_sex, other_age))
     return rows
 
 
-def overview(norms: Norms) -> Analysis:
-    """The chief measurements, each with the first norm that the file has for it."""
+def overview(norms: Norms, keys: tuple[str, ...] = OVERVIEW) -> Analysis:
+    """Gather the chief measurements, each with the first norm that the file has for it."""
     first = {key: each for each in reversed(norms.analyses) for key in each.norms}
-    chosen = {key: first[key].norms[key] if key in first else {} for key in OVERVIEW}
-    names = dict.fromkeys(first[key].name for key in OVERVIEW if chosen[key])
+    chosen = {key: first[key].norms[key] if key in first else {} for key in keys}
+    names = dict.fromkeys(first[key].name for key in keys if chosen[key])
     return Analysis("Overview", f"Norms: {', '.join(names) or 'none'}", "", None, chosen)
+
+
+def chosen_analyses(analyses: Sequence[Analysis], names: str | Sequence[str]) -> list[Analysis]:
+    """Pick analyses by their names as a user types them, or all of them for "all"."""
+    chosen: list[Analysis] = []
+    typed = names if isinstance(names, str) else ",".join(names)
+    for name in filter(None, map(_plain, typed.split(","))):
+        matches = [each for each in analyses if name in ("all", _plain(each.name))]
+        matches = matches or [each for each in analyses if name in _plain(each.name)]
+        if not matches:
+            known = ", ".join(each.name for each in analyses)
+            raise CephaloError("bad-setting", f"No analysis is called {name}; choose from {known}.")
+        chosen += [each for each in matches if each not in chosen]
+    return chosen
+
+
+def _plain(name: str) -> str:
+    """Drop a name's capitals, accents, spaces and hyphens."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFD", name.casefold())))
+
+
+def _is_for_other_age(norm: Norm, analysis: Analysis, age: float | None) -> bool:
+    if age is None or age >= ADULT_AGE:
+        return False
+    if norm.by_age:
+        return age < norm.by_age[0][0]
+    youngest, oldest = analysis.ages
+    return not youngest <= age < oldest + 1
 
 
 def _norm_text(norm: Norm) -> str:
     if norm.range:
         return f"{norm.mean:z.1f} ({norm.range[0]:z.1f} to {norm.range[1]:z.1f})"
-    return f"{norm.mean:z.1f}" + (f" ± {norm.sd:.1f}" if norm.sd else "")
+    if norm.sd:
+        return f"{norm.mean:z.1f} ± {norm.sd:.1f}"
+    return f"{norm.mean:z.1f}"

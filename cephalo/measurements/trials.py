@@ -28,6 +28,11 @@ def draw_faces(points: Array, sigma: Array) -> Array:
     return as_points(draw_numbers(points, sigma).T)
 
 
+def own_errors(label: str) -> Array:
+    """Draw round errors of sigma 1 for one of the user's own points, apart from all others."""
+    return as_complex(np.random.default_rng([*map(ord, label), 0]).standard_normal((TRIALS, 2)))
+
+
 def forward_of(numbers: Array) -> complex:
     """Give the direction in which a face of 29 complex points looks."""
     for back, front in _FORWARD_LINES:

@@ -8,28 +8,38 @@ from cephalo import checks
 from cephalo.checks.of_face import is_life_size
 from cephalo.classification.classifier import Classifier
 from cephalo.classification.explain import INDICATORS, classify
-from cephalo.classification.normalise import to_sagittal
+from cephalo.classification.normalise import sagittal_axes
 from cephalo.classification.rule import ANGLES
 from cephalo.core.anatomy import FACE_RADIUS_MM, rows
 from cephalo.core.case import Case, Tracing
 from cephalo.core.geometry import on_sagittal_plane
-from cephalo.core.landmarks import Landmarks, Space
+from cephalo.core.landmarks import Key, Landmarks, Space
 from cephalo.core.results import Assessment
 from cephalo.core.shapes import Array, fit_similarity, present, radius
 from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.measurements import measure, trial_values
 from cephalo.measurements.asymmetry import measure_asymmetry
+from cephalo.measurements.formulas import formula_name
 from cephalo.measurements.norms import normal_limits
 from cephalo.measurements.trials import draw_numbers
 
 
 def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
     """Measure and classify a tracing as its points lie now."""
-    positions, picture = _with_incisor_axes(tracing), tracing.picture
-    if picture is not None:  # A point dragged off the plane counts where its ray meets it.
-        positions = picture.geometry.on_plane(picture.geometry.project(positions))
-    sagittal = to_sagittal(positions, tracing.pair_spans, classifier.reference)
-    return _assessed(tracing, sagittal, classifier)
+    picture, own = tracing.picture, tracing.landmarks.own
+    if tracing.landmarks3d is not None and "Ba" not in map(formula_name, own):
+        basion = tracing.landmarks3d[Key("Ba")].position
+        if present(basion):
+            own["Ba"] = basion
+
+    def seen(points: Array) -> Array:
+        """A point that is off the image's plane counts where its ray meets it."""
+        return picture.geometry.on_plane(picture.geometry.project(points)) if picture else points
+
+    positions = seen(_with_incisor_axes(tracing))
+    axes = sagittal_axes(positions, tracing.pair_spans, classifier.reference)
+    case = _assessed(tracing, positions @ axes, classifier)
+    return replace(case, own_sagittal={label: seen(point) @ axes for label, point in own.items()})
 
 
 def case_from_face(

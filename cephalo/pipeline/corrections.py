@@ -43,10 +43,12 @@ def without_unseen(new: Tracing, old: Tracing) -> Tracing:
 def with_corrections(new: Tracing, old: Tracing) -> Tracing:
     """Copy the edits of an old tracing into a new one of the same image, pixel for pixel."""
     assert new.picture is not None and old.picture is not None
-    theirs = new.picture.geometry.on_plane(old.picture.geometry.project(old.landmarks.positions))
+    before, after = old.picture.geometry, new.picture.geometry
+    theirs = after.on_plane(before.project(old.landmarks.positions))
+    own = old.landmarks.with_own_moved(lambda point: after.on_plane(before.project(point))).own
     edited = old.landmarks.edited
     positions = np.where(edited[:, None], theirs, new.landmarks.positions)
-    landmarks = new.landmarks.with_lateral(positions=positions, edited=edited)
+    landmarks = new.landmarks.with_lateral(positions=positions, edited=edited).with_own(own)
     return replace(new, landmarks=landmarks, scan_changed=old.scan_changed and bool(edited.any()))
 
 
@@ -57,7 +59,7 @@ def with_spacing(film: Tracing, spacing: float | None) -> Tracing:
     scale = geometry.spacing / film.picture.geometry.spacing  # A film's centre is the origin.
     scaled = old.with_lateral(
         positions=scale * old.positions, detected=scale * old.detected, sigma=scale * old.sigma
-    )
+    ).with_own_moved(lambda point: scale * point)
     landmarks = replace(scaled, space=Space.PIXELS if spacing is None else Space.PLANE)
     return replace(film, landmarks=landmarks, picture=replace(film.picture, geometry=geometry))
 
@@ -71,9 +73,13 @@ def carry(old: Tracing, projection: Projection, motion: Array) -> Tracing:
     assert old.picture is not None and old.projection is not None
     before = replace(old.picture, midplane=old.projection.fitted_plane or old.picture.midplane)
     after = projection.picture.geometry
-    places = before.in_patient(np.array([old.landmarks.positions, old.landmarks.detected]))
-    positions, detected = after.on_plane(after.project(transformed(motion, places)))
-    landmarks = old.landmarks.with_lateral(positions=positions, detected=detected)
+
+    def moved(points: Array) -> Array:
+        return after.on_plane(after.project(transformed(motion, before.in_patient(points))))
+
+    landmarks = old.landmarks.with_own_moved(moved).with_lateral(
+        positions=moved(old.landmarks.positions), detected=moved(old.landmarks.detected)
+    )
     return replace(
         old, landmarks=landmarks, picture=projection.picture, projection=projection.record
     )

@@ -1,84 +1,118 @@
-"""The report's drawings: the tracing on the radiograph, and a deviation bar."""
+"""Draw the report's figures: the tracing, the frontal view, and a value against its norm."""
 
 import io
 from typing import Any
 
 import numpy as np
-from reportlab.graphics.shapes import Circle, Drawing, Line, Rect, String
+from PIL.Image import Image as Pixels
+from reportlab.graphics.shapes import Circle, Drawing, Line, PolyLine, Rect, String
 from reportlab.lib.colors import HexColor, black, white
+from reportlab.lib.units import mm
 from reportlab.platypus import Image, Table
 
-from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.anatomy import rows
 from cephalo.core.case import Case
-from cephalo.core.uncertainty import Z_95
+from cephalo.core.shapes import Array, Similarity, as_complex
 from cephalo.measurements.table import Row
-from cephalo.reporting import overlay
-from cephalo.reporting.fonts import REGULAR
+from cephalo.reporting import fonts, overlay
+from cephalo.reporting.layout import flush
+from cephalo.reporting.outlines import laid_on, outlines_of
 
-BAR_WIDTH = 112
-_REACH = 3.5
-"""A bar shows so many SDs to each side."""
-_ON_PAPER = ("#000000", "#c2187a", "#1f6fb2")
-_LAYERS = [(f"{edge}PADDING", (0, 0), (-1, -1), 0) for edge in ("LEFT", "RIGHT", "TOP", "BOTTOM")]
-"""A row of no height, and no padding, lay the drawing exactly over the image."""
-_BARS = ("#3f8f5b", "#d9962b", "#c23b2e")
+BAR_WIDTH = 84
+_SDS_ON_A_BAR = 3.5
+_BAR_COLOURS = ("#3f8f5b", "#d9962b", "#c23b2e")
+_ON_FILM = (overlay.AUTOMATIC, overlay.EDITED, overlay.LINES, overlay.OUTLINES)
+_ON_PAPER = ("#000000", "#c2187a", "#6f9fcf", "#000000")
+"""These are the colours of automatic points, edited points, straight lines and outlines."""
+_LABEL_SIZE = 5.8
+_PIXELS_PER_POINT = 2.8
+"""At this scale the overlay's labels are as large as these."""
 
 
 def tracing(case: Case, side: float) -> Any:
-    """Lines and labels are vectors. An edited point is a square, to tell it on a grey print."""
-    grey, points, per_unit = overlay.backdrop(case)
-    drawing, scale, film = Drawing(side, side), side / overlay.SIDE, case.picture is not None
-    colours = (overlay.AUTOMATIC, overlay.EDITED, overlay.LINES) if film else _ON_PAPER
-    automatic, edited, lines = map(HexColor, colours)
-    ink, ground = (white, black) if film else (black, white)
+    """Draw the tracing in vectors, over the square of the radiograph that holds the face."""
+    grey, pixels, per_unit = overlay.backdrop(case)
+    drawing, scale = Drawing(side, side), side / overlay.SIDE
+    on_film = case.picture is not None
+    _trace(drawing, case, (pixels + 0.5) * [scale, -scale] + [0, side], on_film)
     drawing.add(Rect(0, 0, side, side, fillColor=None, strokeWidth=0.4))
-    places = overlay.label_places(points * scale * 2.8)
-    at = (points + 0.5) * [scale, -scale] + [0, side]
-    for ends in overlay.tracing_lines(at):
-        drawing.add(Line(*ends.ravel().tolist(), strokeColor=lines, strokeWidth=0.5))
-    for row, place in places.items():
-        (x, y), by_hand = at[row].tolist(), case.landmarks.edited[row]
-        colour, (left, top) = edited if by_hand else automatic, (place / 2.8).tolist()
-        looks = {"fillColor": colour, "strokeColor": ground, "strokeWidth": 0.3}
-        drawing.add(Rect(x - 2, y - 2, 4, 4, **looks) if by_hand else Circle(x, y, 1.4, **looks))
-        half = 2.1 * len(SYMBOLS[row])
-        if film:
-            shade = {"fillColor": ground, "fillOpacity": 0.45, "strokeColor": None}
-            drawing.add(Rect(left - half, side - top - 3, 2 * half, 6.2, **shade))
-        drawing.add(_label(left, side - top - 2, SYMBOLS[row], colour))
     if case.assessment.to_scale:
-        length = 20 * per_unit * scale
-        drawing.add(Rect(6, 6, length + 8, 17, fillColor=ground, strokeColor=None))
-        drawing.add(Line(10, 10, 10 + length, 10, strokeColor=ink, strokeWidth=1.5))
-        drawing.add(_label(10 + length / 2, 14, "20 mm", ink))
-    if not film:
+        _ruler(drawing, 20, per_unit * scale, white if on_film else black)
+    if not on_film:
         return drawing
-    file = io.BytesIO()
-    grey.save(file, "JPEG", quality=92)
-    return Table([[Image(file, side, side)], [drawing]], side, (side, 0), style=_LAYERS)
+    # A row of no height lays the drawing exactly over the image.
+    return Table([[photograph(grey, side)], [drawing]], side, (side, 0), style=flush("BOTTOM", 0))
 
 
-def deviation_bar(row: Row) -> Any:
-    """From the norm's mean to the value, over a band of one SD, with the value's 95% interval."""
-    if row.norm is None or row.measured.value is None or (deviation := row.deviation) is None:
-        return ""
-    reach = Z_95 * (row.measured.sd or 0)
-    ends = [row.norm.deviation(row.measured.value + by) or 0 for by in (-reach, reach)]
-    marks = np.clip([-1, 0, 1, deviation, *ends], -_REACH, _REACH)
-    low, mean, high, value, start, end = ((marks / _REACH + 1) * BAR_WIDTH / 2).tolist()
-    colour = HexColor(_BARS[(abs(deviation) > 1) + (abs(deviation) > 2)])
-    if ends[0] < -1 and ends[1] > 1:
-        colour = HexColor("#a3a9af")
-    drawing = Drawing(BAR_WIDTH, 7)
-    drawing.add(Rect(low, 0, high - low, 7, fillColor=HexColor("#e2e6ea"), strokeColor=None))
-    drawing.add(
-        Rect(min(mean, value), 1.2, abs(value - mean), 4.6, fillColor=colour, strokeColor=None)
-    )
-    drawing.add(Line(mean, 0, mean, 7, strokeWidth=0.4))
-    drawing.add(Line(start, 3.5, end, 3.5, strokeWidth=0.4))
-    drawing.add(Circle(value, 3.5, 1, fillColor=black, strokeColor=None))
+def true_size_tracing(case: Case, width: float, height: float) -> Any:
+    """Draw the tracing alone at 1:1, with Frankfort level if the case has it."""
+    porion, orbitale = as_complex(case.sagittal[rows(("Po", "Or"))])
+    level = np.exp(-1j * np.nan_to_num(np.angle(orbitale - porion)))
+    points = Similarity(mm * level, 0)(case.sagittal)
+    middle = (np.nanmin(points, axis=0) + np.nanmax(points, axis=0)) / 2
+    drawing = Drawing(width, height)
+    _trace(drawing, case, points - middle + [width / 2, height / 2], on_film=False)
+    _ruler(drawing, 100, mm, black)
     return drawing
 
 
-def _label(x: float, y: float, text: str, colour: Any) -> Any:
-    return String(x, y, text, fontName=REGULAR, fontSize=5.8, fillColor=colour, textAnchor="middle")
+def photograph(picture: Pixels, width: float) -> Any:
+    """Make a flowable of a picture."""
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=92)
+    return Image(file, width, width * picture.height / picture.width, hAlign="LEFT")
+
+
+def deviation_bar(row: Row) -> Any:
+    """Draw a value and its 95% interval over a grey band, which is the normal range."""
+    norm, value, deviation = row.norm, row.measured.value, row.deviation
+    if norm is None or value is None or deviation is None:
+        return ""
+    ends = [norm.deviation(value + by) or 0 for by in (-row.margin, row.margin)]
+    marks = np.clip([-1, 1, deviation, *ends], -_SDS_ON_A_BAR, _SDS_ON_A_BAR)
+    low, high, dot, start, end = ((marks / _SDS_ON_A_BAR + 1) * BAR_WIDTH / 2).tolist()
+    colour = HexColor(_BAR_COLOURS[np.searchsorted([1, 2], abs(deviation))])
+    drawing = Drawing(BAR_WIDTH, 7)
+    drawing.add(Rect(low, 0, high - low, 7, fillColor=HexColor("#d9dee3"), strokeColor=None))
+    drawing.add(Line(start, 3.5, end, 3.5, strokeColor=colour, strokeWidth=1))
+    drawing.add(Circle(dot, 3.5, 2.2, fillColor=colour, strokeColor=None))
+    return drawing
+
+
+def _trace(drawing: Any, case: Case, landmarks: Array, on_film: bool) -> None:
+    """Add the lines, outlines and points. An edited point is square, to tell it on a grey print."""
+    automatic, edited, lines, outlines = map(HexColor, _ON_FILM if on_film else _ON_PAPER)
+    for ends in overlay.tracing_lines(landmarks):
+        drawing.add(Line(*ends.ravel().tolist(), strokeColor=lines, strokeWidth=0.35))
+    for outline in laid_on(outlines_of(case), case, landmarks):
+        inside = ((outline.points >= 0) & (outline.points <= (drawing.width, drawing.height))).all(
+            1
+        )
+        if inside.sum() > 1:
+            curve = outline.points[inside].ravel().tolist()
+            drawing.add(PolyLine(curve, strokeColor=outlines, strokeWidth=0.7, strokeLineJoin=1))
+    labels, points, by_hand = overlay.marked_points(case, landmarks)
+    for row, place in overlay.label_places(points * _PIXELS_PER_POINT, labels=labels).items():
+        (x, y), (middle, level) = points[row].tolist(), (place / _PIXELS_PER_POINT).tolist()
+        colour = edited if by_hand[row] else automatic
+        looks = {"fillColor": colour, "strokeColor": black, "strokeWidth": 0.3}
+        if by_hand[row]:
+            drawing.add(Rect(x - 1.8, y - 1.8, 3.6, 3.6, **looks))
+        else:
+            drawing.add(Circle(x, y, 1.3, **looks))
+        if on_film:
+            half = 2.1 * len(labels[row])
+            shade = {"fillColor": black, "fillOpacity": 0.45, "strokeColor": None}
+            drawing.add(Rect(middle - half, level - 3, 2 * half, 6.2, **shade))
+        drawing.add(_label(middle, level - 2, labels[row], colour))
+
+
+def _ruler(drawing: Any, millimetres: int, per_mm: float, colour: Any) -> None:
+    end = 10 + millimetres * per_mm
+    drawing.add(PolyLine([10, 13, 10, 10, end, 10, end, 13], strokeColor=colour))
+    drawing.add(_label((10 + end) / 2, 14, f"{millimetres} mm", colour))
+
+
+def _label(x: float, y: float, words: str, colour: Any) -> Any:
+    font = {"fontName": fonts.font_of(words), "fontSize": _LABEL_SIZE}
+    return String(x, y, words, fillColor=colour, textAnchor="middle", **font)

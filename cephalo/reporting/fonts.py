@@ -42,20 +42,21 @@ def markup(text: str) -> str:
 def unprintable(text: str) -> set[str]:
     """List the letters of a text that no font here has."""
     letters = set("".join(text.split()))
-    return {one for one in letters if not _font_for(one) and ord(one) not in unifont.bitmaps()}
+    return {one for one in letters if not _font_for(one) and not unifont.has(one)}
+
+
+def font_of(word: str) -> str:
+    """Name the best font for a word. It lacks those letters that are ``unprintable``."""
+    return _font_for(word) or unifont.font_with("".join(filter(unifont.has, word)))
 
 
 def _in_a_font(word: str) -> str:
-    font = _font_for(word)
-    if font == REGULAR:
-        return escape(word)
-    if font is None and all(ord(letter) in unifont.bitmaps() for letter in word):
-        font = unifont.font_with(word)
-    if font is not None:
-        return f'<font name="{font}">{escape(word)}</font>'
-    if len(word) > 1:
+    if len(word) > 1 and not _font_for(word) and not all(map(unifont.has, word)):
         return "".join(map(_in_a_font, word))
-    return _in_a_font("\N{REPLACEMENT CHARACTER}")
+    if unprintable(word):
+        word = "\N{REPLACEMENT CHARACTER}"
+    font = font_of(word)
+    return escape(word) if font == REGULAR else f'<font name="{font}">{escape(word)}</font>'
 
 
 def _font_for(word: str) -> str | None:

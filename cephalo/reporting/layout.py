@@ -1,4 +1,4 @@
-"""The report's paragraphs, and its table of measurements."""
+"""Lay out paragraphs, tables and pages, for the report and every other PDF."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,48 +9,25 @@ from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.platypus import BaseDocTemplate, Frame, PageTemplate, Paragraph, Table
 
-from cephalo.core.results import amount, margin
 from cephalo.core.version import __version__
-from cephalo.measurements.table import Row
-from cephalo.reporting import figures, fonts
+from cephalo.reporting import fonts
 from cephalo.reporting.summary import DISCLAIMER
 
 MARGIN, WIDTH, HEIGHT = 36, A4[0] - 72, A4[1] - 70
-GREY, RULE, _TINT = map(HexColor, ("#555555", "#c8ccd0", "#edf1f5"))
-_COLUMNS = (134, 58, 40, 132, figures.BAR_WIDTH + 4, WIDTH - 480)
+GREY, RULE = HexColor("#555555"), HexColor("#c8ccd0")
+_LONGEST_RUNNING_HEAD = 100
 
 
-def measurement_table(groups: list[tuple[str, str, list[Row]]], height: float) -> Any:
-    """A group is a name, its source and its rows."""
-    cells: list[list[Any]] = [["", "Value", "95%", "Norm", "Deviation", ""]]
-    style = [
-        ("FONT", (0, 0), (-1, -1), fonts.REGULAR, 7, 8.4),
-        ("FONT", (0, 0), (-1, 0), fonts.BOLD, 7, 8.4),
-        ("ALIGN", (1, 0), (1, -1), "RIGHT"),
-        ("ALIGN", (4, 0), (4, -1), "CENTER"),
-        ("ALIGN", (5, 0), (5, -1), "RIGHT"),
-        ("LINEBELOW", (0, 0), (-1, -1), 0.2, RULE),
-        *flush("MIDDLE", (height - 8.6) / 2),
-        ("LEFTPADDING", (2, 0), (2, -1), 5),
-    ]
-    for name, source, rows in groups:
-        line = (0, len(cells)), (-1, len(cells))
-        style += [("SPAN", *line), ("BACKGROUND", *line, _TINT)]
-        heading = f'<font name="{fonts.BOLD}" size="7.5">{fonts.markup(name)}</font> &nbsp;'
-        cells.append([Paragraph(heading + fonts.markup(source), style_of(5.6, leading=9.5))])
-        for row in rows:
-            one = row.measured
-            value, bar = amount(one.value, one.unit), figures.deviation_bar(row)
-            cells.append([text(row.name, 7, leading=8.4), value, margin(one.sd), row.norm_text])
-            cells[-1] += [text(one.note, 6) if one.note else bar, row.deviation_text]
-            style += [("SPAN", (4, len(cells) - 1), (5, len(cells) - 1))] * bool(one.note)
-    return Table(cells, _COLUMNS, style=style)
-
-
-def write_pages(path: Path, heading: str, content: list[Any], keywords: str = "") -> None:
+def write_pages(
+    path: Path, heading: str, content: list[Any], keywords: str = "", running_head: str = ""
+) -> None:
     """Write a PDF of numbered A4 pages. The content flows, and a ``PageBreak`` starts a page."""
 
     def footer(canvas: Any, document: Any) -> None:
+        if document.page > 1:
+            head = text(running_head[:_LONGEST_RUNNING_HEAD], 7, alignment=2)
+            head.wrapOn(canvas, WIDTH, MARGIN)
+            head.drawOn(canvas, MARGIN, HEIGHT + 44)
         canvas.setFont(fonts.BOLD, 7)
         canvas.drawString(MARGIN, 26, f"{DISCLAIMER} Do not base a diagnosis or a treatment on it.")
         canvas.setFont(fonts.REGULAR, 7)
@@ -94,9 +71,9 @@ def title(words: str) -> Any:
 
 def text(words: str, size: float = 8, bold: bool = False, **looks: Any) -> Any:
     """Make a paragraph of plain text in any script. ``looks`` are those of a ParagraphStyle."""
-    return Paragraph(fonts.markup(words), style_of(size, bold, **looks))
+    return Paragraph(fonts.markup(words), _style(size, bold, **looks))
 
 
-def style_of(size: float, bold: bool = False, **looks: Any) -> Any:
+def _style(size: float, bold: bool = False, **looks: Any) -> Any:
     font = {"fontName": fonts.BOLD if bold else fonts.REGULAR, "fontSize": size}
     return ParagraphStyle("", **font | {"leading": 1.3 * size} | looks)

@@ -13,7 +13,8 @@ from cephalo.core.anatomy import SYMBOLS, TRACING
 from cephalo.core.case import Case
 from cephalo.core.shapes import Array, present
 from cephalo.io.image_files import to_picture
-from cephalo.reporting.outlines import Outline, caption, laid_on, outlines_of
+from cephalo.io.labels import is_named
+from cephalo.reporting.outlines import Outline, caption, laid_on, mapping, outlines_of
 from cephalo.reporting.summary import headline, remarks
 
 SIDE = 1100
@@ -22,6 +23,7 @@ AUTOMATIC, EDITED, LINES, OUTLINES = "#ffe14d", "#ff7ad9", "#4dd2ff", "#ff5a3c"
 _WARNING = "#ffb066"
 _FONTS = ("arial.ttf", "Arial.ttf", "LiberationSans-Regular.ttf", "DejaVuSans.ttf")
 """Pillow's own font, the last resort, has little more than ASCII."""
+_MOST_OWN_POINTS, _LONGEST_LABEL = 12, 20
 _FINER = 2
 """Curves are drawn so many times too large and then reduced, which smooths them."""
 
@@ -34,14 +36,32 @@ def draw_overlay(case: Case, result: dict[str, Any]) -> Image.Image:
     for ends in tracing_lines(points):
         draw.line(ends.ravel().tolist(), fill=LINES, width=1)
     draw_outlines(picture, laid_on(outlines_of(case), case, points), OUTLINES)
-    for row, place in label_places(points).items():
-        colour = EDITED if case.landmarks.edited[row] else AUTOMATIC
+    labels, points, by_hand = marked_points(case, points)
+    for row, place in label_places(points, labels=labels).items():
+        colour = EDITED if by_hand[row] else AUTOMATIC
         draw.ellipse([*(points[row] - 4), *(points[row] + 4)], fill=colour, outline="black")
-        write(draw, tuple(place), SYMBOLS[row], 16, colour, anchor="mm")
+        write(draw, tuple(place), labels[row], 16, colour, anchor="mm")
     if case.assessment.to_scale:
         draw_scale(draw, per_unit)
     headings = [(text, "white") for text in headline(result)]
-    return with_caption(picture, headings, [*remarks(result), caption(case)])
+    return with_caption(picture, headings, [caption(case), *remarks(result, with_findings=False)])
+
+
+def marked_points(case: Case, landmarks: Array) -> tuple[list[str], Array, list[bool]]:
+    """List the points to draw: their labels, their places, and whether a person placed them.
+
+    These are the 29 ``landmarks`` and then the user's own points, unless those would crowd them.
+    A label that Slicer may have made from a patient's name is left out.
+    """
+    own = case.own_sagittal if len(case.own_sagittal) <= _MOST_OWN_POINTS else {}
+    linear, shift = mapping(case, landmarks)
+    places = np.vstack([landmarks, *(point @ linear + shift for point in own.values())])
+    labels = [label[:_LONGEST_LABEL] if is_named(label) else "" for label in own]
+    return (
+        [*SYMBOLS, *labels],
+        places,
+        [*case.landmarks.edited, *(label in case.landmarks.own for label in own)],
+    )
 
 
 def draw_outlines(picture: Image.Image, outlines: Sequence[Outline], colour: str) -> None:
@@ -84,12 +104,14 @@ def tracing_lines(points: Array) -> Array:
     return np.asarray(ends[present(ends).all(axis=1)])
 
 
-def label_places(points: Array, *obstacles: Array) -> dict[int, Array]:
+def label_places(
+    points: Array, *obstacles: Array, labels: Sequence[str] = SYMBOLS
+) -> dict[int, Array]:
     """Place the label of each point, by its row, on the side that has the most room."""
     taken, chosen = [p for p in np.vstack([points, *obstacles]) if present(p)], {}
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     for row in np.flatnonzero(present(points)).tolist():
-        point, reach = points[row], 12 + 5 * len(SYMBOLS[row])
+        point, reach = points[row], 12 + 5 * len(labels[row])
         places = point + np.column_stack([reach * np.cos(turns), 17 * np.sin(turns)])
         others = np.array([other for other in taken if (other != point).any()] or [point])
         room = np.linalg.norm((places[:, None] - others) / [1.8, 1], axis=2).min(axis=1)

@@ -1,109 +1,136 @@
-"""``report.pdf``: the tracing and the class, and then the measurements against their norms."""
+"""Write ``report.pdf``: one page to sign, and then whatever else the user asked for."""
 
 import datetime
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from reportlab.lib.colors import HexColor
-from reportlab.lib.pagesizes import A4
-from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Frame, KeepInFrame, Spacer, Table
+from reportlab.lib.colors import HexColor, black
+from reportlab.platypus import HRFlowable, KeepInFrame, PageBreak, Spacer, Table
 
 from cephalo.core.case import Case
-from cephalo.core.results import Measurement
-from cephalo.core.version import __version__
-from cephalo.measurements.norms import Norms
-from cephalo.measurements.table import overview, rows_of
-from cephalo.reporting import figures, fonts, remarks
-from cephalo.reporting.layout import GREY, MARGIN, WIDTH, flush, measurement_table, text, title
-from cephalo.reporting.summary import DISCLAIMER
+from cephalo.core.patient import Patient
+from cephalo.measurements import measure_case
+from cephalo.measurements.norms import ADULT_AGE, Analysis, Norms, load_norms
+from cephalo.measurements.table import Row, overview, rows_of
+from cephalo.reporting import figures, remarks, tables
+from cephalo.reporting.findings import findings_of, normal_range
+from cephalo.reporting.frontal import draw_frontal
+from cephalo.reporting.layout import GREY, HEIGHT, WIDTH, flush, text, title, write_pages
+from cephalo.reporting.outlines import caption
+from cephalo.reporting.summary import shares_line
 
-_FIGURE, _WARNING = 350, HexColor("#ffe9c7")
+_FIGURE, _BESIDE = 330, WIDTH - 342
+"""The widths of the tracing, and of the column beside it."""
+_FURTHER = ("Interincisal", "H-angle", "Z-angle", "Soft-facial-angle")
+_WARNING = HexColor("#ffe9c7")
 _LEGEND = (
-    "± beside a value is half its 95% interval from landmark error alone. A bar runs from the "
-    "norm's mean to the value, the line on it is that interval, and the grey band is one SD or the "
-    "range in brackets. A value too uncertain to place has a grey bar."
+    "± is half the 95% interval from landmark error alone. The dot and its line are the value and "
+    "that interval; the grey band is the normal range."
 )
 
 
 def write_pdf(
     path: Path,
     case: Case,
-    measured: dict[str, Measurement],
+    patient: Patient,
     norms: Norms,
-    name: str,
-    sex: str | None,
+    analyses: Sequence[tuple[Analysis, list[Row]]],
+    true_size: bool,
     stamp: str,
 ) -> None:
-    chief = overview(norms)
-    first = [(chief.name, chief.source, rows_of(chief, norms, measured, sex))]
-    groups = [(a.name, a.credit, rows_of(a, norms, measured, sex)) for a in norms.analyses]
-    by_sex = f"Norms by sex are the {sex} ones." if sex else "No sex was given: F and M get no bar."
-    pages = (
-        [
-            *_findings(case),
-            measurement_table(first, 13),
-            *_record(case),
-        ],
-        [
-            measurement_table(groups, 9.3),
-            text(remarks.enlargement(case), 6, bold=True, spaceBefore=4),
-            text(f"{_LEGEND} {by_sex} {norms.about}", 6, textColor=GREY),
-        ],
+    """Write the report. ``stamp`` becomes its keyword, by which it is known to be current."""
+    # Shrinking a crowded first page keeps the signature on it, and loses no line.
+    content = [KeepInFrame(WIDTH, HEIGHT, _first_page(case, patient, norms), mode="shrink")]
+    if analyses:
+        rows = [row for _, its_rows in analyses for row in its_rows]
+        about = [_LEGEND, remarks.on_norms(patient, rows), remarks.enlargement(case), norms.about]
+        content += [PageBreak(), _small(" ".join(about))]
+        content += [tables.analysis_table(*each) for each in analyses]
+    if true_size:
+        advice = "Print at 100%, not fitted to the page, and check that the ruler is 100 mm long."
+        notes = " ".join([advice, caption(case), remarks.enlargement(case)])
+        content += [PageBreak(), title("Tracing at true size"), _small(notes)]
+        content.append(figures.true_size_tracing(case, WIDTH, HEIGHT - 60))
+    whose = ", ".join(filter(None, (patient.name, patient.patient_id, patient.image_date)))
+    write_pages(path, f"Cephalometric report {patient.name}".strip(), content, stamp, whose)
+
+
+def _first_page(case: Case, patient: Patient, norms: Norms) -> list[Any]:
+    is_shipped = norms is load_norms()
+    findings = findings_of(case, patient, None if is_shipped else norms)
+    further = rows_of(
+        overview(norms, _FURTHER), norms, measure_case(case, norms), patient.sex, patient.age
     )
-    canvas = Canvas(str(path), A4, initialFontName=fonts.REGULAR)
-    canvas.setCreator(f"Cephalo {__version__}")
-    canvas.setKeywords(stamp)
-    canvas.setAuthor("")
-    canvas.setSubject(DISCLAIMER)
-    canvas.setTitle(f"Cephalometric report {name}".strip())
-    for number, content in enumerate(pages, start=1):
-        # Shrinking a crowded page keeps the report to two, and loses no line.
-        fitted = KeepInFrame(WIDTH, A4[1] - 76, [_heading(name, sex), *content], mode="shrink")
-        Frame(MARGIN, 44, WIDTH, A4[1] - 74, 0, 0, 0, 0).addFromList([fitted], canvas)
-        canvas.setFont(fonts.BOLD, 7)
-        canvas.drawString(MARGIN, 30, f"{DISCLAIMER} Do not base a diagnosis or a treatment on it.")
-        canvas.setFont(fonts.REGULAR, 7)
-        canvas.drawRightString(MARGIN + WIDTH, 30, f"Cephalo {__version__}, page {number} of 2")
-        canvas.showPage()
-    canvas.save()
-
-
-def _heading(name: str, sex: str | None) -> Any:
-    about = ", ".join(filter(None, (sex, f"printed {datetime.date.today()}")))
-    left = [text("Cephalometric report", 13, bold=True), text(about, 7, textColor=GREY)]
-    style = [("LINEBELOW", (0, 0), (-1, -1), 0.8, GREY), *flush("TOP")]
-    return Table(
-        [[left, text(name, 13, alignment=2)]], (170, WIDTH - 170), style=style, spaceAfter=5
-    )
-
-
-def _findings(case: Case) -> list[Any]:
-    if (found := case.assessment.classification) is None:
-        beside = [text("Class withheld", 18, bold=True), text("The warnings below say why.")]
-    else:
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in found.probabilities.items())
-        *lines, verdict = found.reasons
-        beside = [
-            text(f"Class {found.label}", 18, bold=True),
-            text("The classifier's probabilities:"),
-            *(text(line, spaceAfter=6) for line in (shares, *lines)),
-            text(verdict, bold=True),
-        ]
-    figure = [figures.tracing(case, _FIGURE), text(remarks.image(case), 6.5, textColor=GREY)]
-    top = Table([[figure, beside]], (_FIGURE + 12, WIDTH - _FIGURE - 12), style=flush("TOP"))
-    warnings = [text(line, backColor=_WARNING) for line in remarks.warnings(case)]
-    none = text(
-        "None of the checks fired. That does not prove the points right: check the tracing."
-    )
-    return [top, title("Warnings"), *(warnings or [none]), Spacer(0, 8)]
-
-
-def _record(case: Case) -> list[Any]:
+    further = [row for row in further if row.measured.value is not None and normal_range(row)]
+    rows = [row for finding in findings for row in finding.rows] + further
+    page = [*_record(patient), _class_line(case)]
+    if findings:
+        ranges = "Ranges are customary; the lips' are Ricketts's."
+        if not is_shipped:
+            ranges = "Ranges are the clinic's own where it has one, except for ANB."
+        page += [tables.findings_table(findings), _small(f"{_LEGEND} {ranges}")]
+    if patient.age is not None and patient.age < ADULT_AGE:
+        page.append(text(remarks.on_age(rows), 7, spaceBefore=2))
+    if warnings := remarks.warnings(case):
+        page.append(title("Check before signing"))
+        page += [text(line, 7.5, backColor=_WARNING) for line in warnings]
+    figure = [figures.tracing(case, _FIGURE), _small(f"{remarks.image(case)} {caption(case)}")]
+    columns = [[figure, "", _beside_the_tracing(case, further if findings else [])]]
     return [
-        text(_LEGEND, 6, textColor=GREY, spaceBefore=3),
-        title("Landmarks"),
-        text(" ".join(remarks.points(case))),
-        title("Versions"),
-        *(text(line, 7) for line in remarks.making(case)),
+        *page,
+        Table(columns, (_FIGURE, WIDTH - _FIGURE - _BESIDE, _BESIDE), style=flush("TOP", 4)),
+        text(" ".join(remarks.points(case)), 7, spaceBefore=4),
+        _small(" ".join(remarks.making(case))),
+        Spacer(0, 10),
+        _fields({"Clinician": patient.clinician, "Signature": "", "Date": ""}, (190, 230, 103)),
     ]
+
+
+def _record(patient: Patient) -> list[Any]:
+    printed = text(f"Printed {datetime.date.today()}", 7, textColor=GREY, alignment=2)
+    fields = {
+        "Patient": patient.name,
+        "Patient ID": patient.patient_id,
+        "Sex": patient.sex or "",
+        "Age": "" if patient.age is None else f"{round(patient.age, 1):g} years",
+        "Date of the image": patient.image_date,
+    }
+    heading = [[text("Cephalometric report", 13, bold=True), printed]]
+    return [
+        Table(heading, WIDTH / 2, style=flush("MIDDLE")),
+        _fields(fields, (190, 110, 55, 65, 103)),
+    ]
+
+
+def _fields(fields: dict[str, str], widths: Sequence[float]) -> Any:
+    """Make a row of a form. What the user did not type is a line to write on."""
+    values = [text(value, 9) if value else Spacer(0, 12) for value in fields.values()]
+    labels = [[HRFlowable(width="100%", thickness=0.4, color=black), _small(x)] for x in fields]
+    style = [*flush("BOTTOM", 0), ("RIGHTPADDING", (0, 0), (-2, -1), 8)]
+    return Table([values, labels], widths, style=style, spaceBefore=4)
+
+
+def _class_line(case: Case) -> Any:
+    found = case.assessment.classification
+    if found is None:
+        cells = [text("Class withheld", 14, bold=True), text("The warnings below say why.")]
+    else:
+        shares = text(f"Probabilities: {shares_line(found.probabilities, ', ')}")
+        cells = [text(f"Skeletal Class {found.label}", 14, bold=True), shares]
+    return Table([cells], (211, WIDTH - 211), style=flush("MIDDLE"), spaceBefore=6)
+
+
+def _beside_the_tracing(case: Case, further: list[Row]) -> list[Any]:
+    column = []
+    if found := case.assessment.classification:
+        column += [title("The class"), *(text(line, 7, spaceAfter=2) for line in found.reasons)]
+    if further:
+        column += [title("Further measurements"), tables.short_table(further, _BESIDE)]
+    if case.frontal is not None and case.landmarks3d is not None:
+        column += [title("From the front"), figures.photograph(draw_frontal(case), 0.8 * _BESIDE)]
+    return column
+
+
+def _small(words: str) -> Any:
+    return text(words, 6.2, textColor=GREY, spaceBefore=2)

@@ -1,46 +1,51 @@
-"""What the report says of a case besides its numbers."""
+"""Word what the report says of a case besides its findings."""
+
+from collections.abc import Sequence
 
 from cephalo.checks import warnings_of
-from cephalo.core.anatomy import SYMBOLS
+from cephalo.core.anatomy import SYMBOLS, UNUSED
 from cephalo.core.case import Case
+from cephalo.core.patient import Patient
 from cephalo.core.shapes import present
-from cephalo.core.uncertainty import ASSUMED_SIGMA_MM
 from cephalo.core.version import __version__
+from cephalo.measurements.table import Row
 from cephalo.reporting.summary import SYNTHETIC
 
-_UNKNOWN = "Points with unknown labels were not used; rename any that is one of the 29."
-"""Without the labels: Slicer makes them from a list's name, which may be the patient's."""
+_UNKNOWN_LABELS = "Some points have unknown labels; rename any that is one of the 29."
+"""This leaves the labels out: Slicer makes them from a list's name, which may be the patient's."""
 
 
 def warnings(case: Case) -> list[str]:
-    found = [_UNKNOWN if n.code == "unknown-labels" else n.message for n in warnings_of(case)]
-    if (wits := case.assessment.measurements["Wits"]).note and wits.value is not None:
-        found.append(f"Wits is {wits.note}.")
+    """List what the reader must check or know before signing."""
+    lines = [SYNTHETIC] if case.origin.synthetic else []
+    for notice in warnings_of(case):
+        lines.append(_UNKNOWN_LABELS if notice.code == "unknown-labels" else notice.message)
     if not case.landmarks.in_mm:
-        found.append("The image has no pixel size, so lengths and the scale bar are withheld.")
-    return [SYNTHETIC, *found] if case.origin.synthetic else found
-
-
-def points(case: Case) -> list[str]:
-    edited, there = case.landmarks.edited, present(case.landmarks.positions)
-    groups = {"Edited": edited & there, "Removed": edited & ~there, "Missing": ~edited & ~there}
-    lines = [
-        f"{state}: {', '.join(s for s, chosen in zip(SYMBOLS, mask, strict=True) if chosen)}."
-        for state, mask in groups.items()
-        if mask.any()
-    ]
-    if case.picture is None:
-        lines.insert(0, "The points were given, and not detected.")
-    elif not edited.any():
-        lines.insert(0, "No point was edited: all are as the model placed them.")
-    if case.picture is None or edited.any():
         lines.append(
-            f"A point that a person placed is assumed good to {ASSUMED_SIGMA_MM:g} mm (SD)."
+            "The image has no pixel size, so overjet, overbite, the lips and all other lengths are "
+            "withheld."
         )
     return lines
 
 
+def points(case: Case) -> list[str]:
+    """Say who placed the points, and which are not there."""
+    by_state: dict[str, list[str]] = {"Edited": [], "Removed": [], "Missing": []}
+    for symbol, point in zip(SYMBOLS, case.landmarks.lateral, strict=True):
+        if point.edited:
+            by_state["Edited" if present(point.position) else "Removed"].append(symbol)
+        elif not present(point.position) and symbol not in UNUSED:
+            by_state["Missing"].append(symbol)
+    lines = [f"{state}: {', '.join(symbols)}." for state, symbols in by_state.items() if symbols]
+    if case.detection is None:
+        return ["The landmarks were given, and not detected.", *lines]
+    if case.landmarks.edited.any():
+        return ["The landmarks were placed by the model, and corrected by hand.", *lines]
+    return ["The landmarks of the side view are as the model placed them: check them.", *lines]
+
+
 def making(case: Case) -> list[str]:
+    """Name the software, the model and the classifier."""
     lines = [f"Software: Cephalo {__version__}."]
     if model := case.detection:
         lines.append(f"Landmark model: {model.model_name} (SHA-256 {model.model_sha256[:12]}).")
@@ -49,16 +54,35 @@ def making(case: Case) -> list[str]:
     return lines
 
 
+def on_age(rows: Sequence[Row]) -> str:
+    """Explain the mark that a child's rows may have."""
+    if not any(row.for_other_age for row in rows):
+        return ""
+    return "\N{DAGGER} An adult norm, or one for another age, is used on this child."
+
+
+def on_norms(patient: Patient, rows: Sequence[Row]) -> str:
+    """Say how the patient's sex and age chose among the norms."""
+    if patient.sex is None:
+        by_sex = "No sex was given, so norms that differ by sex (F, M) give no deviation."
+    else:
+        by_sex = f"Norms by sex are the {patient.sex} ones."
+    if patient.age is None:
+        return f"{by_sex} No age was given, so no norm follows it."
+    return f"{by_sex} Norms follow age where their source does. {on_age(rows)}"
+
+
 def enlargement(case: Case) -> str:
-    """Nothing for a DRR or 3D points, which are at true size, or where lengths are withheld."""
+    """Warn of a film's enlargement. A scan has none, and without a scale there are no lengths."""
     if case.landmarks.in_patient_space or not case.assessment.to_scale:
         return ""
     return "A film's own enlargement is not corrected, so its lengths may read long against norms."
 
 
 def image(case: Case) -> str:
+    """Say what the tracing is drawn on."""
     if case.picture is None:
-        return "The given landmarks in the sagittal plane. There is no radiograph."
+        return "There is no radiograph."
     if case.projection is None:
         return enlargement(case) or "A film with no true scale."
     view = case.projection.view

@@ -23,6 +23,10 @@ def bitmaps() -> dict[int, str]:
     return {int(line[:4], 16): line[5:] for line in lines}
 
 
+def has(letter: str) -> bool:
+    return ord(letter) in bitmaps()
+
+
 @cache
 def font_with(word: str) -> str:
     """Register a font that has the word's letters, and return its name."""

@@ -59,7 +59,7 @@ def write_case(
     with staged(folder, remove=stale, last=RESULT, expected=seen) as scratch:
         report_files.copy_aside(outdated, folder, scratch)
         if not keep_inputs:
-            write_json(scratch / MARKUPS, to_markups(case.landmarks.positions))
+            write_json(scratch / MARKUPS, to_markups(case.landmarks))
             if case.picture is not None:
                 write_placed(scratch / RADIOGRAPH, case.picture.pixels, case.picture.geometry)
         draw_overlay(case, result).save(scratch / OVERLAY, compress_level=1)
@@ -102,8 +102,8 @@ def read_case(folder: Path) -> Tracing:
                 "unreadable", f"{folder / RADIOGRAPH} is from another case; put back its own."
             )
         stored = replace(stored, picture=replace(picture, pixels=image.pixels))
-    now = read_landmarks([folder / MARKUPS]).positions
-    return replace(stored, landmarks=stored.landmarks.moved_to(now))
+    now = read_landmarks([folder / MARKUPS])
+    return replace(stored, landmarks=stored.landmarks.corrected_by(now))
 
 
 def is_case(folder: Path) -> bool:

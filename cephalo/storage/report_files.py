@@ -30,6 +30,8 @@ def stamp(result: dict[str, Any]) -> str:
         [result["provenance"].get(key) for key in ("drr", "model", "classifier")],
         result["space"],
     ]
+    if own := result.get("own_points"):
+        shown.append(own)
     return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -10,10 +10,12 @@ from cephalo.core.case import Case, Picture, Projection, Tracing
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.geometry import Geometry
 from cephalo.core.images import FileNotes
-from cephalo.core.landmarks import KEYS_3D, LATERAL, Landmark, Landmarks, Space
+from cephalo.core.landmarks import KEYS_3D, LATERAL, Key, Landmark, Landmarks, Space
 from cephalo.core.records import Origin
 from cephalo.core.results import Measurement
 from cephalo.core.shapes import Array
+from cephalo.io.labels import is_named
+from cephalo.reporting.findings import findings_of
 from cephalo.storage import provenance
 from cephalo.storage.earlier import observed_behind
 from cephalo.storage.fields import coordinates, direction, record_from, typed
@@ -33,6 +35,7 @@ def to_result(case: Case) -> dict[str, Any]:
             for name, m in case.assessment.measurements.items()
         },
         "classification": found and asdict(found),
+        "findings": [{"code": each.code, "text": each.text} for each in findings_of(case)],
     }
 
 
@@ -65,6 +68,7 @@ def to_record(tracing: Tracing) -> dict[str, Any]:
         "status": None,
         "warnings": [asdict(notice) for notice in warnings],
         "landmarks": landmarks,
+        "own_points": own_points(marks),
         "measurements": {},
         "classification": None,
         "space": space | _to_placement(picture),
@@ -90,6 +94,11 @@ def _to_3d(tracing: Tracing) -> dict[str, Any]:
     return {"landmarks3d": entries, "frontal": tracing.frontal and _to_placement(tracing.frontal)}
 
 
+def own_points(landmarks: Landmarks) -> dict[str, list[float]]:
+    """Write out the points that the user named. A label that Slicer made may name the patient."""
+    return {label: _numbers(at) for label, at in landmarks.own.items() if is_named(label)}
+
+
 def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
     """Write out the result of a run that was refused."""
     return {
@@ -99,6 +108,7 @@ def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
         "landmarks": {},
         "measurements": {},
         "classification": None,
+        "findings": [],
         "space": None,
         "provenance": provenance.origin_to_provenance(origin),
     }
@@ -107,6 +117,8 @@ def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
 def tracing_of(result: dict[str, Any], pixels: Array = NO_PIXELS) -> Tracing:
     """Read a tracing back from a result or a record, and lay it on its radiograph's pixels."""
     points = {key: _landmark_of(result["landmarks"][key.symbol]) for key in LATERAL}
+    for label, position in result.get("own_points", {}).items():
+        points[Key(label)] = Landmark(_point_of(position))
     if result["space"]["patient"]:
         space = Space.PATIENT
     else:

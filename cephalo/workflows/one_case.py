@@ -17,6 +17,8 @@ from cephalo.io.morphometric import PointOrder
 from cephalo.storage import folder, whereabouts
 from cephalo.storage.as_input import case_named_by, read_subject
 from cephalo.storage.overwriting import check_case
+from cephalo.storage.report_exports import ReportRequest, write_report
+from cephalo.storage.result import own_points
 from cephalo.workflows.batch.records import RECORD
 
 AnyTracing = TypeVar("AnyTracing", bound=Tracing)
@@ -80,7 +82,7 @@ def _whole_case(place: Path, given: Path) -> Tracing:
     except CephaloError:  # Markups beside a damaged result are landmarks like any others.
         return points
     if stored.picture is not None and not (place / folder.RADIOGRAPH).exists():
-        now = stored.landmarks.moved_to(points.landmarks.positions)
+        now = stored.landmarks.corrected_by(points.landmarks)
         return replace(stored, landmarks=now, picture=None)
     return folder.read_case(place)
 
@@ -115,18 +117,14 @@ def corrected_case(place: Path, classifier: Path | None) -> Case:
 
 def report_on(
     place: Path,
-    name: str,
-    sex: str | None,
+    request: ReportRequest,
     output: Path | None,
-    norms: Path | None,
     classifier: Path | None,
     overwrite: bool,
 ) -> Path:
     """Write a case's report. One that goes into the case's own folder also updates its result."""
-    from cephalo.storage.report_exports import write_report
-
     case = noting_refusal(corrected_case(place, classifier), place)
-    written = write_report(case, output or place, name, sex, norms, overwrite)
+    written = write_report(case, output or place, request, overwrite)
     if output is None and not case.later_refusal and _corrected_since(place, case):
         folder.write_case(case, place, keep_inputs=True)
     return written
@@ -156,4 +154,6 @@ def noting_refusal(tracing: AnyTracing, place: Path) -> AnyTracing:
 
 
 def _corrected_since(place: Path, now: Tracing) -> bool:
-    return bool(folder.read_stored(place).landmarks.differ_from(now.landmarks.positions).any())
+    stored = folder.read_stored(place).landmarks
+    moved = stored.differ_from(now.landmarks.positions).any()
+    return bool(moved) or own_points(stored) != own_points(now.landmarks)

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from cephalo.reporting.pages import page, tag
+from cephalo.reporting.summary import percent
 from cephalo.storage.folder import OVERLAY
 from cephalo.workflows.batch.rows import Row
 
@@ -36,7 +37,7 @@ def _card(row: Row) -> Element:
     if row.has_result:
         link = f"./{quote(row.folder, errors='replace')}/{OVERLAY}"
         picture = tag("img", src=link, alt=f"Landmarks of {row.subject}", loading="lazy")
-        share = f" ({row.probabilities[row.label]:.0%})" if row.label else ""
+        share = f" ({percent(row.probabilities[row.label])})" if row.label else ""
         angles = ((name, row.measurements.get(name)) for name in ("SNA", "SNB", "ANB"))
         parts += [
             tag("a", picture, href=link),
