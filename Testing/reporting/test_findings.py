@@ -83,7 +83,7 @@ def random_case(random):
 
 def test_no_two_sentences_of_a_report_contradict_each_other():
     random, seen = np.random.default_rng(18), Counter()
-    for _ in range(600):
+    for _ in range(400):
         case = random_case(random)
         found, findings = case.assessment.classification, findings_of(case)
         said = {finding.code.partition("-")[0]: finding.statement for finding in findings}

@@ -60,14 +60,17 @@ def test_the_profile_follows_the_image_between_its_landmarks(case, polarity):
     rows, columns = np.indices(picture.pixels.shape)
     middle = (at[top, 1] + at[tip, 1]) / 2
     hump = 3 / picture.geometry.spacing * np.exp(-(((rows - middle) / 16) ** 2))
-    humped = ndimage.map_coordinates(picture.pixels.astype(float), [rows, columns - hump], order=1)
+    # The average of many films has a blurred skin, where any one film has a step.
+    grey, (column, row) = picture.pixels.astype(float), at[tip].round().astype(int)
+    grey += 0.1 * np.ptp(grey) * (grey > grey[row, column])
+    humped = ndimage.map_coordinates(grey, [rows, columns - hump], order=1)
 
     def bridge(pixels):
         shown = replace(case, picture=replace(picture, pixels=polarity * pixels))
         profile = points_of(laid_on(outlines_of(shown), shown, at), "profile")
         return profile[np.abs(profile[:, 1] - middle).argmin(), 0] * picture.geometry.spacing
 
-    assert bridge(humped) - bridge(picture.pixels.astype(float)) == pytest.approx(3, abs=1)
+    assert bridge(humped) - bridge(grey) == pytest.approx(3, abs=0.6)
 
 
 def test_what_lacks_its_landmarks_is_not_drawn():

@@ -86,7 +86,7 @@ def test_the_record_is_one_page_to_sign_and_true_size_follows(case):
 
 
 def test_own_points_are_kept_and_measured_and_a_lists_name_is_not(tmp_path):
-    own = ["Basion,-25,-35", "Soft G',74,25", "Doe_Jane-1,1,2"]
+    own = ["Basion,-24.5,-35", "Soft G',74.5,25", "Doe_Jane-1,1,2"]
     lines = [line for line in face_csv().splitlines() if not line.startswith("R,")]
     (tmp_path / "Doe_Jane.csv").write_text("\n".join(lines + own))
     (tmp_path / "named.csv").write_text("\n".join(lines + own[:2]))
@@ -109,7 +109,7 @@ def test_own_points_are_kept_and_measured_and_a_lists_name_is_not(tmp_path):
         [142.77, 10.9], abs=0.01
     )
     assert 1 < float(base["sd"]) < 3 and absent["note"] == "missing Xi"
-    assert read_json(case / "result.json")["own_points"]["Basion"] == [0, 35, -35]
+    assert read_json(case / "result.json")["own_points"]["Basion"] == [0, 34.5, -35]
 
 
 def test_no_identity_is_printed_and_no_scale_is_invented(film, tmp_path):

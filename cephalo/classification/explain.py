@@ -142,7 +142,7 @@ def _about_the_jaws(found: Classification, measured: dict[str, Measurement]) -> 
     of_sna, of_snb, of_difference = ((one.sd or 0) ** 2 for one in (sna, snb, measured["ANB"]))
     variance_of_sum = 2 * of_sna + 2 * of_snb - of_difference
     close = (upper + lower) ** 2 < Z_95**2 * variance_of_sum
-    if close or found.jaw != _jaw_by_angles(measured, found.label):
+    if close or found.boundary == "IIIA/IIIB" or found.jaw != _jaw_by_angles(measured, found.label):
         return [f"Which jaw contributes more is uncertain: {where}"]
     return [f"The {found.jaw} contributes more: {where}"]
 

@@ -162,7 +162,8 @@ class Landmarks:
 
     def with_own(self, own: Mapping[str, Array]) -> "Landmarks":
         """A copy that has these points of the user's own, in place of any that it had."""
-        known = {key: point for key, point in self.points.items() if key.symbol in NAMES}
+        earlier = self.unknown_labels
+        known = {key: point for key, point in self.points.items() if key.symbol not in earlier}
         added = {Key(label): Landmark(position) for label, position in own.items()}
         return replace(self, points=known | added)
 
