@@ -1,0 +1,62 @@
+"""From the landmarks of a side view to points in 3D.
+
+The side view tells where to look. Each point is then found in the scan by its own anatomical
+definition, on the grey levels around it, and each side on its own half of the head.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cephalo.core.anatomy import BILATERAL, PAIRED_3D
+from cephalo.core.landmarks import KEYS_3D, Key, Landmark, Landmarks, Side, Space
+from cephalo.core.shapes import Array, present
+from cephalo.lifting.blocks import NOWHERE, Scan
+from cephalo.lifting.jaw import condylion, gonion
+from cephalo.lifting.midline import midline_points
+from cephalo.lifting.molars import lower_molar, upper_molar
+from cephalo.lifting.skull import orbitale, porion
+
+_FINDERS: dict[str, Callable[[Scan, Mapping[str, Array]], Array]] = {
+    "Or": orbitale,
+    "Po": porion,
+    "Co": condylion,
+    "Go": gonion,
+    "UMT": upper_molar,
+    "LMT": lower_molar,
+}
+_SIGMA_MM = {"Or": 1.0, "Po": 1.0, "Co": 1.0, "Go": 1.0, "UMT": 1.5, "LMT": 1.5}
+_MIDLINE_SIGMA_MM = 0.8
+"""These are the errors along each axis, as they are against model-labelled points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lifted:
+    """The points in 3D, and why some are missing."""
+
+    landmarks: Landmarks
+    outside_field: tuple[str, ...]
+    """The labels of the left and right points that the scan does not reach."""
+
+
+def lift(scan: Scan, lateral: Mapping[str, Array]) -> Lifted:
+    """Find the points in 3D. ``lateral`` has the side view's points on the scan's midplane."""
+    seeds = {symbol: scan.from_patient(point) * [0, 1, 1] for symbol, point in lateral.items()}
+    found = {Key(s): scan.to_patient(p) for s, p in midline_points(scan, seeds).items()}
+    halves = {Side.LEFT: scan, Side.RIGHT: scan.mirrored()}
+    outside = []
+    for symbol in PAIRED_3D:
+        places = {side: _FINDERS[symbol](half, seeds) for side, half in halves.items()}
+        for side, half in halves.items():
+            found[Key(symbol, side)] = half.to_patient(places[side])
+            usual = seeds[symbol] + [BILATERAL[symbol], 0, 0]
+            expected = next((place for place in places.values() if present(place)), usual)
+            if not present(places[side]) and present(expected) and not half.surrounds(expected):
+                outside.append(Key(symbol, side).label)
+    points = {}
+    for key in KEYS_3D:
+        position = found.get(key, NOWHERE)
+        sigma = _SIGMA_MM.get(key.symbol, _MIDLINE_SIGMA_MM) if present(position) else np.nan
+        points[key] = Landmark(position, position, sigma)
+    return Lifted(Landmarks(points, Space.PATIENT), tuple(outside))

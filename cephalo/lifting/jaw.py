@@ -1,0 +1,140 @@
+"""Condylion and gonion of one side."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import cg
+
+from cephalo.core.geometry import unit
+from cephalo.core.shapes import Array, present
+from cephalo.lifting.blocks import (
+    FORWARD,
+    NOWHERE,
+    OUTWARD,
+    UP,
+    Block,
+    Scan,
+    furthest,
+    largest_piece,
+)
+
+_LEAST_RAMUS_MM3 = 400.0
+_FAINTEST_BONE, _SOLID_BONE = 0.15, 0.5
+"""A condyle's top may be far fainter than its neck."""
+_DENSE_BONE = (0.5, 0.6, 0.75, 0.9)
+_OPEN_GAP, _JOINT_SPACE_MM = 0.08, 2.0
+"""A gap that is brighter than this holds the blurred top of the condyle, close under its socket."""
+_LEAST_HEAT = 0.25
+"""The skull is massive, and so stays cold right up to the joint."""
+
+
+def gonion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
+    """Find the jaw's angle: the bone furthest out along the line that halves the angle."""
+    seed = seeds["Go"]
+    if not present(seed):
+        return NOWHERE
+    joint = next((seeds[s] for s in ("Ar", "Co") if present(seeds[s])), seed + UP)
+    chin = seeds["Me"] if present(seeds["Me"]) else seed + 2 * FORWARD - UP
+    away = -unit(unit(joint - seed) + unit(chin - seed))
+    block = scan.block(seed, (22, -18, -22), (72, 26, 26), step=1.0)
+    ramus = largest_piece(block.values > 0.4)
+    if ramus.sum() * block.step**3 < _LEAST_RAMUS_MM3:
+        return NOWHERE
+    places = block.places(np.argwhere(ramus))
+    lowest_rearmost = unit(away + 0.2 * -UP)
+    corner = furthest(places, lowest_rearmost, within=2.0)
+    point = block.surface(corner, lowest_rearmost, 3.5)
+    return point if _is_whole(scan, block, point, (away, OUTWARD)) else NOWHERE
+
+
+def condylion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
+    """Find the top of the condyle, by following the ramus's bone up to the joint space."""
+    seed = seeds["Co"] if present(seeds["Co"]) else seeds["Ar"] + (0, 3, 11)
+    if not present(seed):
+        return NOWHERE
+    block = scan.block(seed, (28, -14, -24), (76, 20, 15), step=0.8).without_haze()
+    outward, forward, up = np.meshgrid(*map(block.along, range(3)), indexing="ij", sparse=True)
+    bone = block.values > 0.4
+    neck = largest_piece(bone & (up < seed[2] - 15) & (forward > seed[1] - 6))
+    above = up > seed[2] - 8
+    skull = (up > seed[2] + 11) | (above & ((forward < seed[1] - 11) | (outward < 31)))
+    jaw = _joined_to(*_with_dense_bone(neck, bone & skull, block.values), block.values)
+    places = block.places(np.argwhere(jaw))
+    places = places[places[:, 1] < seed[1] + 17]  # The coronoid process is further forward.
+    if not len(places) or not seed[2] - 14 < places[:, 2].max() < seed[2] + 11:
+        return NOWHERE
+    top = furthest(places, UP, within=4.0)
+    level = replace(block, values=ndimage.uniform_filter(block.values, (5, 3, 1)))
+    point = _top_of_condyle(level, top)
+    return point if _is_whole(scan, block, point, (OUTWARD, -FORWARD)) else NOWHERE
+
+
+def _top_of_condyle(block: Block, start: Array) -> Array:
+    """Go up from within the condyle to its surface, which is just under the joint's dark gap."""
+    steps = np.arange(-5, 16, 0.25)
+    values = block.at(start + steps[:, None] * UP)
+    below = ndimage.maximum_filter1d(values, 17, origin=8)
+    above = ndimage.maximum_filter1d(values, 25, origin=-12)
+    depth = (np.minimum(below, above) - values.clip(0)) * np.exp(-((steps / 8) ** 2))
+    depth[(steps < 0) | (ndimage.minimum_filter1d(values, 17) < -0.3)] = 0  # Air is no joint.
+    if depth.max() < 0.02:
+        return block.surface(start + UP, UP, 3.5)
+    near_side = np.flatnonzero(depth > 0.8 * depth.max())[0]
+    gap = start + steps[near_side] * UP
+    point = block.surface(gap - 0.75 * UP, UP, 2.5, faintest=0.01)
+    socket = block.surface(gap + 3 * UP, -UP, 5.0)
+    is_blurred = values[depth.argmax()] > _OPEN_GAP
+    if is_blurred and present(socket) and not socket[2] - point[2] < 2 * _JOINT_SPACE_MM:
+        return np.asarray(socket - _JOINT_SPACE_MM * UP)
+    return point
+
+
+def _with_dense_bone(one: Array, other: Array, values: Array) -> tuple[Array, Array]:
+    """Add to each of two bones the dense bone that is continuous with it alone."""
+    for level in _DENSE_BONE:
+        pieces, _ = ndimage.label(values > level)
+        of_one, of_other = (np.setdiff1d(pieces[bone], [0]) for bone in (one, other))
+        if not np.intersect1d(of_one, of_other).size:
+            return one | np.isin(pieces, of_one), other | np.isin(pieces, of_other)
+    return one, other
+
+
+def _joined_to(own: Array, other: Array, values: Array) -> Array:
+    """Part two bones that touch, by letting heat flow through bone from one to the other.
+
+    A contact across the joint space is faint and narrow, so the heat falls off there. This is
+    Grady's random walker (doi:10.1109/TPAMI.2006.233).
+    """
+    bone = values > _FAINTEST_BONE
+    count = int(bone.sum())
+    number = np.cumsum(bone).reshape(bone.shape) - 1
+    conductance = values[bone].clip(max=_SOLID_BONE).astype(float) ** 4
+    starts, ends = [], []
+    for axis in range(3):
+        inside, numbers = bone.swapaxes(0, axis), number.swapaxes(0, axis)
+        neighbours = inside[:-1] & inside[1:]
+        starts.append(numbers[:-1][neighbours])
+        ends.append(numbers[1:][neighbours])
+    start, end = np.concatenate(starts + ends), np.concatenate(ends + starts)
+    weights = np.minimum(conductance[start], conductance[end])
+    links = sparse.csr_array((weights, (start, end)), shape=(count, count))
+    heat, free = own[bone].astype(float), np.flatnonzero(~(own | other)[bone])
+    if not heat.any() or not len(free):
+        return own
+    totals = links.sum(axis=1)[free] + 1e-6
+    balance = sparse.diags_array(totals) - links[free][:, free]
+    heat[free], _ = cg(
+        balance, (links @ heat)[free], rtol=1e-4, maxiter=400, M=sparse.diags_array(1 / totals)
+    )
+    joined = np.zeros_like(bone)
+    joined[bone] = heat > _LEAST_HEAT
+    return joined
+
+
+def _is_whole(scan: Scan, block: Block, point: Array, directions: tuple[Array, ...]) -> bool:
+    """Tell a true point from the end of a bone that the field cuts, which has air beyond it."""
+    if not scan.surrounds(point):
+        return False
+    return bool((block.at(point + 4 * np.array(directions)) > -0.6).all())

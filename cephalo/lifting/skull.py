@@ -1,0 +1,77 @@
+"""Orbitale and porion of one side."""
+
+from collections.abc import Mapping
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from cephalo.core.geometry import unit
+from cephalo.core.shapes import Array, present
+from cephalo.lifting.blocks import FORWARD, NOWHERE, OUTWARD, UP, Scan, furthest, largest_piece
+
+_RIM_FACING = unit(0.55 * FORWARD + UP)
+"""The way that the rim faces. The orbit's floor, which rises behind it, faces more upward."""
+_LEAST_RIM_MM = 10.0
+
+
+def orbitale(scan: Scan, seeds: Mapping[str, Array]) -> Array:
+    """Trace the orbit's lower rim from the nose outward, and find its lowest point."""
+    seed = seeds["Or"]
+    if not present(seed):
+        return NOWHERE
+    block = scan.block(seed, (18, -10, -12), (52, 14, 12))
+    bone = largest_piece(block.values > 0.25)
+    rim = []
+    for number, section in enumerate(bone):
+        if not section.any():
+            continue
+        indices = np.insert(np.argwhere(section), 0, number, axis=1)
+        crest = block.surface(furthest(block.places(indices), _RIM_FACING, 1.0), UP, 2.5)
+        reaches_top = section[:, -1].any()
+        if reaches_top and block.along(0)[number] > 34:  # This is the orbit's outer wall.
+            break
+        if present(crest) and not reaches_top:
+            rim.append(crest)
+    if len(rim) * block.step < _LEAST_RIM_MM:
+        return NOWHERE
+    smooth = ndimage.median_filter(np.array(rim), (5, 1), mode="nearest")
+    point = block.surface(furthest(smooth, -UP, within=1.2), UP, 2.5)
+    return point if scan.surrounds(point) else NOWHERE
+
+
+_ROOF_FACING = unit(0.3 * OUTWARD - UP)
+_CANAL_REACH_MM = 8.0
+_ROOF_BONE = 0.55
+"""The roof is compact bone, and the ear may be hazy where it is near the rim of the field."""
+
+
+def porion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
+    """Find the ear canal by its air, and then the outer end of its bony roof."""
+    seed = seeds["Po"]
+    if not present(seed):
+        return NOWHERE
+    block = scan.block(seed, (34, -12, -16), (82, 12, 14), step=0.8)
+    outward, forward, up = map(block.along, range(3))
+    bone = block.values > _ROOF_BONE
+    temple = bone[:, :, up > seed[2] + 4].any(axis=2).mean(axis=1) > 0.5
+    if not temple.any():
+        return NOWHERE
+    wall = outward[temple].max()
+    bony_part = (outward > wall - 16) & (outward < wall - 3)
+    if not bony_part.any():
+        return NOWHERE
+    darkness = -ndimage.gaussian_filter(block.values[bony_part].clip(-1, 1).mean(axis=0), 1.5)
+    off = np.hypot(forward[:, None] - seed[1], up - (seed[2] - 4))
+    j, k = np.unravel_index((darkness - 0.3 * (off / _CANAL_REACH_MM) ** 2).argmax(), off.shape)
+    if darkness[j, k] < 0.15:
+        return NOWHERE
+    over_canal = bone[:, j, k:] & (outward > wall - 14)[:, None]
+    columns = np.flatnonzero(over_canal.any(axis=1) & ~over_canal[:, 0])
+    if not len(columns):
+        return NOWHERE
+    roof = np.column_stack([columns, np.full(len(columns), j), k + over_canal[columns].argmax(1)])
+    dense = replace(block, values=block.values - _ROOF_BONE / 2)
+    point = dense.surface(furthest(block.places(roof), _ROOF_FACING, 1.0), -UP, 2.5)
+    return point if scan.surrounds(point, 2.0) else NOWHERE
