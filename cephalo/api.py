@@ -51,13 +51,15 @@ def analyze(
     shift: float = 0.0,
     slice_step: float | None = None,
     voxel_width: float | None = None,
+    lateral_only: bool = False,
 ) -> dict[str, Any]:
     """Analyse a volume, a DICOM folder or zip, or a lateral radiograph.
 
     ``spacing`` is a radiograph's pixel size in mm, and ``series`` a DICOM series number.
     ``slice_step`` and ``voxel_width`` state a scan's voxel size in mm, where its file does not.
     ``pose`` is "automatic", "scanned" or "unlevelled", in place of the preset's; ``pitch``,
-    ``roll`` and ``yaw`` (degrees) and ``shift`` (mm) adjust it.
+    ``roll`` and ``yaw`` (degrees) and ``shift`` (mm) adjust it. ``lateral_only`` leaves out a
+    scan's points in 3D and its frontal radiograph.
     Raises CephaloError for a refused input, after recording the refusal in ``output``.
     """
     if spacing is not None and not 0 < spacing < math.inf:
@@ -80,7 +82,7 @@ def analyze(
             raise CephaloError(
                 "unsupported", "A radiograph has no pose to set; leave out the pose options."
             )
-        return pipeline.case_from_image(read, spacing, view, network, fitted)
+        return pipeline.case_from_image(read, spacing, view, network, fitted, lateral_only)
 
     return make_and_write(make, [Path(image)], Path(output), Origin(), overwrite, series=series)
 

@@ -97,7 +97,7 @@ def test_a_deviated_chin_and_a_short_ramus_are_asymmetric(adult):
         aside = ((points[..., :1] - spine[0]) / 40).clip(0, 1)
         return -15 * (2.5 * below(points)).clip(0, 1) * aside * INFERIOR
 
-    for warp, cause in ((lambda points: 7 * below(points) * LEFT, "chin"), (raised, "angles")):
+    for warp, cause in ((lambda points: 7 * below(points) * LEFT, "chin"), (raised, "left ramus")):
         result, _ = variants.analyse(variants.warped(adult.volume, warp))
         (message,) = (w["message"] for w in result["warnings"] if w["code"] == "asymmetric")
         assert cause in message and result["classification"] is not None

@@ -49,6 +49,9 @@ def add_commands(add_parser: AddParser) -> None:
     _add_case_folder(analyze)
     analyze.add_argument("--spacing", type=positive, metavar="MM", help="a radiograph's pixel size")
     _add_scan_options(analyze)
+    analyze.add_argument(
+        "--lateral-only", action="store_true", help="leave out a scan's points in 3D"
+    )
     add_model(analyze)
     add_classifier(analyze)
 
@@ -114,7 +117,7 @@ def _demo(options: Namespace) -> None:
 
 def _analyze(options: Namespace) -> None:
     settings = chosen(options, "spacing", "series", "model", "classifier", "overwrite")
-    settings |= chosen(options, "slice_step", "voxel_width")
+    settings |= chosen(options, "slice_step", "voxel_width", "lateral_only")
     view = chosen(options, "preset", "pose", *_ADJUSTMENTS)
     _show(cephalo.analyze(options.input, options.output, **settings, **view), options.output)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cephalo.core.anatomy import ROOT_POINTS
 from cephalo.core.geometry import Geometry, Plane
+from cephalo.core.given_3d import points_in_3d
 from cephalo.core.images import FileNotes
 from cephalo.core.landmarks import Key, Landmarks, Space
 from cephalo.core.records import DetectionRecord, Origin, ProjectionRecord
@@ -65,7 +66,8 @@ class Tracing:
     @classmethod
     def of_points(cls, given: Landmarks) -> "Tracing":
         """Make a tracing of landmarks that came without an image."""
-        labels = given.unknown_labels
+        in_3d, used = points_in_3d(given)
+        labels = tuple(label for label in given.unknown_labels if label not in used)
         if (more := len(labels) - _MOST_UNKNOWN_LABELS) > 0:
             labels = (*labels[:_MOST_UNKNOWN_LABELS], f"and {more} more")
         upper, lower = (
@@ -73,7 +75,8 @@ class Tracing:
             for key in map(Key, ROOT_POINTS)
         )
         notes = FileNotes(unknown_labels=labels, upper_root_point=upper, lower_root_point=lower)
-        return cls(given, None, Origin("landmarks"), notes, pair_spans=given.pair_spans)
+        origin = Origin("landmarks")
+        return cls(given, None, origin, notes, landmarks3d=in_3d, pair_spans=given.pair_spans)
 
     @property
     def outside_field(self) -> tuple[str, ...]:

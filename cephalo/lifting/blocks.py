@@ -54,7 +54,12 @@ class Block:
         return replace(self, values=self.values - np.minimum(haze, self.values.clip(0)))
 
     def surface(
-        self, near: Array, direction: Array, reach: float, skin: bool = False, faintest: float = 0.05
+        self,
+        near: Array,
+        direction: Array,
+        reach: float,
+        skin: bool = False,
+        faintest: float = 0.05,
     ) -> Array:
         """Find where bone, or else skin, ends on a line through a place.
 
@@ -99,7 +104,7 @@ class Scan:
         return bool(present(places).all() and self.in_field(self.to_patient(places)).all())
 
     def surrounds(self, place: Array, reach: float = 4.0) -> bool:
-        """Tell whether the field reaches past a place on all sides, so that no cut passes for it."""
+        """Tell whether the field reaches past a place on all sides, so that it is on no cut."""
         return self.shows(place + reach * np.vstack([np.eye(3), -np.eye(3)]))
 
     def block(self, around: Array, low: ArrayLike, high: ArrayLike, step: float = 0.75) -> Block:
@@ -112,7 +117,9 @@ class Scan:
             self.volume.voxels, matrix, start, tuple(shape), np.float32, order=1, cval=np.nan
         )
         scanned = np.isfinite(grey)
-        grey = ndimage.gaussian_filter(np.fmax(grey, self.levels.air), _BLUR_MM / step, truncate=2.5)
+        grey = ndimage.gaussian_filter(
+            np.fmax(grey, self.levels.air), _BLUR_MM / step, truncate=2.5
+        )
         here = _local_levels(grey[::2, ::2, ::2].ravel(), self.levels)
         hard = ((grey - here.soft) / (here.bone - here.soft)).clip(0, 3)
         empty = ((grey - here.soft) / (here.soft - here.air)).clip(-1, 0)

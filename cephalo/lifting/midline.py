@@ -96,7 +96,7 @@ def _point(scan: Scan, start: Array, search: _Search, rise: float = 0.0) -> Arra
 
 
 def _spine_tip(block: Block, thickened: Block, place: Array, facing: Array) -> Array:
-    """Follow a spine to its end. Its grey fades as it thins, so the end is past its steepest fall."""
+    """Follow a spine to its end. It fades as it thins, so that is past its steepest fall."""
     end = thickened.surface(place, facing, _SURFACE_REACH_MM)
     if not present(end):
         return place
@@ -121,7 +121,7 @@ def _middle(block: Block, search: _Search) -> float:
             likeness[number] = (part * part[::-1]).sum() / ((part**2).sum() + 1e-6)
     is_peak = likeness == ndimage.maximum_filter1d(likeness, 3)
     is_peak[[0, -1]] = False
-    # A row of teeth mirrors about each of them, so the peak nearer to the expected one is preferred.
+    # A row of teeth mirrors about each of them, so the nearer of two peaks is preferred.
     nearness = 1 - 0.4 * np.linspace(-1, 1, len(centres)) ** 2
     best = int(np.argmax(is_peak * likeness * nearness))
     if not is_peak[best] or likeness[best] < _LEAST_LIKENESS:

@@ -1,7 +1,6 @@
 """Orbitale and porion of one side."""
 
 from collections.abc import Mapping
-
 from dataclasses import replace
 
 import numpy as np

@@ -23,18 +23,25 @@ from cephalo.pose.levels import estimate_levels
 
 
 def case_from_image(
-    image: Volume | Radiograph, spacing: float | None, view: View, model: Model, fitted: Classifier
+    image: Volume | Radiograph,
+    spacing: float | None,
+    view: View,
+    model: Model,
+    fitted: Classifier,
+    lateral_only: bool = False,
 ) -> Case:
     """Analyse either kind of image. ``spacing`` counts for a film only, and ``view`` for a scan."""
     if isinstance(image, Volume):
-        return case_from_scan(image, view, model, fitted)
+        return case_from_scan(image, view, model, fitted, lateral_only)
     return case_from_film(image.with_spacing(spacing), model, fitted)
 
 
-def case_from_scan(volume: Volume, view: View, model: Model, classifier: Classifier) -> Case:
+def case_from_scan(
+    volume: Volume, view: View, model: Model, classifier: Classifier, lateral_only: bool = False
+) -> Case:
     """Project a scan, find its landmarks, and measure and classify them."""
     try:
-        tracing, _ = trace_projection(project(volume, view), volume, model)
+        tracing, _ = trace_projection(project(volume, view), volume, model, lateral_only)
     except CephaloError as error:
         roll = (view.roll + 180) % 360
         if error.code == "no-face" and _shows_a_face(volume, replace(view, roll=roll), model):
@@ -70,23 +77,28 @@ def project(volume: Volume, view: View, through: Geometry | None = None) -> Proj
 
 
 def trace_projection(
-    projection: Projection, volume: Volume | None, model: Model
+    projection: Projection, volume: Volume | None, model: Model, lateral_only: bool = False
 ) -> tuple[Tracing, Heatmaps]:
     """Find the landmarks on a scan's radiograph.
 
-    With the scan at hand, points outside its field or on absent teeth are left out.
+    With the scan at hand, points outside its field or on absent teeth are left out, and the
+    points in 3D are found too, unless ``lateral_only``.
     """
     picture = projection.picture
     if volume is None:
         found, notes = detect(picture.pixels, model), DetectionNotes()
     else:
         levels = projection.record.levels or estimate_levels(volume)
-        found, notes = detect_in_scan(picture, volume, levels, model)
+        found, notes = detect_in_scan(picture, volume, levels, model, lateral_only)
     tracing = replace(
         projection.as_tracing(),
         landmarks=_placed(found, picture.geometry, Space.PATIENT),
         detection=_record(found, model, replace(notes, faces_backwards=found.faces_left)),
     )
+    if volume is not None and not lateral_only:
+        from cephalo.pipeline.in_3d import with_3d  # This loads numba, which a film does not need.
+
+        tracing = with_3d(tracing, volume, levels)
     return tracing, found.heatmaps
 
 

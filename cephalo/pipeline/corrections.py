@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from cephalo.core.case import Projection, Tracing
-from cephalo.core.geometry import transformed
+from cephalo.core.geometry import transformed, unit
 from cephalo.core.landmarks import LATERAL, Landmarks, Space
 from cephalo.core.shapes import Array, present
+from cephalo.pipeline.linking import linked, with_corrections_3d
 
 
 def reset(landmarks: Landmarks, row: int) -> Landmarks:
@@ -26,7 +27,8 @@ def without_corrections(landmarks: Landmarks) -> Landmarks:
 def without_unseen(new: Tracing, old: Tracing) -> Tracing:
     """Give a detection that was made without its scan what the scan showed to an earlier one.
 
-    Only the scan can show that a tooth is absent, or that a point is outside its field.
+    Only the scan can show that a tooth is absent, or that a point is outside its field, and
+    only the scan gives points in 3D.
     """
     assert new.detection is not None
     keep = np.where(present(old.landmarks.detected) | old.landmarks.edited, 1, np.nan)
@@ -37,7 +39,8 @@ def without_unseen(new: Tracing, old: Tracing) -> Tracing:
         notes=(old.detection or new.detection).notes,
     )
     landmarks = new.landmarks.with_lateral(positions=positions, detected=positions, sigma=sigma)
-    return replace(new, landmarks=landmarks, detection=detection)
+    kept = replace(new, landmarks3d=old.landmarks3d, frontal=old.frontal)
+    return replace(kept, landmarks=landmarks, detection=detection)
 
 
 def with_corrections(new: Tracing, old: Tracing) -> Tracing:
@@ -49,7 +52,11 @@ def with_corrections(new: Tracing, old: Tracing) -> Tracing:
     edited = old.landmarks.edited
     positions = np.where(edited[:, None], theirs, new.landmarks.positions)
     landmarks = new.landmarks.with_lateral(positions=positions, edited=edited).with_own(own)
-    return replace(new, landmarks=landmarks, scan_changed=old.scan_changed and bool(edited.any()))
+    changed = old.scan_changed and bool(edited.any())
+    corrected = replace(new, landmarks=landmarks, scan_changed=changed)
+    if old.landmarks3d is None:
+        return linked(new, corrected)
+    return with_corrections_3d(corrected, old)
 
 
 def with_spacing(film: Tracing, spacing: float | None) -> Tracing:
@@ -80,6 +87,30 @@ def carry(old: Tracing, projection: Projection, motion: Array) -> Tracing:
     landmarks = old.landmarks.with_own_moved(moved).with_lateral(
         positions=moved(old.landmarks.positions), detected=moved(old.landmarks.detected)
     )
+    displaced = displaced_3d(old, motion)
     return replace(
-        old, landmarks=landmarks, picture=projection.picture, projection=projection.record
+        displaced, landmarks=landmarks, picture=projection.picture, projection=projection.record
+    )
+
+
+def displaced_3d(tracing: Tracing, motion: Array) -> Tracing:
+    """Move the points in 3D and the frontal radiograph along with their scan."""
+    if tracing.landmarks3d is None:
+        return tracing
+    points = {
+        key: replace(
+            point,
+            position=transformed(motion, point.position),
+            detected=transformed(motion, point.detected),
+        )
+        for key, point in tracing.landmarks3d.points.items()
+    }
+    frontal = tracing.frontal
+    if frontal is not None:
+        old = frontal.geometry
+        right, down = unit(np.array([old.right, old.down]) @ motion[:3, :3].T)
+        geometry = replace(old, centre=transformed(motion, old.centre), right=right, down=down)
+        frontal = replace(frontal, geometry=geometry)
+    return replace(
+        tracing, landmarks3d=replace(tracing.landmarks3d, points=points), frontal=frontal
     )

@@ -6,16 +6,52 @@ import numpy as np
 
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.case import Picture, Tracing
-from cephalo.core.geometry import Geometry, Plane, unit
-from cephalo.core.head import Levels
+from cephalo.core.geometry import Geometry, unit
+from cephalo.core.head import Head, Levels, Pose
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array, present
+from cephalo.core.view import View
+from cephalo.drr.presets import render_default
 from cephalo.lifting import lift
 from cephalo.lifting.blocks import Scan
 from cephalo.pose.field import find_field
+from cephalo.pose.padding import without_padding
 
 _LEVEL_LINES = (("Po", "Or"), ("PNS", "ANS"))
 """Frankfort's line levels the head, or else the palate's, which is about parallel to it."""
+_FRONTAL_SIDE_MM, _FRONTAL_PIXEL_MM = 190.0, 0.5
+_FRONTAL_DEPTH_MM = (15.0, 5.0)
+"""How far its rays reach behind and before the landmarks. That leaves out the back of the skull."""
+
+
+def with_3d(tracing: Tracing, volume: Volume, levels: Levels) -> Tracing:
+    """Find a tracing's points in its scan, and render the scan from the front."""
+    assert tracing.detection is not None
+    scan, lateral = head_in(volume, levels, tracing)
+    lifted = lift(scan, lateral)
+    notes = replace(tracing.detection.notes, outside_field_3d=lifted.outside_field)
+    return replace(
+        tracing,
+        landmarks3d=lifted.landmarks,
+        frontal=_frontal(scan, np.array(list(lateral.values()))),
+        detection=replace(tracing.detection, notes=notes),
+    )
+
+
+def _frontal(scan: Scan, lateral: Array) -> Picture | None:
+    """Render the face with a parallel beam from the front, level and at true size."""
+    places = scan.from_patient(lateral[present(lateral)])
+    if not len(places):
+        return None
+    low, high = places.min(axis=0), places.max(axis=0)
+    low[1], high[1] = low[1] - _FRONTAL_DEPTH_MM[0], high[1] + _FRONTAL_DEPTH_MM[1]
+    pixels = round(max(_FRONTAL_SIDE_MM, 1.3 * (high[2] - low[2])) / _FRONTAL_PIXEL_MM)
+    left, _, up = scan.axes
+    centre = scan.to_patient((low + high) / 2)
+    geometry = Geometry(centre, left, -up, (pixels, pixels), _FRONTAL_PIXEL_MM)
+    view = View(part="slab", slab_mm=float(high[1] - low[1]))
+    head = Head(scan.volume, scan.levels, Pose.of(geometry))
+    return Picture(render_default(head, view, "siddon", geometry).radiograph.pixels, geometry)
 
 
 def head_in(volume: Volume, levels: Levels, tracing: Tracing) -> tuple[Scan, dict[str, Array]]:
@@ -36,4 +72,5 @@ def head_in(volume: Volume, levels: Levels, tracing: Tracing) -> tuple[Scan, dic
     left = -plane.normal if backwards else plane.normal
     axes = np.array([left, forward, np.cross(forward, left)])
     origin = geometry.meet(geometry.project(geometry.centre), plane)
-    return Scan(volume, levels, origin, axes, find_field(volume, levels).contains), lateral
+    unpadded = without_padding(volume, levels.air, levels.soft)
+    return Scan(unpadded, levels, origin, axes, find_field(volume, levels).contains), lateral

@@ -21,7 +21,7 @@ _ASIDE_MM = np.array([BILATERAL.get(symbol, 0) for symbol in SYMBOLS])
 
 
 def detect_in_scan(
-    picture: Picture, volume: Volume, levels: Levels, model: Model
+    picture: Picture, volume: Volume, levels: Levels, model: Model, lateral_only: bool = False
 ) -> tuple[Detection, DetectionNotes]:
     """Points outside the scan's field, or on absent teeth, are left out."""
     field = find_field(volume, levels)
@@ -44,7 +44,9 @@ def detect_in_scan(
     points, sigma = found.points * keep[:, None], found.sigma * keep
     found = replace(found, points=points, sigma=sigma, outside=found.outside | cut)
     places[cut] = np.nan
-    chin, apart, unmatched = measure_asymmetry(field, levels, places, left)
+    chin = apart = unmatched = 0.0
+    if lateral_only:  # Otherwise the points in 3D tell of asymmetry.
+        chin, apart, unmatched = measure_asymmetry(field, levels, places, left)
     return found, DetectionNotes(
         teeth_absent=bool(toothless.any()),
         chin_aside_mm=round(chin, 3),

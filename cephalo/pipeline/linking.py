@@ -25,7 +25,8 @@ _IN_3D = {
 def linked(before: Tracing, after: Tracing) -> Tracing:
     """Carry over what changed in one set of points to the other.
 
-    A landmark that changed in both sets keeps both changes.
+    A landmark that changed in both sets keeps both changes. One that is removed from the side
+    view goes in 3D too, but the side view may well show a point that is removed in 3D.
     """
     if before.landmarks3d is None or after.landmarks3d is None:
         return after
@@ -36,10 +37,14 @@ def linked(before: Tracing, after: Tracing) -> Tracing:
         moved_in_3d = any(
             not before.landmarks3d[each].lies_at(after.landmarks3d[each].position) for each in keys
         )
+        removed_in_3d = any(
+            present(before.landmarks3d[each].position) and not present(side.position)
+            for each, side in zip(keys, sides, strict=True)
+        )
         moved_laterally = not old.lies_at(new.position)
         if moved_laterally and not moved_in_3d:
             solid.update(zip(keys, _following_lateral(sides, old, new, after.picture), strict=True))
-        elif moved_in_3d and not moved_laterally:
+        elif moved_in_3d and not moved_laterally and not removed_in_3d:
             flat[key] = _following_3d(new, sides, after.picture)
     return replace(
         after,

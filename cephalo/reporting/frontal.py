@@ -85,6 +85,8 @@ def captioned_frontal(case: Case, warnings: list[dict[str, str]]) -> Image.Image
         if row.key in _CAPTION
     ]
     notes.append("Positive is to the patient's left, or the left side longer or lower.")
+    if case.origin.synthetic:
+        notes.append("This synthetic head resembles a head from the side only.")
     about_sides = [each for each in warnings if each["code"] in ("asymmetric", "one-side-only")]
     notes += [f"Review: {each['message']}" for each in about_sides]
     return with_caption(draw_frontal(case), [], notes)

@@ -12,6 +12,7 @@ from cephalo.io.morphometric import PointOrder
 from cephalo.io.scratch import recover
 from cephalo.storage import folder as cases
 from cephalo.storage.folder import MARKUPS, RESULT
+from cephalo.storage.saved_points import as_saved
 
 
 def read_subject(paths: Sequence[Path], order: PointOrder | None = None) -> Tracing:
@@ -54,7 +55,11 @@ def _read_case(folder: Path) -> Tracing:
     require_result(folder)
     stored = cases.read_stored(folder)
     given = replace(read_landmarks([folder / MARKUPS]), space=stored.landmarks.space)
+    in_3d = None
+    if stored.landmarks3d is not None:
+        saved = as_saved(stored, folder)
+        given, in_3d = given.with_lateral(positions=saved.landmarks.positions), saved.landmarks3d
     if stored.picture is not None:
         geometry = stored.picture.geometry
         given = given.with_lateral(positions=geometry.on_plane(geometry.project(given.positions)))
-    return replace(Tracing.of_points(given), pair_spans=stored.pair_spans)
+    return replace(Tracing.of_points(given), pair_spans=stored.pair_spans, landmarks3d=in_3d)

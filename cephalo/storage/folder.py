@@ -7,30 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cephalo.core.case import Case, Tracing
+from cephalo.core.case import Case, Picture, Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.core.images import Radiograph
 from cephalo.core.records import Origin
 from cephalo.core.view import View
 from cephalo.io.files import staged, versioned_json, write_json
 from cephalo.io.image_files import write_placed
-from cephalo.io.landmark_files import read_landmarks
-from cephalo.io.point_lists import to_markups
 from cephalo.io.scans import read_image
 from cephalo.io.scratch import digest_if_there, recover
+from cephalo.reporting.frontal import captioned_frontal
 from cephalo.reporting.overlay import draw_overlay
-from cephalo.storage import report_files
+from cephalo.storage import report_files, saved_points
 from cephalo.storage import result as schema
 from cephalo.storage.own_files import is_empty, is_own, json_with
 
 RESULT = "result.json"
-MARKUPS = "landmarks.mrk.json"
+MARKUPS, MARKUPS_3D = saved_points.MARKUPS, saved_points.MARKUPS_3D
 RADIOGRAPH = "radiograph.nrrd"
 OVERLAY = "overlay.png"
+FRONTAL, FRONTAL_OVERLAY = "frontal.nrrd", "frontal.png"
 REFUSED = "refused.json"
-POINT_LISTS = (MARKUPS,)
+POINT_LISTS = (MARKUPS, MARKUPS_3D)
 """The files that a person may correct at any moment."""
-BESIDE_RESULT = (*POINT_LISTS, RADIOGRAPH, OVERLAY)
+BESIDE_RESULT = (*POINT_LISTS, RADIOGRAPH, OVERLAY, FRONTAL, FRONTAL_OVERLAY)
 
 Snapshot = Mapping[str, str | None]
 
@@ -46,9 +46,10 @@ def write_case(
 ) -> dict[str, Any]:
     """Replace the folder's case, and return its result.
 
-    ``keep_inputs`` leaves the point lists and the radiograph as they are. With ``seen``, nothing
-    is written if a point list was saved after that snapshot. A report of other points, or of
-    another image, is renamed as outdated.
+    ``keep_inputs`` leaves the radiographs as they are, and the point lists but for the points that
+    followed a correction in the other list. With ``seen``, nothing is written if a point list was
+    saved after that snapshot. A report of other points, or of another image, is renamed as
+    outdated.
     """
     recover(folder)
     result = schema.to_result(case)
@@ -56,12 +57,20 @@ def write_case(
     stale = [*outdated] if keep_inputs else [*outdated, *BESIDE_RESULT]
     if has_later_refusal(folder):
         stale.append(REFUSED)
+    if keep_inputs and case.landmarks3d is not None:
+        seen = seen or snapshot(folder)
     with staged(folder, remove=stale, last=RESULT, expected=seen) as scratch:
         report_files.copy_aside(outdated, folder, scratch)
         if not keep_inputs:
-            write_json(scratch / MARKUPS, to_markups(case.landmarks))
-            if case.picture is not None:
-                write_placed(scratch / RADIOGRAPH, case.picture.pixels, case.picture.geometry)
+            saved_points.write_lists(case, scratch)
+            for name, picture in ((RADIOGRAPH, case.picture), (FRONTAL, case.frontal)):
+                if picture is not None:
+                    write_placed(scratch / name, picture.pixels, picture.geometry)
+        elif case.landmarks3d is not None:
+            saved_points.write_followers(case, read_stored(folder), folder, scratch)
+        if case.frontal is not None:
+            frontal = captioned_frontal(case, result["warnings"])
+            frontal.save(scratch / FRONTAL_OVERLAY, compress_level=1)
         draw_overlay(case, result).save(scratch / OVERLAY, compress_level=1)
         write_json(scratch / RESULT, result)
     return result
@@ -93,17 +102,20 @@ def read_stored(folder: Path) -> Tracing:
 
 
 def read_case(folder: Path) -> Tracing:
-    """Read a whole case, with its landmarks as the markups file has them now."""
+    """Read a whole case, with its landmarks as the markups files have them now."""
     stored = read_stored(folder)
-    if (picture := stored.picture) is not None:
-        image = read_image(folder / RADIOGRAPH)
-        if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != picture.geometry.size:
-            raise CephaloError(
-                "unreadable", f"{folder / RADIOGRAPH} is from another case; put back its own."
-            )
-        stored = replace(stored, picture=replace(picture, pixels=image.pixels))
-    now = read_landmarks([folder / MARKUPS])
-    return replace(stored, landmarks=stored.landmarks.corrected_by(now))
+    picture = stored.picture and _with_pixels(stored.picture, folder / RADIOGRAPH)
+    frontal = None
+    if stored.frontal is not None and (folder / FRONTAL).exists():  # No number rests on it.
+        frontal = _with_pixels(stored.frontal, folder / FRONTAL)
+    return saved_points.as_saved(replace(stored, picture=picture, frontal=frontal), folder)
+
+
+def _with_pixels(picture: Picture, path: Path) -> Picture:
+    image = read_image(path)
+    if not isinstance(image, Radiograph) or image.pixels.shape[::-1] != picture.geometry.size:
+        raise CephaloError("unreadable", f"{path} is from another case; put back its own.")
+    return replace(picture, pixels=image.pixels)
 
 
 def is_case(folder: Path) -> bool:

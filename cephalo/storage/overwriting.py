@@ -19,6 +19,7 @@ from cephalo.io.landmark_files import read_landmarks
 from cephalo.io.scratch import recover
 from cephalo.storage import folder as cases
 from cephalo.storage.own_files import Mark, is_empty, is_own
+from cephalo.storage.saved_points import has_added_in_3d, is_corrected_in_3d
 
 _ASK = "choose another place, or replace it with --overwrite"
 
@@ -75,17 +76,19 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path], is_known: bool) 
         stored = cases.read_stored(folder)
         if not is_known and cases.has_own_view(stored) and not _adjusts_again(stored, case):
             return "a case whose view was adjusted by hand"
+        if has_added_in_3d(folder):
+            return f"points that were added to {cases.MARKUPS_3D}"
         if not is_known and _is_corrected(stored, folder):
             return "a case with corrected landmarks"
     except CephaloError:
-        return f"a {cases.RESULT} or {cases.MARKUPS} that this Cephalo cannot account for"
+        return f"a {cases.RESULT} or a point list that this Cephalo cannot account for"
     if cases.RADIOGRAPH in there and (case.picture is None or stored.picture is None):
         return "a radiograph that would be discarded"
     return None
 
 
 def _is_corrected(stored: Tracing, folder: Path) -> bool:
-    if stored.landmarks.edited.any():
+    if stored.landmarks.edited.any() or is_corrected_in_3d(stored, folder):
         return True
     if is_empty(folder / cases.MARKUPS):
         return False

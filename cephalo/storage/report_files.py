@@ -32,6 +32,8 @@ def stamp(result: dict[str, Any]) -> str:
     ]
     if own := result.get("own_points"):
         shown.append(own)
+    if in_3d := result.get("landmarks3d"):
+        shown.append([(entry["lps"], entry["edited"]) for entry in in_3d.values()])
     return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]
 
 

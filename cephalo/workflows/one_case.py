@@ -14,7 +14,7 @@ from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.records import Origin
 from cephalo.io.files import PathLike
 from cephalo.io.morphometric import PointOrder
-from cephalo.storage import folder, whereabouts
+from cephalo.storage import folder, saved_points, whereabouts
 from cephalo.storage.as_input import case_named_by, read_subject
 from cephalo.storage.overwriting import check_case
 from cephalo.storage.report_exports import ReportRequest, write_report
@@ -70,7 +70,7 @@ def classify_files(
 
 def _case_of(path: Path) -> Path | None:
     """Find the case that a path names by its folder, its result or its markups."""
-    place = case_named_by(path.parent if path.name == folder.MARKUPS else path)
+    place = case_named_by(path.parent if path.name in folder.POINT_LISTS else path)
     return place if place is not None and folder.holds_result(place) else None
 
 
@@ -82,8 +82,7 @@ def _whole_case(place: Path, given: Path) -> Tracing:
     except CephaloError:  # Markups beside a damaged result are landmarks like any others.
         return points
     if stored.picture is not None and not (place / folder.RADIOGRAPH).exists():
-        now = stored.landmarks.corrected_by(points.landmarks)
-        return replace(stored, landmarks=now, picture=None)
+        return replace(saved_points.as_saved(stored, place), picture=None, frontal=None)
     return folder.read_case(place)
 
 
@@ -154,6 +153,7 @@ def noting_refusal(tracing: AnyTracing, place: Path) -> AnyTracing:
 
 
 def _corrected_since(place: Path, now: Tracing) -> bool:
-    stored = folder.read_stored(place).landmarks
-    moved = stored.differ_from(now.landmarks.positions).any()
-    return bool(moved) or own_points(stored) != own_points(now.landmarks)
+    stored = folder.read_stored(place)
+    laterally = stored.landmarks.differ_from(now.landmarks.positions).any()
+    own = own_points(stored.landmarks) != own_points(now.landmarks)
+    return bool(laterally or own or saved_points.differs_in_3d(stored, now))

@@ -9,6 +9,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.io.landmark_files import read_landmarks
 from cephalo.storage import folder as cases
 from cephalo.storage import result as schema
+from cephalo.storage.saved_points import as_saved, differs_in_3d, is_corrected_in_3d
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ def inspect(folder: Path) -> Found:
     by_hand = given or stored.landmarks.edited.any() or cases.has_own_view(stored)
     now = read_landmarks([folder / cases.MARKUPS])
     behind = bool(stored.landmarks.differ_from(now.positions).any())
+    if stored.landmarks3d is not None:
+        behind = behind or differs_in_3d(stored, as_saved(stored, folder))
+        by_hand = by_hand or is_corrected_in_3d(stored, folder)
     return Found(result, stored, behind or bool(by_hand or now.unknown_labels), behind)
 
 
