@@ -53,7 +53,7 @@ def case_from_scan(
 
 def _shows_a_face(volume: Volume, view: View, model: Model) -> bool:
     with suppress(CephaloError):
-        trace_projection(project(volume, view), volume, model)
+        trace_projection(project(volume, view), volume, model, lateral_only=True)
         return True
     return False
 
