@@ -199,6 +199,10 @@ def test_a_series_uid_for_each_slice_is_one_scan_and_two_scans_stay_apart(also, 
     paths = write_series(SCAN, tmp_path / "a")
     edit(paths, SeriesInstanceUID=lambda _: uid.generate_uid(), **also)
     assert_same_voxels(read_image(tmp_path), SCAN)
+    (tmp_path / "a" / "more").mkdir()
+    paths[:2] = [path.rename(tmp_path / "a" / "more" / path.name) for path in paths[:2]]
+    assert_same_voxels(read_image(tmp_path), SCAN)
+    paths[:2] = [path.rename(tmp_path / "a" / path.name) for path in paths[:2]]
     second = write_series(some_scan(14), tmp_path / "b")
     edit(second, SeriesInstanceUID=lambda _: uid.generate_uid(), **also)
     assert refusal(read_image, tmp_path).code == "which-series"

@@ -51,6 +51,8 @@ def read_header(path: Path, is_nrrd: bool) -> TextHeader:
     size = [int(word) for word in fields.get("sizes" if is_nrrd else "dimsize", "").split()]
     if not size or min(size) < 1:
         raise ValueError("The header gives no size.")
+    if re.search(rb"(?m)^(?!#|content:|.*:=).{500}", text) and is_nrrd:
+        raise ValueError("ITK crashes while it reports so long a faulty line.")
     if is_nrrd:
         directions = re.findall(r"\([^)]*\)|none", fields.get("spacedirections", ""))
         steps = [math.hypot(*_numbers(direction)) for direction in directions]

@@ -11,7 +11,7 @@ from cephalo.core.images import FileNotes, Radiograph
 from cephalo.core.shapes import Array
 from cephalo.io.dicom.header import DicomFile, holder
 from cephalo.io.dicom.pixels import decode
-from cephalo.io.dicom.tags import number, pixel_sides
+from cephalo.io.dicom.tags import items, number, pixel_sides, value
 from cephalo.io.grids import check_square, flat_image, is_stated
 
 _MOST_MAGNIFICATION = 1.5
@@ -24,7 +24,7 @@ def read_film(file: DicomFile) -> Radiograph:
     (values,) = decode(file)
     with suppress(Exception):  # A faulty display table is no reason to refuse whole pixels.
         values = _displayed(values, file.tags)
-    if file.tags.get("PhotometricInterpretation") == "MONOCHROME1":
+    if value(file.tags, "PhotometricInterpretation") == "MONOCHROME1":
         values = -values.astype(np.float32)
     sides, calibrated = _pixel_size(file)
     film = flat_image(file.path, values, sides)
@@ -42,7 +42,7 @@ def read_film(file: DicomFile) -> Radiograph:
 
 def _displayed(values: Array, tags: Dataset) -> Array:
     """Apply the film's display table or, if it has none, its first window."""
-    if tags.get("VOILUTSequence"):
+    if items(tags, "VOILUTSequence"):
         return np.asarray(util.apply_voi(values.round().astype(np.int32), tags))
     centre, width = number(tags, "WindowCenter"), number(tags, "WindowWidth")
     if centre is None or width is None:
@@ -53,14 +53,14 @@ def _displayed(values: Array, tags: Dataset) -> Array:
     window.PhotometricInterpretation, window.PixelRepresentation = "MONOCHROME2", 0
     window.BitsStored = min(tags.BitsStored, 16)
     window.WindowCenter, window.WindowWidth = centre, width
-    window.VOILUTFunction = tags.get("VOILUTFunction") or "LINEAR"
+    window.VOILUTFunction = value(tags, "VOILUTFunction") or "LINEAR"
     return np.asarray(util.apply_windowing(values, window).round())
 
 
 def _pixel_size(file: DicomFile) -> tuple[Array | None, bool | None]:
     """Return the sides of a pixel, and whether they are already those on the patient, if known."""
-    shared = file.tags.get("SharedFunctionalGroupsSequence") or []
-    groups = [*(file.tags.get("PerFrameFunctionalGroupsSequence") or []), *shared]
+    shared = items(file.tags, "SharedFunctionalGroupsSequence")
+    groups = [*items(file.tags, "PerFrameFunctionalGroupsSequence"), *shared]
     keyword = "ImagerPixelSpacing"
     detector = holder(file.tags, groups, "FramePixelDataPropertiesSequence", keyword)
     uncorrected = pixel_sides(detector, keyword)
@@ -69,7 +69,7 @@ def _pixel_size(file: DicomFile) -> tuple[Array | None, bool | None]:
     general = file.frames[0].spacing
     if not is_stated(general):
         return uncorrected, False
-    if file.tags.get("PixelSpacingCalibrationType"):
+    if value(file.tags, "PixelSpacingCalibrationType"):
         return general, True
     if not is_stated(uncorrected):
         return general, None

@@ -14,7 +14,7 @@ from pydicom.tag import Tag
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
-from cephalo.io.dicom.tags import number, numbers, pixel_sides, whole_number
+from cephalo.io.dicom.tags import items, number, numbers, pixel_sides, value, whole_number
 from cephalo.io.limits import MOST_ENTRIES, check_voxels
 
 PREAMBLE_BYTES = 132
@@ -68,7 +68,7 @@ def open_dicom(path: Path) -> DicomFile | None:
             deflated = marked and _check_if_deflated(path)
             stream.seek(0)
             tags = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
-            if tags.get("Rows") and tags.get("Columns") and (deflated or stream.read(1)):
+            if value(tags, "Rows") and value(tags, "Columns") and (deflated or stream.read(1)):
                 return _describe(path, tags)
             kind = uid.UID(tags.file_meta.get("MediaStorageSOPClassUID") or "").name
             if "Rows" in tags or (marked and (not tags or "Image Storage" in kind)):
@@ -90,8 +90,8 @@ def leading_tag(path: Path, keyword: str) -> str | None:
         return passed[-1]
 
     with suppress(Exception), path.open("rb") as stream:
-        value = filereader.read_partial(stream, is_past, force=True).get(keyword)
-        return str(value) if value and passed[-1] else None
+        found = filereader.read_partial(stream, is_past, force=True).get(keyword)
+        return str(found) if found and passed[-1] else None
     return None
 
 
@@ -126,20 +126,21 @@ def _frame_count(path: Path, tags: Dataset) -> int:
 
 def _describe(path: Path, tags: Dataset) -> DicomFile:
     count = _frame_count(path, tags)
-    shared = list(tags.get("SharedFunctionalGroupsSequence") or [])
-    if own := tags.get("PerFrameFunctionalGroupsSequence"):
+    shared = items(tags, "SharedFunctionalGroupsSequence")
+    if own := items(tags, "PerFrameFunctionalGroupsSequence"):
         frames = [_frame(tags, [own[index], *shared]) for index in range(count)]
     else:
         frames = _stepped_frames(tags, shared, count)
     position = frames[0].position
-    is_scout = "LOCALIZER" in (tags.get("ImageType") or ())
-    is_scanned = tags.get("Modality") in _SLICE_MODALITIES and position is not None
+    place = path if position is None else position.tolist()
+    is_scout = "LOCALIZER" in str(value(tags, "ImageType"))
+    is_scanned = value(tags, "Modality") in _SLICE_MODALITIES and position is not None
     return DicomFile(
         path=path,
         tags=tags,
-        series_uid=str(tags.get("SeriesInstanceUID") or ""),
+        series_uid=str(value(tags, "SeriesInstanceUID") or ""),
         series_number=whole_number(tags, "SeriesNumber"),
-        instance_uid=f"{tags.get('SOPInstanceUID')} {path if position is None else list(position)}",
+        instance_uid=f"{value(tags, 'SOPInstanceUID')} {place}",
         shape=(int(tags.Rows), int(tags.Columns)),
         is_slice=is_scanned and not is_scout,
         is_scout=is_scout,
@@ -149,8 +150,8 @@ def _describe(path: Path, tags: Dataset) -> DicomFile:
 
 def holder(tags: Dataset, groups: list[Dataset], sequence: str, keyword: str) -> Dataset:
     """Find where a tag stands: in a frame's own group, in the shared group, or at the top."""
-    items = (item for group in groups for item in group.get(sequence) or [])
-    return next((item for item in items if numbers(item, keyword) is not None), tags)
+    held = (item for group in groups for item in items(group, sequence))
+    return next((item for item in held if numbers(item, keyword) is not None), tags)
 
 
 def _frame(tags: Dataset, groups: list[Dataset]) -> Frame:

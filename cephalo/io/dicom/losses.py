@@ -12,13 +12,13 @@ from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
 from cephalo.io.dicom.header import PREAMBLE_BYTES, DicomFile, leading_tag
 from cephalo.io.dicom.series import Series, is_scan, series_key
-from cephalo.io.dicom.tags import whole_number
+from cephalo.io.dicom.tags import value, whole_number
 
 
 def check_damage(chosen: Series, faults: dict[Path, CephaloError], others: list[Path]) -> None:
     """Refuse for a damaged file, unless it plainly belongs to another series than this scan."""
     folders = {file.path.parent for file in chosen}
-    has_one_uid = len({str(file.tags.get("SeriesInstanceUID")) for file in chosen}) == 1
+    has_one_uid = len({str(value(file.tags, "SeriesInstanceUID")) for file in chosen}) == 1
     for path, error in faults.items():
         if has_one_uid and (uid := leading_tag(path, "SeriesInstanceUID")):
             foreign = uid != chosen[0].series_uid
@@ -84,7 +84,7 @@ def check_count(series: Series, others: list[Path]) -> None:
 
 def acquired_slices(file: DicomFile) -> int:
     """Return how many slices were acquired. A reformatted series only inherits that count."""
-    is_derived = "DERIVED" in (file.tags.get("ImageType") or ())
+    is_derived = "DERIVED" in str(value(file.tags, "ImageType"))
     return 0 if is_derived else whole_number(file.tags, "ImagesInAcquisition") or 0
 
 
@@ -104,7 +104,7 @@ def _listed(path: Path, series_uid: str) -> int:
 
 def _kind(file: DicomFile) -> str:
     """Return what tells a slice from a screenshot."""
-    return f"{file.tags.get('SOPClassUID')} {file.tags.get('ImageType')}"
+    return f"{value(file.tags, 'SOPClassUID')} {value(file.tags, 'ImageType')}"
 
 
 def _name_pattern(path: Path) -> tuple[Path, str]:

@@ -16,6 +16,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
 from cephalo.io.damage import damaged, truncated
 from cephalo.io.dicom.header import DicomFile
+from cephalo.io.dicom.tags import items, value
 from cephalo.io.values import rescaled
 
 _ITEM, _DELIMITER, _END_OF_JPEG = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0", b"\xff\xd9"
@@ -26,11 +27,11 @@ def decode(file: DicomFile) -> Iterator[Array]:
     """Yield each frame's grey values, after its palette and its modality table or rescale."""
     try:
         for frame, stored in zip(file.frames, _stored_frames(file), strict=True):
-            if file.tags.get("PhotometricInterpretation") == "PALETTE COLOR":
+            if value(file.tags, "PhotometricInterpretation") == "PALETTE COLOR":
                 stored = util.apply_color_lut(stored.reshape(file.shape), file.tags)
             stored = stored.reshape(*file.shape, -1)
             grey = stored[..., 0] if stored.shape[-1] == 1 else stored.mean(-1, dtype=np.float32)
-            if file.tags.get("ModalityLUTSequence"):
+            if items(file.tags, "ModalityLUTSequence"):
                 yield util.apply_modality_lut(grey.astype(np.int32), file.tags)
             else:
                 yield rescaled(grey, frame.slope or 1, frame.intercept or 0)
@@ -106,14 +107,14 @@ def _one_frame(file: DicomFile, compressed: bool) -> Dataset:
     frame.SOPClassUID = meta.MediaStorageSOPClassUID = uid.SecondaryCaptureImageStorage
     frame.Rows, frame.Columns = file.shape
     frame.BitsAllocated = file.tags.BitsAllocated
-    frame.BitsStored = file.tags.get("BitsStored") or frame.BitsAllocated
+    frame.BitsStored = value(file.tags, "BitsStored") or frame.BitsAllocated
     frame.HighBit = frame.BitsStored - 1
-    frame.PixelRepresentation = file.tags.get("PixelRepresentation") or 0
-    frame.SamplesPerPixel = file.tags.get("SamplesPerPixel") or 1
+    frame.PixelRepresentation = value(file.tags, "PixelRepresentation") or 0
+    frame.SamplesPerPixel = value(file.tags, "SamplesPerPixel") or 1
     frame.PhotometricInterpretation = "MONOCHROME2"
     if frame.SamplesPerPixel > 1:
-        frame.PhotometricInterpretation = file.tags.get("PhotometricInterpretation") or "RGB"
-        frame.PlanarConfiguration = file.tags.get("PlanarConfiguration") or 0
+        frame.PhotometricInterpretation = value(file.tags, "PhotometricInterpretation") or "RGB"
+        frame.PlanarConfiguration = value(file.tags, "PlanarConfiguration") or 0
     return frame
 
 

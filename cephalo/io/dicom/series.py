@@ -12,6 +12,7 @@ import numpy as np
 from cephalo.core.errors import CephaloError, listing
 from cephalo.io.dicom.header import DicomFile
 from cephalo.io.dicom.pixels import decode
+from cephalo.io.dicom.tags import value
 from cephalo.io.files import file_digest
 
 Series = list[DicomFile]
@@ -24,19 +25,26 @@ _SAME_VIEW = np.cos(np.radians(45))
 def reunited(files: list[DicomFile]) -> list[DicomFile]:
     """Put slices back in one series after an anonymiser gave each its own series UID.
 
-    Their folder and series number then tell two scans apart, unless those differ for each too.
+    Unless they form one even stack, their folders, numbers and studies tell the scans apart.
     """
     sizes = Counter(file.series_uid for file in files for _ in file.frames)
     stray = [f for f in files if sizes[f.series_uid] < _FEWEST_SLICES and _is_placed(f)]
-    if not is_scan(stray):
+    if len(stray) < _FEWEST_SLICES:
         return files
-    folders = Counter(file.path.parent for file in stray)
-    numbers = Counter(file.series_number for file in stray)
+    positions = np.array([file.frames[0].position for file in stray])
+    gaps = np.diff(np.sort(positions @ stray[0].frames[0].normal))
+    is_one_stack = np.ptp(gaps) < 0.2 * gaps.min()
+    marks = {
+        file: (file.series_number, file.path.parent, str(value(file.tags, "StudyInstanceUID")))
+        for file in stray
+    }
+    times = Counter(mark for own in marks.values() for mark in own)
     joined = {}
-    for file in stray:
-        folder = file.path.parent if folders[file.path.parent] >= _FEWEST_SLICES else None
-        number = file.series_number if numbers[file.series_number] >= _FEWEST_SLICES else None
-        joined[file] = replace(file, series_uid=f"{folder} {number}", series_number=number)
+    for file, own in marks.items():
+        shared = [mark for mark in own if times[mark] >= _FEWEST_SLICES]
+        number = file.series_number if file.series_number in shared else None
+        uid = "reunited" if is_one_stack else f"reunited by {shared}"
+        joined[file] = replace(file, series_uid=uid, series_number=number)
     return [joined.get(file, file) for file in files]
 
 

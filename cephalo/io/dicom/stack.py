@@ -8,7 +8,7 @@ from cephalo.core.shapes import Array
 from cephalo.io.dicom.header import AXIAL, DicomFile, Frame, listed_offsets
 from cephalo.io.dicom.pixels import decode
 from cephalo.io.dicom.series import Series
-from cephalo.io.dicom.tags import number, whole_number
+from cephalo.io.dicom.tags import items, number, value, whole_number
 from cephalo.io.grids import VoxelSize, complete_steps, no_geometry
 from cephalo.io.values import gather
 
@@ -25,8 +25,8 @@ def stack_slices(files: Series, series: int | None, given: VoxelSize) -> Volume:
     cosines = (AXIAL if orientation is None else orientation).reshape(2, 3)
     if not np.allclose(cosines @ cosines.T, np.eye(2), atol=0.05):
         raise no_geometry("The series", "valid orientation")
-    numbered = [(whole_number(file.tags, "InstanceNumber") or 0, file.frames) for file in files]
-    numbers = np.array([number for number, own in numbered for _ in own])
+    file_numbers = [whole_number(file.tags, "InstanceNumber") or 0 for file in files]
+    numbers = np.repeat(file_numbers, [len(file.frames) for file in files])
     positions = _positions(frames)
     heights = positions @ frames[0].normal
     is_placed = np.ptp(heights) >= 1e-3
@@ -40,10 +40,10 @@ def stack_slices(files: Series, series: int | None, given: VoxelSize) -> Volume:
     hint = f" (it gives only their thickness, {thickness:g} mm)" if thickness else ""
     steps = complete_steps("The scan", own_steps, given, hint)
     if not is_placed:
-        _check_numbering([number for number, _ in numbered])
+        _check_numbering(file_numbers)
     planes = (plane for file in files for plane in decode(file))
     voxels = gather(len(frames), zip(np.argsort(order), planes, strict=True))
-    if files[0].tags.get("PhotometricInterpretation") == "MONOCHROME1":
+    if value(files[0].tags, "PhotometricInterpretation") == "MONOCHROME1":
         _darken_air(voxels)
     axes = directions * steps / np.linalg.norm(directions, axis=0)
     assumed = orientation is None or (len(files) > 1 and not is_placed)
@@ -52,7 +52,7 @@ def stack_slices(files: Series, series: int | None, given: VoxelSize) -> Volume:
 
 def _shared(values: list[Array | None], tolerance: float) -> Array | None:
     """Return the orientation or spacing that every slice has, which may be none."""
-    stated = [value for value in values if value is not None]
+    stated = [each for each in values if each is not None]
     if stated and (len(stated) < len(values) or np.ptp(stated, axis=0).max() > tolerance):
         raise CephaloError(
             "mixed-slices",
@@ -85,7 +85,11 @@ def _check_listed_offsets(file: DicomFile) -> None:
     Writers count locations along the slices' normal, or along the patient axis nearest to it.
     """
     listed, normal = listed_offsets(file.tags), file.frames[0].normal
-    if listed is None or len(file.frames) < 2 or file.tags.get("PerFrameFunctionalGroupsSequence"):
+    if (
+        listed is None
+        or len(file.frames) < 2
+        or items(file.tags, "PerFrameFunctionalGroupsSequence")
+    ):
         return
     offsets = _positions(list(file.frames))
     offsets = offsets - offsets[0]
