@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 import openpyxl
 import pytest
-from exports import some_scan, write_enhanced
-from helpers import face_csv, write_dicom, write_volume
+from exports import compress, some_scan, write_enhanced
+from helpers import face_csv, refusal, write_dicom, write_volume
 
 from cephalo import CephaloError
 from cephalo.core.images import Volume
@@ -105,3 +105,15 @@ def test_image_headers(name, tmp_path):
 
 def test_a_label_of_any_length_is_matched_at_once():
     assert identify("U1" + "r" * 100_000) is None
+
+
+def test_damage_that_crashed_a_decoder(tmp_path):
+    scan = some_scan(5)
+    compress(write_dicom(tmp_path / "a.dcm", np.ones((64, 64))), "JPEG")
+    for path, whole, broken in (
+        (write_volume(scan, tmp_path / "a.mha"), b"NDims = 3", b"NDims = -1"),
+        (write_volume(scan, tmp_path / "a.nrrd"), b"type:", b"9" * 5000),
+        (tmp_path / "a.dcm", b"\xff\xc3\x00\x0b\x10", b"\xff\xc3\x00\x0b\x2c"),
+    ):
+        path.write_bytes(path.read_bytes().replace(whole, broken, 1))
+        assert refusal(read_image, path).code == "unreadable"

@@ -49,8 +49,8 @@ def read_header(path: Path, is_nrrd: bool) -> TextHeader:
     lines = re.findall(r"(?m)^([\w \t]+)[:=](?!=)([^\r\n]*)", os.fsdecode(text), re.ASCII)
     fields = {"".join(key.lower().split()): value.strip(" \t") for key, value in lines}
     size = [int(word) for word in fields.get("sizes" if is_nrrd else "dimsize", "").split()]
-    if not size or min(size) < 1:
-        raise ValueError("The header gives no size.")
+    if not 0 < len(size) == int(fields.get("dimension" if is_nrrd else "ndims", 0)) < 8:
+        raise ValueError("ITK crashes on a count of axes that does not fit the size.")
     if re.search(rb"(?m)^(?!#|content:|.*:=).{500}", text) and is_nrrd:
         raise ValueError("ITK crashes while it reports so long a faulty line.")
     if is_nrrd:

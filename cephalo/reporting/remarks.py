@@ -76,6 +76,8 @@ def enlargement(case: Case) -> str:
     """Warn of a film's enlargement. A scan has none, and without a scale there are no lengths."""
     if case.landmarks.in_patient_space or not case.assessment.to_scale:
         return ""
+    if (factor := case.file_notes.magnification) != 1:
+        return f"Lengths are corrected for the film's stated enlargement of {factor:.3g}."
     return "A film's own enlargement is not corrected, so its lengths may read long against norms."
 
 

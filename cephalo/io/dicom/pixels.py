@@ -1,5 +1,6 @@
 """Decode the pixels of a DICOM file with pydicom or SimpleITK, one frame at a time."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,8 @@ from cephalo.io.dicom.tags import items, value
 from cephalo.io.values import rescaled
 
 _ITEM, _DELIMITER, _END_OF_JPEG = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0", b"\xff\xd9"
+_IMPOSSIBLE_DEPTH = re.compile(rb"(?s)\xff\xd8(\xff\xe0.{16})?\xff\xc3..[^\x02-\x10]")
+"""The start of a lossless JPEG with a damaged count of bits, on which SimpleITK crashes."""
 _PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
 
@@ -67,6 +70,8 @@ def _stored_frames(file: DicomFile) -> Iterator[Array]:
 def _compressed_frames(file: DicomFile, content: bytes) -> Iterator[Array]:
     whole = encaps.encapsulate(_fragments(file, content), has_bot=False)
     for compressed in encaps.generate_pixel_data_frame(whole, len(file.frames)):
+        if _IMPOSSIBLE_DEPTH.match(compressed):
+            raise damaged(file.path, "DICOM")
         frame = _one_frame(file, compressed=True)
         frame.add_new("PixelData", "OB", encaps.encapsulate([compressed]))
         frame["PixelData"].is_undefined_length = True
