@@ -1,7 +1,8 @@
 """Define the commands for one subject. Each imports what it needs when it runs."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from cephalo.cli.arguments import (
     positive,
     print_warnings,
 )
+from cephalo.core.errors import CephaloError
 from cephalo.io.landmark_files import FORMATS
 from cephalo.reporting.summary import headline, remarks
 
@@ -63,6 +65,22 @@ def add_commands(add_parser: AddParser) -> None:
     add_output(drr, "FILE", about, (*_PLACED, ".dcm", *_PICTURES))
     _add_scan_options(drr)
     drr.add_argument("--engine", choices=("siddon", "itk"), default="siddon", help="the ray tracer")
+    drr.add_argument(
+        "--part",
+        choices=("whole", "left", "right", "slab", "mip"),
+        default="whole",
+        help="project one half of the head, a midline slab, or the maximum along each ray",
+    )
+    about = "the thickness for --part slab (default: 10)"
+    drr.add_argument("--slab", type=positive, metavar="MM", help=about)
+    about = "the pixel size, from 0.1 to 2 (default: 0.5)"
+    drr.add_argument("--pixel", type=_pixel_size, metavar="MM", help=about)
+
+    orient = command(add_parser, "orient", _orient, "a scan in its head's own axes")
+    orient.add_argument("volume", type=Path, help="a volume, or a DICOM folder or zip")
+    about = f"{', '.join(_PLACED)}; the transform is written beside it as .tfm"
+    add_output(orient, "FILE", about, _PLACED)
+    _add_scan_options(orient, with_preset=False)
 
     detect = command(add_parser, "detect", _detect, "landmarks on radiographs, as a table")
     detect.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
@@ -85,13 +103,20 @@ def _add_case_folder(parser: ArgumentParser) -> None:
     add_output(parser, "DIR", "the case folder to write", overwrite=overwrite)
 
 
-def _add_scan_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--preset",
-        choices=("default", "paper"),
-        default="default",
-        help="'paper' projects as the published method does, with no pose correction",
-    )
+def _pixel_size(text: str) -> float:
+    if not 0.1 <= (size := float(text)) <= 2:
+        raise ArgumentTypeError("it must be from 0.1 to 2 mm")
+    return size
+
+
+def _add_scan_options(parser: ArgumentParser, with_preset: bool = True) -> None:
+    if with_preset:
+        parser.add_argument(
+            "--preset",
+            choices=("default", "paper"),
+            default="default",
+            help="'paper' projects as the published method does, with no pose correction",
+        )
     parser.add_argument("--series", type=int, metavar="N", help="the DICOM series number to use")
     add_voxel_size(parser)
     pose = parser.add_argument_group("a scan's pose")
@@ -134,7 +159,13 @@ def _drr(options: Namespace) -> None:
     from cephalo.workflows.radiographs import project_to_file
 
     view = View.posed(**chosen(options, "preset", "pose", *_ADJUSTMENTS))
+    view = replace(view, part=options.part)
+    if options.slab is not None:
+        if options.part not in ("whole", "slab"):
+            raise CephaloError("unsupported", "--slab is for --part slab; leave one of them out.")
+        view = replace(view, part="slab", slab_mm=options.slab)
     settings = chosen(options, "series", "engine", "output", "overwrite")
+    settings["pixel_mm"] = options.pixel
     given = VoxelSize(options.voxel_width, options.slice_step)
     projection, series = project_to_file(options.volume, given=given, view=view, **settings)
     print_warnings(input_warnings(projection.as_tracing()))
@@ -143,6 +174,21 @@ def _drr(options: Namespace) -> None:
     geometry = projection.picture.geometry
     columns, rows = geometry.size
     print(f"Wrote {options.output}: {columns} x {rows} pixels of {geometry.spacing} mm.")
+
+
+def _orient(options: Namespace) -> None:
+    from cephalo.checks import input_warnings
+    from cephalo.core.view import View
+    from cephalo.io.grids import VoxelSize
+    from cephalo.storage.oriented import transform_beside
+    from cephalo.workflows.radiographs import orient_to_file
+
+    view = View.posed("default", **chosen(options, "pose", *_ADJUSTMENTS))
+    given = VoxelSize(options.voxel_width, options.slice_step)
+    settings = chosen(options, "series", "output", "overwrite")
+    tracing = orient_to_file(options.volume, given=given, view=view, **settings)
+    print_warnings(input_warnings(tracing))
+    print(f"Wrote {options.output} and {transform_beside(options.output)}.")
 
 
 def _detect(options: Namespace) -> None:

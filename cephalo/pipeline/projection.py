@@ -50,13 +50,26 @@ def project(volume: Volume, view: View, through: Geometry | None = None) -> Proj
 
 
 def radiograph(
-    volume: Volume, view: View, engine: str = "siddon", through: Geometry | None = None
+    volume: Volume,
+    view: View,
+    engine: str = "siddon",
+    through: Geometry | None = None,
+    pixel_mm: float | None = None,
 ) -> Drr:
-    """Level the head and render it. The paper's own view needs no pose, and so no head."""
-    if (view.preset, view.pose) == ("paper", "scanned"):
-        return render(volume, view, engine, through)
-    head = levelled(find_head(volume))
+    """Level the head and render it. The paper's own view needs no pose, and so no head.
+
+    With ``pixel_mm``, the same picture has pixels of that size in place of the preset's.
+    """
+    is_the_papers = (view.preset, view.pose) == ("paper", "scanned")
+    head = None if is_the_papers else levelled(find_head(volume))
     drr = render(volume, view, engine, through, head)
+    if pixel_mm is not None:
+        frame = drr.geometry
+        columns, rows = (math.ceil(count * frame.spacing / pixel_mm) for count in frame.size)
+        finer = replace(frame, size=(columns, rows), spacing=pixel_mm)
+        drr = render(volume, view, engine, finer, head)
+    if head is None:
+        return drr
     if view.pose != "automatic" or view.pitch or head.pose.levelled or through is not None:
         return drr
     notes = replace(drr.record.notes, pitch_unknown=True)

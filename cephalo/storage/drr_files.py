@@ -24,6 +24,7 @@ _SOFTWARE = "cephalo drr"
 _FORMAT_KEYS = {"jfif", "jfif_version", "jfif_unit", "jfif_density", "compression", "resolution"}
 """What Pillow reports of any picture of its format, with the resolution that goes by default."""
 _LONGEST_SIDE = 1400
+"""This is of an earlier release's picture, whose pixels could not be chosen."""
 
 
 def write_drr(path: Path, sums: Array, shown: Array, geometry: Geometry) -> None:
@@ -51,7 +52,7 @@ def is_drr(path: Path) -> bool:
 def _is_placed_drr(path: Path) -> bool:
     """Ours is one slice of cubic voxels that stands upright and is seen from the side."""
     size, axes = placed_header(path)
-    if len(size) != 3 or size[2] != 1 or max(size) > _LONGEST_SIDE:
+    if len(size) != 3 or size[2] != 1:
         return False
     spacing = np.linalg.norm(axes, axis=0)
     return bool(np.allclose(spacing, spacing[0]) and abs(axes[0, 2]) > 0.5 * spacing[0])

@@ -1,13 +1,14 @@
-"""Run one step alone: project a scan to a file, or list the landmarks of radiographs."""
+"""Run one step alone: project or orient a scan to a file, or list the landmarks of radiographs."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cephalo import pipeline
 from cephalo.core.anatomy import SYMBOLS
-from cephalo.core.case import Picture, Projection
-from cephalo.core.errors import CephaloError
+from cephalo.core.case import Picture, Projection, Tracing
+from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.detection.detector import detect
@@ -16,6 +17,7 @@ from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.io.text_files import number_cell, table_text, write_text
 from cephalo.storage.drr_files import is_drr, write_drr
+from cephalo.storage.oriented import marks_of, write_oriented
 from cephalo.storage.overwriting import check_files
 from cephalo.storage.own_files import table_with
 from cephalo.training.loading import load_model
@@ -31,18 +33,44 @@ def project_to_file(
     engine: str,
     output: Path,
     overwrite: bool,
+    pixel_mm: float | None = None,
 ) -> tuple[Projection, int | None]:
     """Write a scan's radiograph. Return it, and the number of the DICOM series that was read."""
     from cephalo.pipeline.projection import radiograph  # This loads numba.
 
     check_files(output.parent, {output.name: is_drr}, overwrite, [scan])
-    volume = read_image(scan, series, given)
-    if not isinstance(volume, Volume):
-        raise CephaloError("unsupported", f"{scan.name} is a radiograph already; give a scan.")
-    drr = radiograph(volume, view, engine)
+    volume = _read_scan(scan, series, given)
+    drr = radiograph(volume, view, engine, pixel_mm=pixel_mm)
     write_drr(output, drr.sums, drr.radiograph.pixels, drr.geometry)
     picture = Picture(drr.radiograph.pixels, drr.geometry)
     return Projection(picture, drr.record, volume.notes), volume.series
+
+
+def orient_to_file(
+    scan: Path, series: int | None, given: VoxelSize, view: View, output: Path, overwrite: bool
+) -> Tracing:
+    """Write a scan in its head's own axes, with the transform. Return the tracing that it rests on.
+
+    The face is traced, so that a scan with no face in it is refused.
+    """
+    from cephalo.pipeline.orientation import resampled, to_head_axes
+
+    check_files(output.parent, marks_of(output), overwrite, [scan])
+    with within_memory():
+        volume = _read_scan(scan, series, given)
+        projection = pipeline.project(volume, view)
+        tracing, _ = pipeline.trace_projection(projection, None, load_model(None))
+        assert projection.record.levels is not None
+        motion = to_head_axes(tracing)
+        write_oriented(output, resampled(volume, motion, projection.record.levels.air), motion)
+    return tracing
+
+
+def _read_scan(scan: Path, series: int | None, given: VoxelSize) -> Volume:
+    volume = read_image(scan, series, given)
+    if not isinstance(volume, Volume):
+        raise CephaloError("unsupported", f"{scan.name} is a radiograph already; give a scan.")
+    return volume
 
 
 @dataclass(frozen=True)
