@@ -10,6 +10,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from cephalo.classification.classifier import load_classifier
+from cephalo.core.anatomy import INDEX, rows
 from cephalo.core.images import Volume
 from cephalo.core.view import View
 from cephalo.detection.model import shipped_model
@@ -125,3 +126,45 @@ def cut(volume, outward, through, fill=None):
     voxels = volume.voxels.copy()
     np.moveaxis(voxels, 2 - axis, 0)[~kept] = fill
     return replace(volume, voxels=voxels)
+
+
+def cupped(volume, centre):
+    """With grey falling by 40% toward an upright line."""
+    squares = ((voxel_places(volume) - centre)[..., :2] ** 2).sum(axis=-1) / 90**2
+    voxels = (volume.voxels + 1000.0) * (1 - 0.4 * (1 - squares).clip(0)) - 1000
+    return replace(volume, voxels=voxels.astype(np.int16))
+
+
+def dried(volume):
+    return replace(volume, voxels=np.where(volume.voxels > 200, volume.voxels, np.int16(-1000)))
+
+
+def with_chin_cup(volume, places, grey):
+    """With a shell of 5 mm against the skin of the chin."""
+    air = volume.voxels < -500
+    shell = air & (ndimage.distance_transform_edt(air, volume.spacing[::-1]) < 5)
+    near = np.linalg.norm(voxel_places(volume) - places[INDEX["Gn"]], axis=-1) < 25
+    skin = ndimage.binary_dilation(shell) & (volume.voxels < 0)
+    return replace(volume, voxels=np.where(skin & near, np.int16(grey), volume.voxels))
+
+
+def with_streaks(volume, places, air=-1000):
+    """As a CBCT with that air, clipped at -1000, in which metal sends rays past nose and chin."""
+    points = voxel_places(volume)
+    across, back, _ = np.moveaxis(points - places[INDEX["UMT"]] - [20, 0, 0], -1, 0)
+    rays = np.cos(22 * np.arctan2(back, across)) * 700 / (1 + np.hypot(across, back) / 50)
+    slices = (np.abs(points[..., 2:] - places[rows(("Pn", "UMT", "Pog'")), 2]) < 3).any(axis=-1)
+    noise = 30 * np.random.default_rng(0).standard_normal(rays.shape, dtype=np.float32)
+    voxels = (volume.voxels.clip(-1000) * (air / -1000) + rays * slices + noise).clip(-1000)
+    return in_cylinder(replace(volume, voxels=voxels.astype(np.int16)), -1000)
+
+
+def without_crowns(volume, places, jaw):
+    """With gum for the crowns of the jaw "U" or "L"."""
+    tip, apex, molar = places[rows((f"{jaw}IT", f"{jaw}IA", f"{jaw}MT"))]
+    forward = (tip - molar) / np.linalg.norm(tip - molar)
+    rootward = np.cross(forward, [1, 0, 0])
+    rootward *= np.sign(rootward @ (apex - tip))
+    local = (voxel_places(volume) - tip) @ np.array([forward, rootward, [1, 0, 0]]).T
+    crowns = ((local > [-62, -1, -36]) & (local < [8, 12, 36])).all(axis=-1)
+    return replace(volume, voxels=np.where(crowns, volume.voxels.clip(None, 40), volume.voxels))

@@ -14,7 +14,11 @@ from cephalo.training.evaluate import evaluate
 
 
 def test_midline_points_of_the_real_heads(data, tmp_path):
-    heads = {"adult.nii.gz": None, "open_mouth.nrrd": "mouth-open", "neck_dicom": "teeth-absent"}
+    heads = {
+        "adult.nii.gz": "mouth-open",
+        "open_mouth.nrrd": "mouth-open",
+        "neck_dicom": "teeth-absent",
+    }
     errors = np.concatenate([check_head(data, *head, tmp_path / head[0]) for head in heads.items()])
     print(f"All {len(errors)} points: {errors.mean():.2f} mm")
     assert len(errors) == 23 and errors.mean() <= 1.8
@@ -37,7 +41,7 @@ def check_head(data, name, warning, tmp_path):
     print(dict(zip(known, in_plane.round(1).tolist(), strict=True)))
     assert in_plane.mean() <= 2.5 and aside.mean() <= 2.0
     assert result["classification"] is not None
-    assert warning is None or warning in codes(result)
+    assert warning in codes(result)
     assert ("teeth-absent" in codes(result)) == (name == "neck_dicom")
     teeth = ("UIT", "UIA", "LIT", "LIA", "UPM", "LPM", "UMT", "LMT")
     assert {result["landmarks"][s]["source"] == "missing" for s in teeth} == {name == "neck_dicom"}

@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+import head_variants as variants
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
+from cephalo.pose.field import find_field
 from cephalo.pose.head import find_head
 from cephalo.pose.levels import estimate_levels
+from cephalo.pose.shading import evened
 
 
 def padded(voxels, value):
@@ -48,3 +52,39 @@ def test_the_midsagittal_plane_of_a_turned_head_beside_a_couch(head, angles):
     assert (
         np.abs(offsets @ np.array([pose.anterior, pose.inferior]).T) < pose.extent / 2 + 5
     ).all()
+
+
+def ball(flesh):
+    """A shell of bone in a ball of flesh with a hollow in it, in voxels of 3 mm."""
+    offsets = 3.0 * np.indices((64, 64, 64)).T - 94.5
+    reach = np.linalg.norm(offsets, axis=-1)
+    voxels = np.where((reach < 85) & (np.linalg.norm(offsets - 25, axis=-1) > 20), flesh, -1000.0)
+    voxels[np.abs(reach - 68) < 4] = 1000
+    voxels += np.random.default_rng(0).normal(0, 20, voxels.shape)
+    return Volume(voxels, np.zeros(3), 3 * np.eye(3))
+
+
+@pytest.mark.parametrize("padding", [-1000, -3024])
+@pytest.mark.parametrize("flesh", [40, -1000])
+def test_bones_in_air_are_a_dry_skull_and_in_flesh_are_not(flesh, padding):
+    levels = estimate_levels(variants.in_cylinder(ball(flesh), padding))
+    assert levels.dry == (flesh == -1000) and levels.air == pytest.approx(-1000, abs=40)
+
+
+def test_cupping_is_evened_out_and_an_even_scan_is_left_alone():
+    scan = ball(40)
+    assert evened(scan, estimate_levels(scan)) is scan
+    cupped, flesh = variants.cupped(scan, scan.centre), np.abs(scan.voxels - 40) < 20
+    before, after = (
+        np.ptp(np.percentile(volume.voxels[flesh], [5, 95]))
+        for volume in (cupped, evened(cupped, estimate_levels(cupped)))
+    )
+    assert before > 250 and after < 100
+
+
+def test_a_dark_streak_that_reaches_the_padding_is_in_the_field():
+    voxels = np.full((30, 60, 60), -700, np.int16)
+    voxels[14:17, 29:32] = -1000
+    scan = variants.in_cylinder(Volume(voxels, np.zeros(3), np.eye(3)), -1000)
+    field = find_field(scan, Levels(-700, 0, 700))
+    assert field.contains(np.array([[10, 30, 15], [3, 3, 15]])).tolist() == [True, False]

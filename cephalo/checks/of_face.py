@@ -148,21 +148,59 @@ def unusual_shape(case: Case) -> str | None:
     return f"The face has an unusual shape; check {symbol}."
 
 
-WIDEST_BITE = 0.07
-"""How far the teeth may be apart, across the palate's line, in sella-nasion lengths."""
+WIDEST_GAPS = {("UIT", "LIT"): 0.035, ("UMT", "LMT"): 0.07}
+"""How far teeth may be apart across the palate's line, in sella-nasion lengths.
+
+Incisors that are 2.5 mm apart have opened by about 5 mm. That raises ANB by 2 degrees, which is
+half the width of Class I. The molars' cusps are placed less exactly.
+"""
 
 
 @warning("mouth-open", About.FACE)
 def mouth_open(case: Case) -> str | None:
     at = dict(zip(SYMBOLS, as_complex(case.sagittal).tolist(), strict=True))
     palate = at["ANS"] - at["PNS"]
-    gaps = [at[upper] - at[lower] for upper, lower in (("UIT", "LIT"), ("UMT", "LMT"))]
-    limit = WIDEST_BITE * abs(at["N"] - at["S"]) * abs(palate)
-    if _is_too_incomplete(case) or not any((g * palate.conjugate()).imag > limit for g in gaps):
+    scale = abs(at["N"] - at["S"]) * abs(palate)
+    apart = any(
+        ((at[upper] - at[lower]) * palate.conjugate()).imag > widest * scale
+        for (upper, lower), widest in WIDEST_GAPS.items()
+    )
+    if _is_too_incomplete(case) or not apart:
         return None
     return (
         "The upper and lower teeth are apart; if the mouth is open, SNB, ANB and the class "
         "lean towards Class II, so use an image taken in occlusion."
+    )
+
+
+USUAL_OVERJET_MM, OVERJET_PER_MM_AHEAD = 3.6, 0.38
+"""On Aariz's training faces, overjet is about the first number plus the second for each mm that A
+is ahead of B, and for each that the upper lip is ahead of the lower. It is 2.5 mm off that."""
+CROSSBITE_BELOW_MM, USUAL_BITE_ABOVE_MM = 1.5, 5.0
+
+
+@warning("incisors-exchanged", About.FACE)
+def incisors_exchanged(case: Case) -> str | None:
+    """Say so where the model's overjet has another sign than the jaws and the lips suggest."""
+    if case.detection is None or case.landmarks.edited[rows(("UIT", "LIT"))].any():
+        return None
+    at = dict(zip(SYMBOLS, as_complex(case.sagittal).tolist(), strict=True))
+    bite = at["UIT"] + at["LIT"] - at["UMT"] - at["LMT"]
+    forward = np.exp(-1j * np.angle(bite)) * FACE_RADIUS_MM / case.assessment.face_radius
+    overjet, jaws, lips = (
+        ((at[upper] - at[lower]) * forward).real
+        for upper, lower in (("UIT", "LIT"), ("A", "B"), ("Ls", "Li"))
+    )
+    expected = USUAL_OVERJET_MM + OVERJET_PER_MM_AHEAD * (jaws + np.nan_to_num(lips))
+    if overjet > 0 and expected < min(CROSSBITE_BELOW_MM, overjet - CROSSBITE_BELOW_MM):
+        suggested = "a reverse overjet"
+    elif overjet < -1 and expected > USUAL_BITE_ABOVE_MM:
+        suggested = "a positive overjet"
+    else:
+        return None
+    return (
+        f"The jaws and lips suggest {suggested}, so the upper and lower incisors may have been "
+        "exchanged; check UIT and LIT."
     )
 
 

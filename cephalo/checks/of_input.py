@@ -1,7 +1,7 @@
 """Warnings about the input: the file, the scan, and the way in which it was projected."""
 
 from cephalo.checks.table import About, warning
-from cephalo.core.anatomy import SYMBOLS, TEETH, UNUSED, rows
+from cephalo.core.anatomy import INDEX, SYMBOLS, TEETH, UNUSED
 from cephalo.core.case import Tracing
 from cephalo.core.records import DetectionNotes, ProjectionNotes
 from cephalo.core.shapes import present
@@ -140,13 +140,38 @@ def coarse_scan(tracing: Tracing) -> str | None:
 
 @warning("teeth-absent", About.INPUT)
 def teeth_absent(tracing: Tracing) -> str | None:
-    found_by_a_person = present(tracing.landmarks.positions[rows(TEETH)]).all()
-    if not _detected(tracing).teeth_absent or found_by_a_person:
+    placed = present(tracing.landmarks.positions)
+    jaws = {tooth[0] for tooth in TEETH if not placed[INDEX[tooth]]}
+    if not _detected(tracing).teeth_absent or not jaws:
+        return None
+    if len(jaws) == 2:
+        where, check = "both jaws", "A and B, which recede"
+    elif jaws == {"U"}:
+        where, check = "the upper jaw", "A, which recedes"
+    else:
+        where, check = "the lower jaw", "B, which recedes"
+    return (
+        f"The scan lacks teeth in {where}, so their landmarks are missing; check {check} "
+        "without teeth."
+    )
+
+
+@warning("dry-skull", About.INPUT)
+def dry_skull(tracing: Tracing) -> str | None:
+    levels = tracing.projection.levels if tracing.projection else None
+    if levels is None or not levels.dry:
         return None
     return (
-        "The scan shows no teeth where some belong, so their landmarks are missing; check A and "
-        "B, which recede without teeth."
+        "The scan shows a skull without flesh, so it has no soft-tissue landmarks; check that "
+        "the lower jaw was set in occlusion."
     )
+
+
+@warning("chin-covered", About.INPUT)
+def chin_covered(tracing: Tracing) -> str | None:
+    if not _detected(tracing).chin_covered or tracing.landmarks.edited[INDEX["Pog'"]]:
+        return None
+    return "A chin cup or the like lies against the chin; check that Pog' is on the skin."
 
 
 @warning("faces-backwards", About.INPUT)

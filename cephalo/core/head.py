@@ -19,6 +19,8 @@ class Levels:
     air: float
     soft: float
     bone: float
+    dry: bool = False
+    """The scan is of a skull without flesh, so ``soft`` is only where flesh would have been."""
 
 
 @dataclass(frozen=True, eq=False)

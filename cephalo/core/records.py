@@ -74,6 +74,8 @@ class DetectionNotes:
 
     faces_backwards: bool = False
     teeth_absent: bool = False
+    chin_covered: bool = False
+    """Something that is not the patient lies against the front of the chin."""
     chin_aside_mm: float = 0.0
     """How far the chin is from the upper face's plane of symmetry."""
     jaw_angles_apart_mm: float = 0.0

@@ -42,6 +42,11 @@ class Detection:
     faces_left: bool
     heatmaps: Heatmaps
 
+    def without(self, unseen: Array) -> "Detection":
+        """Leave out the landmarks that a mask of 29 marks."""
+        points = np.where(unseen[:, None], np.nan, self.points)
+        return replace(self, points=points, sigma=np.where(unseen, np.nan, self.sigma))
+
 
 def detect(
     pixels: Array, model: Model, in_field: Callable[[Array], Array] | None = None

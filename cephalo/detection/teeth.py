@@ -1,48 +1,51 @@
-"""Check tooth landmarks against the scan: the network places them even where no teeth are."""
+"""Checks tooth landmarks against the scan, as the network places them even where no teeth are."""
 
 import itertools
 
 import numpy as np
 
 from cephalo.core.anatomy import SYMBOLS, rows
-from cephalo.core.geometry import unit
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array, present
 
-_GROUPS = (
-    (("UIT", "UIA"), 12.0, 0.25),
-    (("LIT", "LIA"), 12.0, 0.25),
-    (("UPM", "UMT", "LPM", "LMT"), 40.0, 0.1),
-)
-"""Landmarks that stand or fall together, how far from the midline their teeth are in mm, and the
-share of rays that must meet something hard."""
-_LEAST_ALONE = 0.65
-"""For the only incisors in a mouth: a crown stops 0.9 of the rays, and a bare ridge up to 0.5."""
+_JAWS = ((("UIT", "UIA"), ("UPM", "UMT"), -1), (("LIT", "LIA"), ("LPM", "LMT"), 1))
+"""Each jaw's incisor tip and apex, its cheek teeth, and whether its roots point down."""
+_INCISORS_ASIDE_MM, _CHEEK_TEETH_ASIDE_MM = 12, 40
+_ALONG_THE_INCISOR = (0.1, 0.2)
+"""Its crown is sought at these shares of the way from the tip to the apex."""
+_UNDER_THE_CUSP_MM = (4, 7)
+"""Nearer to a cusp than this, the other jaw's teeth could be taken for its crown."""
+_LEAST_CROWN = 0.55
+"""A crown stops about 0.9 of the rays through it, and a bare ridge about 0.2."""
 
 
-def absent_teeth(volume: Volume, levels: Levels, positions: Array, left: Array) -> Array:
-    """Which of the 29 landmarks belong to teeth with nothing hard where their crowns should be."""
-    dense = (levels.soft + levels.bone) / 2
+def absent_teeth(volume: Volume, levels: Levels, places: Array, front: Array, down: Array) -> Array:
+    """Tell which of the 29 landmarks belong to teeth that the scan does not show.
+
+    Each jaw's incisors are judged by themselves, and so are its cheek teeth.
+    """
+    square = np.array(list(itertools.product(np.linspace(-2, 2, 7), repeat=2))) @ [front, down]
+
+    def hardest(place: Array, aside_mm: int) -> Array:
+        """Send rays from side to side, and give what each meets: 0 is flesh, and 1 is bone."""
+        along = np.outer(np.arange(-aside_mm, aside_mm), np.cross(front, down))
+        values = medians_at(volume, (place + square)[:, None] + along).max(axis=1)
+        return np.asarray((values - levels.soft) / (levels.bone - levels.soft))
+
     absent = np.zeros(len(SYMBOLS), dtype=bool)
-    across = unit(np.cross(left, np.eye(3)[np.abs(left).argmin()]))
-    patch = np.array(list(itertools.product(np.linspace(-2, 2, 7), repeat=2)))
-    patch = patch @ np.array([across, np.cross(left, across)])
-    standing = {}
-    for symbols, half_width, least_share in _GROUPS:
-        points = positions[rows(symbols)]
-        if not present(points).all():
-            continue
-        if len(symbols) == 2:  # An incisor's crown lies between its tip and its apex.
-            points = points[:1] + 0.1 * (points[1] - points[0])
-        rays = (points[:, None] + patch).reshape(-1, 1, 3)
-        samples = rays + np.outer(np.arange(-half_width, half_width), left)
-        if (share := (medians_at(volume, samples) > dense).any(axis=1).mean()) < least_share:
-            absent[rows(symbols)] = True
-        else:
-            standing[symbols] = share
-    if absent.any() and len(standing) == 1:
-        ((symbols, share),) = standing.items()
-        absent[rows(symbols)] = len(symbols) == 2 and share < _LEAST_ALONE
+    for incisor, cheek_teeth, rootward in _JAWS:
+        tip, apex = places[rows(incisor)]
+        if present(tip) and present(apex):
+            crown = [tip + share * (apex - tip) for share in _ALONG_THE_INCISOR]
+            met = np.array([hardest(place, _INCISORS_ASIDE_MM) for place in crown])
+            absent[rows(incisor)] = np.mean([met > 0.5, met > 1]) < _LEAST_CROWN
+        if cusps := [cusp for cusp in places[rows(cheek_teeth)] if present(cusp)]:
+            depths = np.outer(_UNDER_THE_CUSP_MM, rootward * down)
+            best_tooth = max(
+                min(np.mean(hardest(place, _CHEEK_TEETH_ASIDE_MM) > 0.5) for place in cusp + depths)
+                for cusp in cusps
+            )
+            absent[rows(cheek_teeth)] = best_tooth < _LEAST_CROWN
     return absent

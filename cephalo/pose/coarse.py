@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
@@ -19,9 +20,8 @@ def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
     factors = np.clip(np.round(mm / volume.spacing), 1, volume.size).astype(int)
     (fi, fj, fk), (ni, nj, nk) = factors, volume.size // factors
     kind = volume.voxels.dtype
-    limits = np.iinfo(kind) if kind.kind in "iu" else np.finfo(kind)
     window = (levels.air, 2 * levels.bone - levels.soft)
-    low, high = np.clip(window, limits.min, limits.max).astype(kind)
+    low, high = np.clip(window, *value_range(volume.voxels)).astype(kind)
 
     # What fills no block is left at the same end of the patient, whichever way an axis runs.
     first = (volume.size % factors) * (volume.axes.sum(axis=0) < 0)
@@ -36,6 +36,19 @@ def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
         means = np.array(list(pool.map(layer, range(nk))), kind)
     origin = volume.to_patient(first + (factors - 1) / 2)
     return Volume(means, origin, volume.axes * factors)
+
+
+def value_range(voxels: Array) -> tuple[float, float]:
+    """Give the lowest and the highest value that an array's type can hold."""
+    limits = np.iinfo(voxels.dtype) if voxels.dtype.kind in "iu" else np.finfo(np.float32)
+    return float(limits.min), float(limits.max)
+
+
+def largest_piece(mask: Array) -> Array:
+    """Keep only the largest connected part of a mask."""
+    pieces, _ = ndimage.label(mask)
+    sizes = np.bincount(pieces.ravel(), minlength=2)
+    return np.asarray(pieces == np.argmax(sizes[1:]) + 1)
 
 
 def on_common_scale(volume: Volume, levels: Levels) -> Volume:

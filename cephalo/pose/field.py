@@ -1,8 +1,10 @@
-"""The part of patient space that a scan shows."""
+"""Finds the part of patient space that a scan shows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import spatial
 
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
@@ -11,12 +13,13 @@ from cephalo.pose.padding import corner_value
 
 _FLAT_MM = 25.0
 """A surface whose radius is above this is flatter than any nose or chin."""
-_STEP = 3
+_STRIDE = 3
+"""Only every third row of voxels is looked at."""
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A box of voxels, less the padding around a round field."""
+    """What a scan shows: the box between two voxels, less the padding around a round field."""
 
     volume: Volume
     first: Array
@@ -24,44 +27,51 @@ class Field:
     padding: float | None
 
     def contains(self, points: Array) -> Array:
-        """For patient points (..., 3)."""
+        """Tell which of some patient points (..., 3) the scan shows."""
         at = self.volume.to_index(points)
         inside = np.asarray(((at >= self.first - 0.5) & (at <= self.last + 0.5)).all(axis=-1))
         if self.padding is not None:
             voxels = np.round(at[inside]).astype(int).clip(self.first, self.last)[:, ::-1]
             padded = self.volume.voxels[tuple(voxels.T)] == self.padding
-            padded[padded] = [self._reaches_an_edge(*voxel) for voxel in voxels[padded]]
+            if padded.any():
+                # Tissue, or a dark streak of metal, may have that value too. A field is convex.
+                beyond = voxels[padded] @ self._walls[:, :3].T + self._walls[:, 3]
+                padded[padded] = beyond.max(axis=1) > 0
             inside[inside] = ~padded
         return inside
 
-    def _reaches_an_edge(self, k: int, j: int, i: int) -> bool:
-        voxels = self.volume.voxels
-        lines = ((voxels[k, j], i), (voxels[k, :, i], j), (voxels[:, j, i], k))
-        halves = (half for line, at in lines for half in (line[: at + 1], line[at:]))
-        return any((half == self.padding).all() for half in halves)
+    @cached_property
+    def _walls(self) -> Array:
+        """The equations of the planes that enclose all voxels other than padding."""
+        shown = self.volume.voxels[::_STRIDE, ::_STRIDE] != self.padding
+        k, j = np.nonzero(shown.any(axis=2))
+        starts = shown.argmax(axis=2)[k, j]
+        ends = shown.shape[2] - 1 - shown[..., ::-1].argmax(axis=2)[k, j]
+        corners = [np.column_stack([_STRIDE * k, _STRIDE * j, i]) for i in (starts, ends)]
+        return np.asarray(spatial.ConvexHull(np.vstack(corners), qhull_options="QJ").equations)
 
 
 def find_field(volume: Volume, levels: Levels) -> Field:
-    """The box ends early at any flat cut through the head."""
+    """Find a scan's field, which ends early at any flat cut through the head."""
     first, last = np.zeros(3, int), volume.size - 1
     for axis, thickness in enumerate(volume.spacing):
-        layers = np.moveaxis(volume.voxels, 2 - axis, 0)[:, ::_STEP, ::_STEP]
+        layers = np.moveaxis(volume.voxels, 2 - axis, 0)[:, ::_STRIDE, ::_STRIDE]
         # A ball's outermost layer has at most this many samples.
-        cap = 2 * np.pi * _FLAT_MM * thickness**2 / (volume.spacing.prod() * _STEP**2)
+        cap = 2 * np.pi * _FLAT_MM * thickness**2 / (volume.spacing.prod() * _STRIDE**2)
         first[axis] += _cut_depth(layers, levels, cap)
         last[axis] -= _cut_depth(layers[::-1], levels, cap)
     return Field(volume, first, last, _padding(volume, levels))
 
 
 def _cut_depth(layers: Array, levels: Levels, cap: float) -> int:
-    """How many empty layers lie before a flat cut; 0 before a natural surface."""
+    """Count the empty layers before a flat cut. Before a natural surface the answer is 0."""
     faint, solid = levels.air + np.array([0.4, 0.7]) * (levels.soft - levels.air)
     depth = next((n for n, layer in enumerate(layers) if layer.max() > faint), 0)
     return depth if (layers[depth] > solid).sum() > cap else 0
 
 
 def _padding(volume: Volume, levels: Levels) -> float | None:
-    """The corners' value, unless that may as well be air."""
+    """Give the corners' value, unless that may as well be air."""
     value = corner_value(volume.voxels)
     distinct = value is not None and abs(value - levels.air) > 0.08 * (levels.soft - levels.air)
     return value if distinct else None

@@ -11,9 +11,10 @@ from cephalo.core.head import HALF_WIDTH_MM, Head, Pose, upright_on
 from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array
-from cephalo.pose.coarse import coarse_copy, edges, on_common_scale
+from cephalo.pose.coarse import coarse_copy, edges, largest_piece, on_common_scale
 from cephalo.pose.levels import estimate_levels, with_bone_of
 from cephalo.pose.padding import without_padding
+from cephalo.pose.shading import evened
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
 
 _SKULL_HEIGHT_MM = 190.0
@@ -22,16 +23,18 @@ _HEAD_HEIGHT_MM = 280.0
 _REACH_MM = ((-160, -160), (170, 220))
 """From the middle of the skull, to the front and down: what lies beyond is no head."""
 _BONE_BOX_MM = ((-110, -90, -75), (50, 55, 75))
-_FACE_BOX_MM = ((-90, -110, -85), (60, 70, 85))
+_FACE_BOX_MM = ((-80, -80, -75), (60, 70, 75))
 """From the face's centre to the front, down and to the left: brow to chin, and ears to nose."""
 
 
 def find_head(volume: Volume) -> Head:
     """Undo roll and yaw; only landmarks can tell the pitch."""
     levels = estimate_levels(volume)
-    volume = without_padding(volume, levels.air, levels.soft)
+    volume = evened(without_padding(volume, levels.air, levels.soft), levels)
     coarse = coarse_copy(volume, levels, 2.0)
     rough = on_common_scale(coarse_copy(coarse, levels, 4.0), levels)
+    if levels.dry:
+        rough = _with_flesh(rough)
     return Head(volume, levels, _rough_pose(rough), coarse)
 
 
@@ -39,7 +42,9 @@ def fitted_to_face(head: Head, pose: Pose) -> Head:
     """Plane and bone level by a level pose's face alone, which no turn or headrest changes."""
     assert head.coarse is not None
     frame = np.array([pose.anterior, pose.inferior, pose.midplane.normal])
-    smooth = blurred(on_common_scale(head.coarse, head.levels), 1.5)
+    # Only bone judges: where a field cuts the flesh, the cut is symmetric about the scanner.
+    bone = 2 * (on_common_scale(head.coarse, head.levels).voxels - 1.1).clip(0)
+    smooth = blurred(replace(head.coarse, voxels=bone), 1.5)
     points, (low, high) = edges(smooth), _FACE_BOX_MM
     local = (points - pose.centre) @ frame.T
     face = points[((local > low) & (local < high)).all(axis=1)]
@@ -53,6 +58,12 @@ def fitted_to_face(head: Head, pose: Pose) -> Head:
     places = centre + np.random.default_rng(0).uniform(*_BONE_BOX_MM, (50_000, 3)) @ frame
     values = medians_at(head.volume, places[head.volume.contains(places)])
     return replace(head, pose=pose, levels=with_bone_of(head.levels, values))
+
+
+def _with_flesh(skull: Volume) -> Volume:
+    """Wrap a rough copy of a dry skull in soft tissue, so that it is found as a head is."""
+    flesh = ndimage.maximum_filter(skull.voxels > 0.5, 5)
+    return replace(skull, voxels=flesh * (1 + skull.voxels / 2))
 
 
 def _rough_pose(rough: Volume) -> Pose:
@@ -77,14 +88,12 @@ def _rough_pose(rough: Volume) -> Pose:
 
 def _body(rough: Volume) -> Array:
     """Patient points of the largest solid piece. Opening cuts off shells, straps and tubes."""
-    solid = ndimage.binary_opening(rough.voxels > 0.55)
-    pieces, count = ndimage.label(solid)
-    if count == 0:
+    body = largest_piece(ndimage.binary_opening(rough.voxels > 0.55))
+    if not body.any():
         raise CephaloError(
             "no-head", "The scan shows nothing solid enough to be a head; check the export."
         )
-    largest = np.argmax(np.bincount(pieces.ravel())[1:]) + 1
-    return rough.to_patient(np.argwhere(pieces == largest)[:, ::-1])
+    return rough.to_patient(np.argwhere(body)[:, ::-1])
 
 
 def _buried_bone(smooth: Volume) -> Array:
