@@ -1,7 +1,7 @@
 """Warnings about the input: the file, the scan, and the way in which it was projected."""
 
 from cephalo.checks.table import About, warning
-from cephalo.core.anatomy import INDEX, SYMBOLS, TEETH, UNUSED
+from cephalo.core.anatomy import INDEX, SYMBOLS, TEETH, UNUSED, rows
 from cephalo.core.case import Tracing
 from cephalo.core.records import DetectionNotes, ProjectionNotes
 from cephalo.core.shapes import present

@@ -51,7 +51,7 @@ class Head:
     """A scan with all that a projection needs to know of it."""
 
     volume: Volume
-    """The scan, in which any padding has been replaced by air."""
+    """The scan, with air for any padding, and with its cupping evened out."""
     levels: Levels
     pose: Pose
     coarse: Volume | None = None

@@ -15,7 +15,7 @@ from cephalo.drr.presets import render_default
 from cephalo.lifting import lift
 from cephalo.lifting.blocks import Scan
 from cephalo.pose.field import find_field
-from cephalo.pose.padding import without_padding
+from cephalo.pose.shading import cleaned
 
 _LEVEL_LINES = (("Po", "Or"), ("PNS", "ANS"))
 """Frankfort's line levels the head, or else the palate's, which is about parallel to it."""
@@ -72,5 +72,5 @@ def head_in(volume: Volume, levels: Levels, tracing: Tracing) -> tuple[Scan, dic
     left = -plane.normal if backwards else plane.normal
     axes = np.array([left, forward, np.cross(forward, left)])
     origin = geometry.meet(geometry.project(geometry.centre), plane)
-    unpadded = without_padding(volume, levels.air, levels.soft)
-    return Scan(unpadded, levels, origin, axes, find_field(volume, levels).contains), lateral
+    clean = cleaned(volume, levels)
+    return Scan(clean, levels, origin, axes, find_field(volume, levels).contains), lateral

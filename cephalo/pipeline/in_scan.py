@@ -16,7 +16,7 @@ from cephalo.detection.surface import chin_is_covered, cut_off
 from cephalo.detection.teeth import absent_teeth
 from cephalo.pose.asymmetry import measure_asymmetry
 from cephalo.pose.field import find_field
-from cephalo.pose.shading import evened
+from cephalo.pose.shading import cleaned
 
 _ASIDE_MM = np.array([BILATERAL.get(symbol, 0) for symbol in SYMBOLS])
 
@@ -25,8 +25,7 @@ def detect_in_scan(
     picture: Picture, volume: Volume, levels: Levels, model: Model, lateral_only: bool = False
 ) -> tuple[Detection, DetectionNotes]:
     """Find the landmarks, less those outside the field and those on absent teeth or flesh."""
-    volume = evened(volume, levels)
-    field = find_field(volume, levels)
+    field, volume = find_field(volume, levels), cleaned(volume, levels)
     left = picture.midplane.normal if picture.midplane else picture.geometry.beam
 
     def in_patient(pixels: Array) -> Array:

@@ -13,6 +13,7 @@ from cephalo.core.shapes import Array, present
 from cephalo.core.threads import cores
 from cephalo.pose.coarse import edges, on_common_scale
 from cephalo.pose.field import Field
+from cephalo.pose.shading import cleaned
 from cephalo.pose.symmetry import blurred, refine_mirror_plane
 
 _STEP_MM, _SLACK_MM = 2, 18
@@ -30,7 +31,9 @@ def measure_asymmetry(
         return 0.0, 0.0, 0.0
     down = unit(menton - a_point)
     frame = np.array([np.cross(down, left), down, left])
-    upper = _patch(field.volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
+    upper = _patch(
+        cleaned(field.volume, levels), levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80)
+    )
     upper = blurred(upper, 1.5)
     plane = refine_mirror_plane(upper, edges(upper), Plane(a_point, left), 8000)
     down = unit(down - (down @ plane.normal) * plane.normal)
@@ -38,7 +41,7 @@ def measure_asymmetry(
 
     def bone_about(centre: Array, reach: tuple[int, int, int]) -> tuple[Array, bool]:
         centre = centre - (centre - plane.point) @ plane.normal * plane.normal
-        patch = _patch(field.volume, levels, centre, frame, reach)
+        patch = _patch(cleaned(field.volume, levels), levels, centre, frame, reach)
         bone = (np.nan_to_num(patch.voxels) - 1.15).clip(0, 0.3) / 0.3
         opposite = patch.to_patient(np.argwhere(bone[::-1] > 0.5)[::5, ::-1])
         return bone, bool(field.contains(opposite).sum() > 0.9 * len(opposite))

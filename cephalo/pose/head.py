@@ -13,8 +13,7 @@ from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array
 from cephalo.pose.coarse import coarse_copy, edges, largest_piece, on_common_scale
 from cephalo.pose.levels import estimate_levels, with_bone_of
-from cephalo.pose.padding import without_padding
-from cephalo.pose.shading import evened
+from cephalo.pose.shading import cleaned
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
 
 _SKULL_HEIGHT_MM = 190.0
@@ -30,7 +29,7 @@ _FACE_BOX_MM = ((-80, -80, -75), (60, 70, 75))
 def find_head(volume: Volume) -> Head:
     """Undo roll and yaw; only landmarks can tell the pitch."""
     levels = estimate_levels(volume)
-    volume = evened(without_padding(volume, levels.air, levels.soft), levels)
+    volume = cleaned(volume, levels)
     coarse = coarse_copy(volume, levels, 2.0)
     rough = on_common_scale(coarse_copy(coarse, levels, 4.0), levels)
     if levels.dry:

@@ -7,6 +7,7 @@ tells how far each part of the scan has been dimmed.
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
@@ -17,13 +18,28 @@ from cephalo.core.sampling import local_medians
 from cephalo.core.shapes import Array
 from cephalo.core.threads import cores
 from cephalo.pose.coarse import largest_piece, value_range
+from cephalo.pose.padding import without_padding
 
 _SAMPLE_MM = 5.0
 _SMOOTHING_MM = 15.0
 _TOLERANCES = (0.3, 0.2, 0.12, 0.08, 0.08)
 """In each round, a sample counts as soft tissue if it is about this near to the estimate."""
-_EVEN_ENOUGH = 0.07
+_EVEN_ENOUGH = 0.05
 """Fat and muscle alone make the estimate vary by this much on a medical CT."""
+_copies: WeakKeyDictionary[Volume, Volume] = WeakKeyDictionary()
+
+
+def cleaned(volume: Volume, levels: Levels) -> Volume:
+    """Give a scan with air for its padding and with even greys, as every later step reads it.
+
+    Where that takes a copy, the copy is made once, and kept as long as the scan itself.
+    """
+    if volume in _copies:
+        return _copies[volume]
+    clean = evened(without_padding(volume, levels.air, levels.soft), levels)
+    if clean is not volume:
+        _copies[volume] = clean
+    return clean
 
 
 def evened(volume: Volume, levels: Levels) -> Volume:
@@ -39,7 +55,7 @@ def evened(volume: Volume, levels: Levels) -> Volume:
     if not inside.any():
         return volume
     soft = _local_soft_tissue(density, inside, _SMOOTHING_MM / (steps * volume.spacing[::-1]))
-    if np.ptp(np.percentile(soft[inside], [5, 95])) < _EVEN_ENOUGH:
+    if np.ptp(np.percentile(soft[inside], [5, 75])) < _EVEN_ENOUGH:
         return volume
     return replace(volume, voxels=_brightened(volume.voxels, levels.air, 1 / soft - 1, samples))
 
