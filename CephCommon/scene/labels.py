@@ -55,6 +55,30 @@ def install() -> None:
         overlay()
 
 
+class _Circles:
+    """This actor draws circles of one colour about some pixels."""
+
+    def __init__(self, renderer: Any, colour: tuple[float, float, float]) -> None:
+        self._circle, self._centres = vtk.vtkRegularPolygonSource(), vtk.vtkPolyData()
+        self._circle.SetNumberOfSides(24)
+        self._circle.GeneratePolygonOff()
+        copies, mapper, self.actor = vtk.vtkGlyph3D(), vtk.vtkPolyDataMapper2D(), vtk.vtkActor2D()
+        copies.SetSourceConnection(self._circle.GetOutputPort())
+        copies.SetInputData(self._centres)
+        mapper.SetInputConnection(copies.GetOutputPort())
+        self.actor.SetMapper(mapper)
+        self.actor.GetProperty().SetColor(colour)
+        renderer.AddViewProp(self.actor)
+
+    def show(self, centres: Array, radius: float) -> None:
+        corners = vtk.vtkPoints()
+        for x, y in centres.tolist():
+            corners.InsertNextPoint(x, y, 0)
+        self._centres.SetPoints(corners)
+        self._circle.SetRadius(radius)
+        self.actor.SetVisibility(True)
+
+
 class Overlay:
     """The overlay brings its labels up to date just before its view is rendered."""
 
@@ -63,12 +87,8 @@ class Overlay:
         self._renderer = view.renderWindow().GetRenderers().GetFirstRenderer()
         self._drawn: object = None
         self._offsets: dict[str, Array] = {}
-        self._circle, self._ring = vtk.vtkRegularPolygonSource(), vtk.vtkActor2D()
-        self._circle.SetNumberOfSides(32)
-        self._circle.GeneratePolygonOff()
-        self._ring.SetMapper(vtk.vtkPolyDataMapper2D())
-        self._ring.GetMapper().SetInputConnection(self._circle.GetOutputPort())
-        self._renderer.AddViewProp(self._ring)
+        self._rims = _Circles(self._renderer, (0.0, 0.0, 0.0))  # For points on white bone.
+        self._ring = _Circles(self._renderer, _SELECTED)
         self._renderer.AddObserver(vtk.vtkCommand.StartEvent, self._update)
         tracker.listeners.append(lambda: view.scheduleRender())
 
@@ -82,7 +102,7 @@ class Overlay:
             self._draw(shown, selected)
 
     def _draw(self, shown: dict[str, tuple[float, float, bool]], selected: str | None) -> None:
-        for actor in (self._ring, *self.texts.values()):
+        for actor in (self._rims.actor, self._ring.actor, *self.texts.values()):
             actor.SetVisibility(False)
         if not shown:
             return
@@ -101,10 +121,9 @@ class Overlay:
                 text.GetTextProperty().SetColor(colour)
                 text.SetPosition(*centre)
                 text.SetVisibility(True)
+        self._rims.show(dots, _DOT * sizes[0, 1])
         if selected in shown:
-            self._circle.SetRadius(0.6 * sizes[0, 1])
-            self._ring.SetPosition(*dots[0])
-            self._ring.SetVisibility(True)
+            self._ring.show(dots[:1], 2 * _DOT * sizes[0, 1])
 
     @cache  # noqa: B019 (the one overlay lives as long as Slicer)
     def _size(self, symbol: str) -> tuple[float, ...]:

@@ -13,6 +13,10 @@ class FilmBar:
         self.ui = ui
         self._shown: object = None
         wiring.on_input(ui.spacingBox, "valueChanged(double)", self._take_typed_size)
+        # Once the size is typed, Ctrl+Z is for the film again and not for the text.
+        wiring.on_input(
+            ui.spacingBox.lineEdit(), "returnPressed()", lambda: ui.spacingBox.clearFocus()
+        )
         wiring.on_click(ui.calibrateButton, self._start_calibrating)
         wiring.on_click(ui.applyDistanceButton, self._calibrate)
         wiring.on_input(ui.distanceBox.lineEdit(), "returnPressed()", self._calibrate)
@@ -49,5 +53,5 @@ class FilmBar:
         ruler.start(state.chosen("Image"))
 
     def _calibrate(self) -> None:
-        self.ui.distanceBox.interpretText()
+        self.ui.distanceBox.clearFocus()  # This also takes in what was typed.
         ruler.calibrate(self.ui.distanceBox.value)

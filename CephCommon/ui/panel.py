@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 from typing import Any
 
+import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
@@ -11,16 +12,13 @@ from CephCommon.ui import window, workspace
 
 
 class Panel(ScriptedLoadableModuleWidget):
-    """A panel shows the scene and holds no state. Its ``ui`` has the workspace's widgets too.
-
-    Its form ignores the width that its contents wish for. Otherwise a longer text would widen
-    the panel, and shift the views under a point that is being dragged.
-    """
+    """A panel shows the scene and holds no state. Its ``ui`` has the workspace's widgets too."""
 
     def setup(self) -> None:
         ScriptedLoadableModuleWidget.setup(self)
         form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
-        self.layout.addWidget(form)
+        self._scroller = _scroller_for(form)
+        self.layout.addWidget(self._scroller)
         self.workspace = workspace.shared()
         own = slicer.util.childWidgetVariables(form)
         self.ui: Any = SimpleNamespace(**vars(self.workspace.ui) | vars(own))
@@ -32,6 +30,7 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         window.make_room()
+        self._scroller.verticalScrollBar().value = 0
         self.workspace.move_to(self)
 
     def exit(self) -> None:
@@ -47,3 +46,17 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def showCase(self, case: Case | None) -> None:
         """Show what the panel adds to the workspace's numbers. This is called in a drag, too."""
+
+
+def _scroller_for(form: Any) -> Any:
+    """Put a form where its texts cannot resize the panel, and so shift the views in a drag.
+
+    Slicer's own scroll area follows a module's width, and misjudges the height of wrapped text.
+    """
+    scroller = qt.QScrollArea()
+    scroller.setWidget(form)
+    scroller.widgetResizable, scroller.frameShape = True, qt.QFrame.NoFrame
+    scroller.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
+    scroller.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Expanding)
+    scroller.minimumWidth = form.minimumWidth + window.line_height()
+    return scroller

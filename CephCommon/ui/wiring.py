@@ -52,6 +52,8 @@ def slot(action: Action) -> Callable[[], None]:
 
 
 def on_click(button: Any, action: Action) -> None:
+    # A button with the focus would pass it on when disabled, even to a field that takes Ctrl+Z.
+    button.focusPolicy = qt.Qt.TabFocus
     button.connect("clicked()", slot(action))
 
 

@@ -8,10 +8,12 @@ from desktop.driver import MODULES
 from desktop.workspace import (
     angle,
     choose_folder,
+    fill_in,
     is_visible,
     nudge,
     open_case,
     radiograph,
+    scroll_to,
     shown_lists,
     table,
     view_box,
@@ -99,6 +101,20 @@ def test_the_keys_undo_redo_call_off_and_delete(app, opened):
     assert table(app)["FMA"][0] == "not available" != table(app)["ANB"][0]
     app.key("ctrl+z", "ctrl+z")
     assert app.world_of("B") == pytest.approx(start) and not app.run("widget('Undo').enabled")
+
+
+def test_the_keys_still_work_after_a_button_has_greyed_out_or_a_size_was_typed(app, opened):
+    start = app.world_of("B")
+    nudge(app, "B")
+    app.click("Undo")
+    app.click("Redo")
+    app.key("ctrl+z")
+    assert app.world_of("B") == pytest.approx(start)
+    fill_in(app, "spacingBox", "0.45")
+    app.key("ctrl+z")
+    assert (
+        app.world_of("B") == pytest.approx(start) and app.run("widget('spacingBox').value") == 0.5
+    )
 
 
 def test_keys_in_a_text_field_or_another_module_leave_the_points_alone(app, opened):
@@ -234,7 +250,7 @@ def test_a_comparison_says_where_it_went_and_offers_to_open_it(app, opened, tmp_
         earlier=earlier,
     )
     app.catch_up()
-    app.run("widget('ScrollArea').ensureWidgetVisible(widget('Compare...'))")
+    scroll_to(app, "Compare...")
     app.click("Compare...")
     choose_folder(app, tmp_path / "changes")
     assert str(tmp_path / "changes") in app.text("comparedLabel")

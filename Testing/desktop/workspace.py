@@ -72,6 +72,19 @@ def fill_in(app, name, text):
     app.key("Return")
 
 
+def scroll_to(app, name):
+    """Scroll the panel until a widget is in sight."""
+    app.run(
+        """
+        scroller = widget(name)
+        while not scroller.inherits("QScrollArea"):
+            scroller = scroller.parentWidget()
+        scroller.ensureWidgetVisible(widget(name))
+        """,
+        name=name,
+    )
+
+
 def choose_folder(app, folder):
     """Answer the open folder dialog."""
     folder.mkdir(exist_ok=True)
