@@ -53,6 +53,7 @@ slicerMacroBuildScriptedModule(
     worker/tasks.py
     worker/tethered.py
   RESOURCES
+    Resources/UI/Record.ui
     Resources/UI/Workspace.ui
   WITH_SUBDIR
   )

@@ -5,6 +5,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from cephalo.core.case import Case
+from cephalo.measurements.norms import load_norms
+from cephalo.reporting.findings import findings_of
+from cephalo.reporting.outlines import caption
 from CephClassifyLib.comparison_box import ComparisonBox
 from CephClassifyLib.logic import CephClassifyLogic
 from CephClassifyLib.shape import ShapeBox
@@ -41,10 +44,13 @@ class CephClassifyWidget(Panel):
             return
         *lines, ui.verdictLabel.text = found.reasons
         ui.reasonsLabel.text = "\n".join(lines)
+        norms = load_norms(state.path("norms"))
+        findings = findings_of(case, self.workspace.results.patient, norms)
+        ui.findingsLabel.text = "\n".join(f"{finding.statement}." for finding in findings)
         classifier = classifying.classifier_at(state.path("classifier"))
         self._shape.show(case.sagittal, classifier.reference)
         notice = _("Research software, not a medical device.")
-        ui.notesLabel.text = f"{classifier.label_source} {notice}"
+        ui.notesLabel.text = f"{classifier.label_source} {caption(case)} {notice}"
 
     def _chooseMore(self) -> None:
         state.choose("MorePoints", *self.ui.moreSelector.checkedNodes())

@@ -56,7 +56,9 @@ def detect(
         if records.has(image, "Projection") and rendering.scan_matrix(image) is None:
             # Only the scan could show that a tooth is absent, or a point outside its field.
             tracing = without_unseen(tracing, earlier)
-        tracing = with_corrections(tracing, earlier) if keep_corrections else tracing
+        corrected = with_corrections(tracing, earlier)
+        only_own = replace(tracing, landmarks=tracing.landmarks.with_own(corrected.landmarks.own))
+        tracing = corrected if keep_corrections else only_own
     tracker.of(node).write(replace(tracing, origin=origin))
     if volumes.is_film(image):
         records.write(node, "Origin", made_from)

@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import slicer
+from slicer.i18n import tr as _
 
 from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import present
+from cephalo.io.labels import identify
 from cephalo.pipeline import corrections
 from CephCommon.scene import patients, placement, points, records, tracker
 from CephCommon.scene.records import Node
@@ -33,6 +37,27 @@ def mark_missing(node: Node, symbol: str) -> None:
         positions = tracing.landmarks.positions.copy()
         positions[INDEX[symbol]] = np.nan
         tracker.of(node).write(replace(tracing, landmarks=tracing.landmarks.moved_to(positions)))
+
+
+def add_own(node: Node, label: str) -> None:
+    """Let the next click place a point of the user's own, or place anew one of that name."""
+    if identify(label) is not None:
+        message = _('"{label}" names one of the 29 landmarks; choose another name.')
+        raise CephaloError("duplicate-landmark", message.format(label=label))
+    placement.stop()
+    if points.index_of(node, label) is None:
+        tracker.of(node).hold()
+        with slicer.util.NodeModify(node):
+            node.SetFixedNumberOfControlPoints(False)
+            node.AddControlPoint([0.0, 0.0, 0.0], label)
+            node.SetFixedNumberOfControlPoints(True)
+    placement.start(node, label)
+
+
+def remove_own(node: Node, label: str) -> None:
+    tracing = points.read_tracing(node)
+    kept = {name: at for name, at in tracing.landmarks.own.items() if name != label}
+    tracker.of(node).write(replace(tracing, landmarks=tracing.landmarks.with_own(kept)))
 
 
 def undo(node: Node | None) -> None:

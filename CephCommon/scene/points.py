@@ -97,15 +97,22 @@ def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
         label = node.GetNthControlPointLabel(n)
         raise CephaloError(RENAMED, message.format(symbol=symbol, label=label))
     from_world = np.linalg.inv(to_world(node, stored.picture))
-    placed = read_placed([node]).with_own_moved(lambda point: transformed(from_world, point))
-    now = transformed(from_world, placed.positions)
+    now = transformed(from_world, read_placed([node]).positions)
     if stored.picture is not None and _moved_as_a_whole(stored.landmarks.positions, now):
         message = _(
             "{name} and its image have been moved apart; give both the same transform, or press "
             "Undo to put the points back on the image."
         )
         raise CephaloError(APART, message.format(name=node.GetName()))
-    return replace(stored, landmarks=stored.landmarks.moved_to(now).with_own(placed.own))
+    return replace(stored, landmarks=stored.landmarks.moved_to(now).with_own(own_points(node)))
+
+
+def own_points(node: Node) -> dict[str, Array]:
+    """Give the points that the user added to one of Cephalo's lists, in its record's frame."""
+    if not (own := read_placed([node]).own):
+        return {}
+    from_world = np.linalg.inv(to_world(node, stored_tracing(node).picture))
+    return {label: transformed(from_world, point) for label, point in own.items()}
 
 
 def write_tracing(node: Node, tracing: Tracing) -> None:
@@ -130,8 +137,22 @@ def write_tracing(node: Node, tracing: Tracing) -> None:
             else:
                 node.SetNthControlPointPositionMissing(n)
             node.SetNthControlPointSelected(n, not edited)
+        _write_own(node, marks.own, volumes.FLIP @ matrix)
         node.SetFixedNumberOfControlPoints(True)  # Or Delete would remove the hovered point.
         records.write(node, "Tracing", result.to_record(tracing) | {"to_world": matrix.tolist()})
+
+
+def _write_own(node: Node, own: dict[str, Array], to_ras: Array) -> None:
+    """Make the points that are none of the 29 be these."""
+    for n in reversed(range(node.GetNumberOfControlPoints())):
+        label = node.GetNthControlPointLabel(n)
+        if identify(label) is None and (label not in own or n != index_of(node, label)):
+            node.RemoveNthControlPoint(n)
+    for label, position in own.items():
+        if (n := index_of(node, label)) is None:
+            n = node.AddControlPoint([0.0, 0.0, 0.0], label)
+        node.SetNthControlPointPositionWorld(n, transformed(to_ras, position).tolist())
+        node.SetNthControlPointSelected(n, False)
 
 
 def restore_labels(node: Node) -> None:
@@ -183,8 +204,12 @@ def slide_onto_image(node: Node, symbol: str, camera: Any) -> None:
 
 
 def index_of(node: Node, symbol: str) -> int | None:
+    """Find a landmark by its symbol, or one of the user's own points by its label."""
     labels = map(node.GetNthControlPointLabel, range(node.GetNumberOfControlPoints()))
-    return next((n for n, label in enumerate(labels) if identify(label) == (symbol, None)), None)
+    for n, label in enumerate(labels):
+        if label == symbol or identify(label) == (symbol, None):
+            return n
+    return None
 
 
 def to_world(node: Node, picture: Picture | None) -> Array:

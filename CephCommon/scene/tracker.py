@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
 import slicer
 import vtk
 
@@ -48,6 +47,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         self.selected: str | None = None
         self.dragged: str | None = None
         self._held = self._called_off = False
+        self._drawing = lines.Drawing(node)
         for event in POINT_EVENTS:
             self.addObserver(node, event, self._on_points)
         self.addObserver(node, _MARKUPS.PointStartInteractionEvent, self._on_grab)
@@ -119,7 +119,11 @@ class Tracker(slicer.util.VTKObservationMixin):
 
     def revert(self) -> None:
         """Go back to the last state that was noted."""
-        self._show(self.now or points.stored_tracing(self.node))
+        if self.now is not None:
+            self._show(self.now)
+            return
+        stored, own = points.stored_tracing(self.node), points.own_points(self.node)
+        self._show(replace(stored, landmarks=stored.landmarks.with_own(own)))
 
     def _on_grab(self, *event: object) -> None:
         self.hold()
@@ -167,7 +171,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         with suppress(CephaloError):  # The panels say what is wrong with a list.
             if self.dragged is not None and not changing:
                 self._guide(self.dragged)
-            lines.draw(self.node, points.read_placed([self.node]).positions)
+            self._drawing.draw(points.read_placed([self.node]).positions, self.dragged is not None)
             if not self._held and points.is_tracing(self.node):
                 self._note(points.read_tracing(self.node))
 
@@ -181,16 +185,15 @@ class Tracker(slicer.util.VTKObservationMixin):
                 points.slide_onto_image(self.node, symbol, camera.GetCamera())
 
     def _note(self, tracing: Tracing) -> None:
-        positions = tracing.landmarks.positions
+        marks = tracing.landmarks
         if self.now is None:
             self.now = tracing
-        elif not np.allclose(positions, self.now.landmarks.positions, 0, 1e-3, equal_nan=True):
+        elif not marks.lie_as(self.now.landmarks):
             if tracing.picture is not None:  # A point off the plane is hidden in its view.
-                geometry = tracing.picture.geometry
-                positions = geometry.on_plane(geometry.project(positions))
-            self.write(
-                replace(tracing, landmarks=tracing.landmarks.with_lateral(positions=positions))
-            )
+                onto_plane = tracing.picture.geometry.onto_plane
+                marks = marks.with_lateral(positions=onto_plane(marks.positions))
+                marks = marks.with_own_moved(onto_plane)
+            self.write(replace(tracing, landmarks=marks))
 
 
 def of(node: Node) -> Tracker:

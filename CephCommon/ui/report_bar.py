@@ -1,17 +1,23 @@
 """This module writes the current patient's report, says where it went, and offers to open it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import qt
+import slicer
 from slicer.i18n import tr as _
 
-from cephalo.core.patient import Patient
+from cephalo.measurements.asymmetry import ASYMMETRY
+from cephalo.measurements.norms import load_norms
 from cephalo.storage.report_exports import ReportRequest
 from cephalo.storage.report_files import PDF
 from CephCommon.scene import outputs, patients, points, state
 from CephCommon.ui import wiring
 from CephCommon.ui.result_box import ResultBox
 from CephCommon.worker import tasks
+
+_RECORD_FORM = Path(__file__).parents[1] / "Resources" / "UI" / "Record.ui"
 
 
 class ReportBar:
@@ -20,6 +26,11 @@ class ReportBar:
         self._subject: object = None
         self._written: Path | None = None
         self._reported: object = None
+        self._dialog = slicer.util.loadUI(str(_RECORD_FORM))
+        self._record = slicer.util.childWidgetVariables(self._dialog)
+        self._analyses: list[str] = []
+        wiring.on_click(ui.recordButton, self._show_record)
+        wiring.on_click(self._record.recordDoneButton, self._dialog.hide)
         wiring.on_click(ui.reportButton, self._write)
         wiring.on_click(ui.openReportButton, self._open)
 
@@ -29,6 +40,9 @@ class ReportBar:
         if subject is not self._subject:
             self._subject, self._written = subject, None
             ui.nameEdit.text, ui.sexBox.currentIndex, ui.writtenLabel.text = "", 0, ""
+            ui.ageBox.value = 0
+            self._record.patientIdEdit.text = self._record.imageDateEdit.text = ""
+        self._list_analyses()
         ui.reportFrame.visible = subject is not None
         ui.reportButton.enabled = tasks.current is None
         ui.writtenFrame.visible = self._written is not None
@@ -37,10 +51,40 @@ class ReportBar:
             text = _("Wrote {path}") if is_current else _("Wrote {path} from other points")
             ui.writtenLabel.text = text.format(path=self._written)
 
+    def _list_analyses(self) -> None:
+        """Offer the analyses of the norms in use. A clinic's own start out chosen."""
+        norms, listed = load_norms(state.path("norms")), self._record.analysisList
+        names = [analysis.name for analysis in (*norms.analyses, ASYMMETRY)]
+        if names != self._analyses:
+            self._analyses = names
+            listed.clear()
+            listed.addItems(names)
+            if not norms.are_shipped:
+                listed.selectAll()
+
+    def _show_record(self) -> None:
+        self._dialog.setParent(slicer.util.mainWindow(), qt.Qt.Dialog)
+        self._dialog.show()
+
+    def _request(self) -> ReportRequest:
+        record = self._record
+        patient = replace(
+            self._results.patient,
+            name=self.ui.nameEdit.text,
+            patient_id=record.patientIdEdit.text,
+            image_date=record.imageDateEdit.text,
+            clinician=record.clinicianEdit.text,
+        )
+        chosen = [
+            name
+            for n, name in enumerate(self._analyses)
+            if record.analysisList.item(n).isSelected()
+        ]
+        return ReportRequest(patient, state.path("norms"), chosen, record.trueSizeBox.checked)
+
     def _write(self) -> None:
         if folder := wiring.ask_for_folder(_("Choose a folder for the report"), PDF):
-            lists, name, sex = patients.lists(), self.ui.nameEdit.text, self._results.sex
-            request = ReportRequest(Patient(name, sex), state.path("norms"))
+            lists, request = patients.lists(), self._request()
             classifier = state.path("classifier")
             task = tasks.Task(outputs.report(lists, folder, request, classifier, False))
             reported = points.snapshot(lists)

@@ -8,11 +8,12 @@ from slicer.i18n import tr as _
 
 from cephalo.checks import warnings_of
 from cephalo.core.case import Case
-from cephalo.core.patient import SEXES
+from cephalo.core.patient import SEXES, Patient
 from cephalo.core.results import amount, margin
 from cephalo.measurements import measure_case
 from cephalo.measurements.norms import load_norms
 from cephalo.measurements.table import OVERVIEW, Row, overview, rows_of
+from cephalo.reporting.remarks import on_age
 from cephalo.reporting.summary import shares_line
 from CephCommon.scene import origins, state, tracker
 from CephCommon.ui import window, wiring
@@ -29,6 +30,7 @@ class ResultBox:
         self._table = Table(ui.measurementTable)
         for box in (ui.analysisBox, ui.sexBox):
             wiring.on_input(box, "currentIndexChanged(int)", refresh)
+        wiring.on_input(ui.ageBox, "valueChanged(double)", refresh)
         table = ui.measurementTable
         line = window.line_height() + 3
         table.verticalHeader().minimumSectionSize = table.verticalHeader().defaultSectionSize = line
@@ -37,8 +39,10 @@ class ResultBox:
         table.setFixedHeight((len(OVERVIEW) + 1) * line + 6)
 
     @property
-    def sex(self) -> str | None:
-        return (None, *SEXES)[int(self.ui.sexBox.currentIndex)]
+    def patient(self) -> Patient:
+        """The sex and the age that were typed, which choose the norms."""
+        sex = (None, *SEXES)[int(self.ui.sexBox.currentIndex)]
+        return Patient(sex=sex, age=self.ui.ageBox.value or None)
 
     def show(self, case: Case | None) -> None:
         if case is None:
@@ -68,7 +72,8 @@ class ResultBox:
         analysis, measured = analyses[ui.analysisBox.currentIndex], found.measurements
         if not analysis.norms.keys() <= measured.keys():
             measured = measure_case(case, norms)
-        self._table.fill([_cells(row) for row in rows_of(analysis, norms, measured, self.sex)])
+        rows = rows_of(analysis, norms, measured, self.patient.sex, self.patient.age)
+        self._table.fill([_cells(row) for row in rows])
         source = analysis.source if analysis is analyses[0] else analysis.credit
         ui.analysisBox.toolTip = f"<p>{escape(source)}</p><p>{escape(norms.about)}</p>"
 
@@ -94,11 +99,12 @@ def _cells(row: Row) -> list[Cell]:
     elif one.note and one.value is not None:
         deviation = _("doubtful")
     value = _("not available") if one.value is None else amount(one.value, one.unit)
+    norm = f"{row.norm_text} \N{DAGGER}" if row.for_other_age else row.norm_text
     tip = f"<p>{escape(one.note)}</p>" if one.note else ""
     return [
         Cell(row.name, tip=escape(row.name)),
         Cell(value, colour, tip),
         Cell(margin(one.sd)),
         Cell(deviation, colour, tip),
-        Cell(row.norm_text, tip=row.norm_text),
+        Cell(norm, tip=f"{norm} {on_age([row])}"),
     ]

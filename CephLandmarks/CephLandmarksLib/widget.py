@@ -1,8 +1,12 @@
 """CephLandmarks' panel detects the points on one image, and lists them under the workspace."""
 
+import qt
+import slicer
+from slicer.i18n import tr as _
+
 from cephalo.core.anatomy import INDEX, SYMBOLS
 from cephalo.core.case import Case
-from CephCommon.scene import patients, records, state, tracker, views, volumes
+from CephCommon.scene import editing, patients, records, state, tracker, views, volumes
 from CephCommon.scene.definitions import definitions
 from CephCommon.ui import point_bar, wiring
 from CephCommon.ui.panel import Panel
@@ -17,6 +21,7 @@ class CephLandmarksWidget(Panel):
         self._table = Table(ui.pointTable)
         wiring.on_node_chosen(ui.imageSelector, patients.show_volume)
         wiring.on_click(ui.detectButton, self._detect)
+        wiring.on_click(ui.addPointButton, self._addPoint)
         wiring.on_path_chosen(ui.modelPath, "model")
         wiring.on_input(ui.heatmapsBox, "toggled(bool)", self._toggleHeatmaps)
         wiring.on_input(
@@ -36,7 +41,7 @@ class CephLandmarksWidget(Panel):
 
     def showCase(self, case: Case | None) -> None:
         table, node = self.ui.pointTable, patients.tracing()
-        table.visible = case is not None and node is not None
+        table.visible = self.ui.addPointButton.visible = case is not None and node is not None
         if case is None or node is None:
             self._table.fill([])
             return
@@ -60,6 +65,12 @@ class CephLandmarksWidget(Panel):
         image, keep = state.chosen("Image"), self.ui.keepBox.checked
         wiring.follow(self.logic.detect(image, model=state.path("model"), keepCorrections=keep))
         self.ui.keepBox.checked = True  # Giving corrections up holds for one run.
+
+    def _addPoint(self) -> None:
+        question = _("The point's name, such as Ba for basion:")
+        label = qt.QInputDialog.getText(slicer.util.mainWindow(), _("Add a point"), question)
+        if label.strip():
+            editing.add_own(patients.tracing(), label.strip())
 
     def _toggleHeatmaps(self) -> None:
         state.put(heatmaps=self.ui.heatmapsBox.checked)

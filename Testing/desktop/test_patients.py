@@ -73,7 +73,8 @@ def test_a_typed_pixel_size_outlives_the_selection_and_is_the_nodes(app, bare_fi
     assert app.run("widget('spacingBox').value") == 0.5 and spacing_of(app, first) == (0.5, 0.5)
     analyse(app)
     expected = read_json(film_case / "result.json")
-    assert table(app)["Wits"][0] == f"{expected['measurements']['Wits']['value']:z.1f} mm"
+    wits = expected["measurements"]["Wits-Downs"]["value"]
+    assert table(app)["Wits (Downs)"][0] == f"{wits:z.1f} mm"
     s, n = (np.array(expected["landmarks"][symbol]["position"]) for symbol in "SN")
     by_slicers_ruler = np.linalg.norm(app.world_of("S") - app.world_of("N"))
     assert by_slicers_ruler == pytest.approx(np.linalg.norm(s - n), abs=0.05)
@@ -113,7 +114,8 @@ def test_a_dicom_film_gets_the_commands_pixel_size_and_numbers(app, film, tmp_pa
     node = app.load_volume(path)
     analyse(app)
     assert spacing_of(app, node) == pytest.approx([expected["space"]["geometry"]["spacing"]] * 2)
-    assert table(app)["Wits"][0] == f"{expected['measurements']['Wits']['value']:z.1f} mm"
+    wits = expected["measurements"]["Wits-Downs"]["value"]
+    assert table(app)["Wits (Downs)"][0] == f"{wits:z.1f} mm"
 
 
 def test_a_multi_frame_scan_with_no_stated_step_is_refused_as_by_the_command(app, coarse, tmp_path):

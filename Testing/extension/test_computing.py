@@ -114,7 +114,7 @@ def test_a_loaded_film_gets_its_points_where_they_are_on_it(
         x, y = expected["landmarks"][symbol]["pixel"]
         index = np.linalg.solve(ijk_to_ras(image), [*position(node, symbol), 1])
         assert index[:3] == pytest.approx([mirrored.width - 1 - x, y, 0], abs=0.05)
-    assert user.rows(classify.ui.measurementTable)["Wits"][0] == "not available"
+    assert user.rows(classify.ui.measurementTable)["Wits (Downs)"][0] == "not available"
     assert user.rows(landmarks.ui.pointTable)["A"][1].endswith("pixels")
 
     moved = np.linalg.solve(ijk_to_ras(image), [*nudge(node, "Go", (1, 0, 0)), 1])

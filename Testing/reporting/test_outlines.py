@@ -10,7 +10,7 @@ from scipy import ndimage
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.anatomy import INDEX
 from cephalo.pipeline.assess import case_from_corrections, case_from_face
-from cephalo.reporting.outlines import laid_on, outlines_of
+from cephalo.reporting.outlines import laid_on, outlines_of, traced
 from cephalo.workflows.one_case import corrected_case
 
 ON = {
@@ -45,7 +45,7 @@ def test_outlines_pass_through_their_landmarks_also_after_a_correction(case):
     tracing = replace(case, landmarks=case.landmarks.moved_to(positions))
     corrected = case_from_corrections(tracing, load_classifier())
     earlier = outlines_of(case)
-    for outlines in (outlines_of(corrected), outlines_of(corrected, earlier)):
+    for outlines in (outlines_of(corrected), traced(corrected.sagittal, None, earlier)):
         for name, symbols in ON.items():
             landmarks = corrected.sagittal[[INDEX[symbol] for symbol in symbols.split()]]
             assert distances(landmarks, points_of(outlines, name)).max() < 0.01, name

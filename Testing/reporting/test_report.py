@@ -172,7 +172,7 @@ def test_a_doubtful_wits_gives_no_class_and_no_deviation(case):
     edit_point(case, "B", [0, -5, 0])
     edit_point(case, "UPM", [0, 0, -5])
     first = pages(cephalo.report(case, sex="female"))[0]
-    assert "Wits (Downs's plane)" in first and "Wits says" not in first
+    assert "Wits (Downs)" in first and "Wits says" not in first
     (row,) = (row for row in table(case) if row["measurement"] == "Wits")
     assert float(row["value"]) < -10 and row["z"] == ""
 

@@ -17,7 +17,7 @@ INDICATORS = {
     "APDI": ("II", "I", "III"),
 }
 """The class that each measure gives below, within and above its norm."""
-_RELIABLE = {"ANB": "ANB", "Wits-Downs": "Wits (Downs's plane)", "APDI": "APDI"}
+_RELIABLE = {"ANB": "ANB", "Wits-Downs": "Wits (Downs)", "APDI": "APDI"}
 """The names of those that are set beside the class. The functional Wits errs too much."""
 _FAMILY = {"I": "I", "II": "II", "III": "III", "IIIA": "III", "IIIB": "III"}
 """The indicators know no subclasses of III."""

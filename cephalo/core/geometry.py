@@ -100,6 +100,10 @@ class Geometry:
             offsets = offsets / (1 + local[..., 2:] / self.source_distance)
         return np.asarray(offsets / self.spacing + self._middle)
 
+    def onto_plane(self, points: Array) -> Array:
+        """Move patient points (..., 3) along their rays until they lie on the image plane."""
+        return self.on_plane(self.project(points))
+
     def pixel_grid(self) -> Array:
         """List every pixel, as rows x columns x 2."""
         return np.stack(np.meshgrid(*map(np.arange, self.size)), axis=-1).astype(float)

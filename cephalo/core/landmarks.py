@@ -215,6 +215,12 @@ class Landmarks:
         edited = self.edited | self.differ_from(positions)
         return self.with_lateral(positions=positions, edited=edited)
 
+    def lie_as(self, other: "Landmarks") -> bool:
+        """Tell whether the side view and the user's own points are where ``other`` has them."""
+        own = [Key(label) for label in self.own | other.own]
+        own_agree = all(self[key].lies_at(other[key].position) for key in own)
+        return own_agree and not self.differ_from(other.positions).any()
+
     def corrected_by(self, now: "Landmarks") -> "Landmarks":
         """A copy whose side view and own points are as a person has them ``now``."""
         return self.moved_to(now.positions).with_own(now.own)

@@ -59,7 +59,7 @@ def measure(
 def measure_case(case: Case, norms: Norms) -> dict[str, Measurement]:
     """Give a case's measurements, together with those that a file of norms defines."""
     found = case.assessment
-    if norms.definitions == shipped_definitions():
+    if norms.are_shipped:
         return found.measurements
     defined = measure(
         case.sagittal, found.to_scale, found.sigma, norms.definitions, case.own_sagittal

@@ -14,6 +14,7 @@ from cephalo.measurements.formulas import Definition, definitions_of, shipped_de
 
 FORMAT_VERSION = 1
 ADULT_AGE = 18
+_SHIPPED = DATA / "norms.json"
 _REDEFINABLE = {"H-angle", "Z-angle", "Soft-facial-angle", "Soft-convexity", "Full-soft-convexity"}
 _REDEFINABLE |= {"Li-Hline", "Ls-SnPog", "Li-SnPog", "Ls-Sline", "Li-Sline"}
 """Release 0.2.0 shipped none of these, so a file of that time may have its own formula for them."""
@@ -83,12 +84,13 @@ class Norms:
     analyses: tuple[Analysis, ...]
     definitions: dict[str, Definition]
     """The shipped formulas, and any that the file adds."""
+    are_shipped: bool
 
 
 def load_norms(path: Path | None = None) -> Norms:
     """Read a user's norms, or without a path the shipped ones."""
     if path is None:
-        return _load(DATA / "norms.json", None)
+        return _load(_SHIPPED, None)
     return _load(path, path.stat().st_mtime_ns if path.is_file() else None)
 
 
@@ -112,7 +114,7 @@ def _load(path: Path, time_of_change: int | None) -> Norms:
         analyses = tuple(_analysis(entry, definitions) for entry in stored["analyses"])
         if not analyses:
             raise ValueError("it lists no analysis")
-        return Norms(str(stored.get("about", "")), analyses, definitions)
+        return Norms(str(stored.get("about", "")), analyses, definitions, path == _SHIPPED)
 
 
 def _analysis(stored: dict[str, Any], definitions: dict[str, Definition]) -> Analysis:

@@ -34,7 +34,7 @@ def case_from_corrections(tracing: Tracing, classifier: Classifier) -> Case:
 
     def seen(points: Array) -> Array:
         """A point that is off the image's plane counts where its ray meets it."""
-        return picture.geometry.on_plane(picture.geometry.project(points)) if picture else points
+        return picture.geometry.onto_plane(points) if picture else points
 
     positions = seen(_with_incisor_axes(tracing))
     axes = sagittal_axes(positions, tracing.pair_spans, classifier.reference)

@@ -87,12 +87,12 @@ class Finding:
 
 
 def findings_of(
-    case: Case, patient: Patient | None = None, own_norms: Norms | None = None
+    case: Case, patient: Patient | None = None, norms: Norms | None = None
 ) -> list[Finding]:
     """List what can be said of a case. A user's own norms go before the customary ranges."""
     if impossible_shape(case):
         return []
-    rows, found = _rows(case, patient or Patient(), own_norms), case.assessment.classification
+    rows, found = _rows(case, patient or Patient(), norms), case.assessment.classification
     teeth_apart, findings = bool(mouth_open(case)), []
     for topic in _TOPICS:
         known = tuple(rows[key] for key in topic.keys if key in rows)
@@ -119,7 +119,7 @@ def normal_range(row: Row) -> str:
     return "{:zg} to {:zg}".format(*(round(end, 1) for end in limits)) if limits else ""
 
 
-def _rows(case: Case, patient: Patient, own_norms: Norms | None) -> Mapping[str, Row]:
+def _rows(case: Case, patient: Patient, norms: Norms | None) -> Mapping[str, Row]:
     """Give the measurements that have both a value and a normal range, by key."""
     shipped, measured = load_norms(), case.assessment.measurements
     ranges: dict[str, dict[str | None, Norm]] = {
@@ -127,7 +127,7 @@ def _rows(case: Case, patient: Patient, own_norms: Norms | None) -> Mapping[str,
         for key, (low, high) in CUSTOMARY.items()
     }
     analyses = [Analysis("", "", "", None, ranges), overview(shipped, ("Ls-Eline", "Li-Eline"))]
-    for own in reversed(own_norms.analyses if own_norms else ()):
+    for own in reversed(norms.analyses if norms and not norms.are_shipped else ()):
         # ANB keeps its range, which defines the classes.
         keys = (own.norms.keys() & shipped.definitions.keys()) - {"ANB"}
         analyses.append(replace(own, norms={key: own.norms[key] for key in keys}))

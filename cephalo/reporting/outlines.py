@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from cephalo.core.anatomy import FACE_RADIUS_MM, INDEX, SYMBOLS, rows
+from cephalo.core.anatomy import INDEX, SYMBOLS, rows
 from cephalo.core.case import Case
-from cephalo.core.shapes import Array, as_complex, as_points, present
+from cephalo.core.shapes import Array, as_complex, as_points, fit_similarity, present
 from cephalo.io.files import DATA, versioned_json
 from cephalo.reporting.edges import Greys, follow_edge
 
@@ -48,19 +48,31 @@ class _Template:
     """The reach and the smoothing, for one that follows an edge with the tissue on its right."""
 
 
-def outlines_of(case: Case, earlier: Sequence[Outline] = ()) -> list[Outline]:
-    """Trace a case, in the frame of ``case.sagittal``. What lacks its landmarks is left out.
+def outlines_of(case: Case) -> list[Outline]:
+    """Trace a case, in the frame of ``case.sagittal``."""
+    if case.picture is None:
+        return traced(case.sagittal, None)
+    in_image = case.picture.geometry.project(case.landmarks.positions)
+    return traced(case.sagittal, (case.picture.pixels, in_image))
 
-    During a drag, the ``earlier`` outlines of the same image spare those that have not moved.
+
+def traced(
+    points: Array, image: tuple[Array, Array] | None, earlier: Sequence[Outline] = ()
+) -> list[Outline]:
+    """Trace 29 x 2 sagittal points. An outline that lacks its landmarks is left out.
+
+    ``image`` is a radiograph's pixels, and the same landmarks as its columns and rows. During a
+    drag, the ``earlier`` outlines spare the work on those that have not moved.
     """
-    face, greys = as_complex(case.sagittal), _greys_of(case)
+    face, mm = as_complex(points), abs(fit_similarity(average_face(), points).factor)
+    greys = None if image is None else _greys_of(points, *image, mm)
     current = {outline.made_from: outline for outline in earlier}
     outlines = []
     for template in _templates():
-        made_from = template.curve.tobytes() + face[template.anchors].round(6).tobytes()
+        made_from = template.curve.tobytes() + face[template.anchors].round(3).tobytes()
         if made_from in current:
             outlines.append(current[made_from])
-        elif len(curve := _fitted(template, face, greys, _millimetre(case))) > 1:
+        elif len(curve := _fitted(template, face, greys, mm)) > 1:
             outlines.append(Outline(template.name, as_points(curve), made_from))
     return outlines
 
@@ -77,20 +89,25 @@ def caption(case: Case) -> str:
 
 def laid_on(outlines: list[Outline], case: Case, landmarks: Array) -> list[Outline]:
     """Carry a case's outlines to another frame, 2D or 3D, in which its 29 landmarks are given."""
-    linear, shift = mapping(case, landmarks)
+    return carried(outlines, case.sagittal, landmarks)
+
+
+def carried(outlines: list[Outline], source: Array, target: Array) -> list[Outline]:
+    """Carry outlines from the frame of one set of landmarks to that of the same ones elsewhere."""
+    linear, shift = mapping(source, target)
     return [replace(outline, points=outline.points @ linear + shift) for outline in outlines]
 
 
-def mapping(case: Case, landmarks: Array) -> tuple[Array, Array]:
-    """Find the matrix and the shift that take ``case.sagittal`` to the same landmarks elsewhere."""
-    known = present(case.sagittal) & present(landmarks)
-    given = np.column_stack([case.sagittal[known], np.ones(known.sum())])
-    solution = np.linalg.lstsq(given, landmarks[known], rcond=None)[0]
+def mapping(source: Array, target: Array) -> tuple[Array, Array]:
+    """Find the matrix and the shift that take flat landmarks to the same ones elsewhere."""
+    known = present(source) & present(target)
+    given = np.column_stack([source[known], np.ones(known.sum())])
+    solution = np.linalg.lstsq(given, target[known], rcond=None)[0]
     return solution[:2], solution[2]
 
 
 def _fitted(template: _Template, face: Array, greys: Greys | None, mm: float) -> Array:
-    """Lay one template on a face, as far as the image reaches."""
+    """Lay one template on a face, as far as the image reaches. ``mm`` is the face's scale."""
     placed = np.isfinite(face)
     anchors = template.anchors[placed[template.anchors]]
     if len(anchors) < 2 or not placed[template.needs].all():
@@ -104,11 +121,6 @@ def _fitted(template: _Template, face: Array, greys: Greys | None, mm: float) ->
     return np.asarray(curve[np.isfinite(greys(curve))])
 
 
-def _millimetre(case: Case) -> float:
-    """Give the length that a millimetre of the average face has on this one."""
-    return case.assessment.face_radius / FACE_RADIUS_MM
-
-
 def _bent(curve: Array, sources: Array, targets: Array) -> Array:
     """Move each point by the similarity that best takes its nearest sources to their targets."""
     weights = 1 / (np.abs(curve[:, None] - sources) ** 2 + 1e-9)
@@ -119,24 +131,28 @@ def _bent(curve: Array, sources: Array, targets: Array) -> Array:
     return np.asarray(target[:, 0] + turns / spread * (curve - source[:, 0]))
 
 
-def _greys_of(case: Case) -> Greys | None:
-    """Make the function that looks up the case's radiograph, whichever its polarity."""
-    if case.picture is None or not case.picture.pixels.size:
+def _greys_of(landmarks: Array, pixels: Array, in_image: Array, mm: float) -> Greys | None:
+    """Make the function that looks up a radiograph, whichever its polarity."""
+    if not pixels.size:
         return None
-    pixels = case.picture.pixels
-    linear, shift = mapping(case, case.picture.geometry.project(case.landmarks.positions))
+    linear, shift = mapping(landmarks, in_image)
 
     def stored_greys(points: Array) -> Array:
         at = np.moveaxis(as_points(points) @ linear + shift, -1, 0)[::-1]
         return np.asarray(ndimage.map_coordinates(pixels, at, float, order=1, cval=np.nan))
 
-    face = as_complex(case.sagittal)
-    in_air = stored_greys(face[_ON_SKIN] + 3 * _millimetre(case))
+    face = as_complex(landmarks)
+    in_air = stored_greys(face[_ON_SKIN] + 3 * mm)
     in_bone = stored_greys(face[_IN_BONE])
     if np.isnan(in_air).all() or np.isnan(in_bone).all():
         return None
     air, bone = np.nanmedian(in_air), np.nanmedian(in_bone)
     return lambda points: (stored_greys(points) - air) / (bone - air or 1)
+
+
+def average_face() -> Array:
+    """Give the 29 x 2 landmarks that the templates were drawn on, in mm."""
+    return as_points(_average_face())
 
 
 @cache

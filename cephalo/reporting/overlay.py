@@ -54,7 +54,7 @@ def marked_points(case: Case, landmarks: Array) -> tuple[list[str], Array, list[
     A label that Slicer may have made from a patient's name is left out.
     """
     own = case.own_sagittal if len(case.own_sagittal) <= _MOST_OWN_POINTS else {}
-    linear, shift = mapping(case, landmarks)
+    linear, shift = mapping(case.sagittal, landmarks)
     placed = np.where(present(case.landmarks.positions)[:, None], landmarks, np.nan)
     places = np.vstack([placed, *(point @ linear + shift for point in own.values())])
     labels = [label[:_LONGEST_LABEL] if is_named(label) else "" for label in own]

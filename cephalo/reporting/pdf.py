@@ -11,7 +11,7 @@ from reportlab.platypus import HRFlowable, KeepInFrame, PageBreak, Spacer, Table
 from cephalo.core.case import Case
 from cephalo.core.patient import Patient
 from cephalo.measurements import measure_case
-from cephalo.measurements.norms import ADULT_AGE, Analysis, Norms, load_norms
+from cephalo.measurements.norms import ADULT_AGE, Analysis, Norms
 from cephalo.measurements.table import Row, overview, rows_of
 from cephalo.reporting import figures, remarks, tables
 from cephalo.reporting.findings import findings_of, normal_range
@@ -57,8 +57,7 @@ def write_pdf(
 
 
 def _first_page(case: Case, patient: Patient, norms: Norms) -> list[Any]:
-    is_shipped = norms is load_norms()
-    findings = findings_of(case, patient, None if is_shipped else norms)
+    findings = findings_of(case, patient, norms)
     further = rows_of(
         overview(norms, _FURTHER), norms, measure_case(case, norms), patient.sex, patient.age
     )
@@ -67,7 +66,7 @@ def _first_page(case: Case, patient: Patient, norms: Norms) -> list[Any]:
     page = [*_record(patient), _class_line(case)]
     if findings:
         ranges = "Ranges are customary; the lips' are Ricketts's."
-        if not is_shipped:
+        if not norms.are_shipped:
             ranges = "Ranges are the clinic's own where it has one, except for ANB."
         page += [tables.findings_table(findings), _small(f"{_LEGEND} {ranges}")]
     if patient.age is not None and patient.age < ADULT_AGE:

@@ -22,6 +22,8 @@ from cephalo.storage.fields import coordinates, direction, record_from, typed
 
 FORMAT_VERSION = 1
 NO_PIXELS = np.empty((0, 0))
+_MOST_OWN_POINTS = 100
+"""A result lists so many. The markups hold them all."""
 
 
 def to_result(case: Case) -> dict[str, Any]:
@@ -96,7 +98,8 @@ def _to_3d(tracing: Tracing) -> dict[str, Any]:
 
 def own_points(landmarks: Landmarks) -> dict[str, list[float]]:
     """Write out the points that the user named. A label that Slicer made may name the patient."""
-    return {label: _numbers(at) for label, at in landmarks.own.items() if is_named(label)}
+    named = [(label, at) for label, at in landmarks.own.items() if is_named(label)]
+    return {label: _numbers(at) for label, at in named[:_MOST_OWN_POINTS]}
 
 
 def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
