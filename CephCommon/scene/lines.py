@@ -1,4 +1,4 @@
-"""This module draws a tracing's lines and anatomical outlines, as one model node."""
+"""This module draws a tracing's lines and its anatomical outlines, as two model nodes."""
 
 import numpy as np
 import slicer
@@ -16,7 +16,7 @@ from CephCommon.scene.records import Node
 
 KIND = "vtkMRMLModelNode"
 _VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")
-_LINE_COLOUR, _OUTLINE_COLOUR = (77, 210, 255), (255, 90, 60)
+_LINE_COLOUR, _OUTLINE_COLOUR = (0.3, 0.82, 1.0), (1.0, 0.35, 0.24)
 
 
 class Drawing:
@@ -30,7 +30,7 @@ class Drawing:
     def draw(self, positions: Array, in_drag: bool) -> None:
         """Draw the tracing through 29 points, which are in the world's LPS."""
         in_ras = transformed(volumes.FLIP, positions)
-        straight, curves = list(tracing_lines(in_ras)), []
+        curves: list[Array] = []
         if present(positions).sum() >= 3 and points.is_tracing(self._list):
             spans = points.stored_tracing(self._list).pair_spans
             face = to_sagittal(positions, spans, outlines.average_face())
@@ -38,8 +38,14 @@ class Drawing:
             curves = [each.points for each in outlines.carried(self._outlines, face, in_ras)]
         if not in_drag:  # The image may change before the next one.
             self._pixels, self._outlines = None, []
-        node = next(iter(records.made_from(self._list, "Lines", KIND)), None) or _add(self._list)
-        _fill(node, straight, curves)
+        _fill(self._model(of_outlines=False), list(tracing_lines(in_ras)))
+        _fill(self._model(of_outlines=True), curves)
+
+    def _model(self, of_outlines: bool) -> Node:
+        for node in records.made_from(self._list, "Lines", KIND):
+            if records.read(node, "Lines").get("outlines", False) == of_outlines:
+                return node
+        return _add(self._list, of_outlines)
 
     def _image(self, positions: Array) -> tuple[Array, Array] | None:
         if (image := points.image_of(self._list)) is None:
@@ -50,39 +56,31 @@ class Drawing:
         return self._pixels, transformed(to_pixels, positions)[:, :2]
 
 
-def _fill(node: Node, straight: list[Array], curves: list[Array]) -> None:
-    """Replace a model's strokes, and colour the two kinds."""
-    strokes = [*straight, *curves]
-    starts = np.cumsum([0, *map(len, strokes)], dtype=np.int64)
+def _fill(node: Node, strokes: list[Array]) -> None:
+    """Replace a model's strokes, each of which is a row of points in RAS."""
     corners, cells = vtk.vtkPoints(), vtk.vtkCellArray()
     corners.SetData(numpy_to_vtk(np.vstack([np.empty((0, 3)), *strokes]), deep=True))
-    cells.SetData(
-        *(numpy_to_vtk(ids, True, vtk.VTK_ID_TYPE) for ids in (starts, np.arange(starts[-1])))
-    )
-    rgb = np.full((starts[-1], 3), _OUTLINE_COLOUR, np.uint8)
-    rgb[: starts[len(straight)]] = _LINE_COLOUR
-    colours = numpy_to_vtk(rgb, deep=True)
-    colours.SetName("colours")
-    mesh, display = node.GetPolyData(), node.GetDisplayNode()
+    starts = np.cumsum([0, *map(len, strokes)], dtype=np.int64)
+    indices = np.arange(starts[-1], dtype=np.int64)
+    cells.SetData(numpy_to_vtk(starts, deep=True), numpy_to_vtk(indices, deep=True))
+    mesh = node.GetPolyData()
     with slicer.util.NodeModify(node):  # The views hear of it once.
         mesh.SetPoints(corners)
         mesh.SetLines(cells)
-        mesh.GetPointData().SetScalars(colours)
         mesh.Modified()
-    if not display.GetScalarVisibility():  # It is new, or from a scene of an earlier release.
-        display.SetActiveScalar("colours", vtk.vtkAssignAttribute.POINT_DATA)
-        display.SetScalarRangeFlag(display.UseDirectMapping)
-        display.SetScalarVisibility(True)
 
 
-def _add(point_list: Node) -> Node:
-    node = records.add(KIND, _("{name} tracing").format(name=point_list.GetName()), point_list)
-    records.write(node, "Lines", {})
+def _add(point_list: Node, of_outlines: bool) -> Node:
+    name = _("{name} outlines (fitted)") if of_outlines else _("{name} tracing")
+    node = records.add(KIND, name.format(name=point_list.GetName()), point_list)
+    records.write(node, "Lines", {"outlines": of_outlines})
     node.SetAndObservePolyData(vtk.vtkPolyData())
     node.SetSelectable(False)  # A point dragged in 3D would snap to them.
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     with slicer.util.NodeModify(display):
+        display.SetColor(_OUTLINE_COLOUR if of_outlines else _LINE_COLOUR)
+        display.SetSliceIntersectionThickness(2 if of_outlines else 1)
         display.SetLighting(False)
         display.SetVisibility2D(True)
         display.SetSliceDisplayModeToProjection()  # Lines in a slice's plane do not cut it.

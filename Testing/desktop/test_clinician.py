@@ -61,5 +61,11 @@ def test_load_analyse_correct_and_report(app, data, tmp_path):
     """)
     assert children == (
         "adult",
-        ["adult", "adult DRR", "adult landmarks", "adult landmarks tracing"],
+        [
+            "adult",
+            "adult DRR",
+            "adult landmarks",
+            "adult landmarks outlines (fitted)",
+            "adult landmarks tracing",
+        ],
     )

@@ -38,9 +38,8 @@ def test_an_own_point_and_the_record_reach_the_folder_and_the_report(app, film_c
 
     fill_in(app, "ageBox", "9")
     app.click("recordButton")
-    fill_in(app, "patientIdEdit", "A-17")
     app.click("trueSizeBox")
-    app.click("recordDoneButton")
+    fill_in(app, "patientIdEdit", "A-17")
     app.click("Write report...")
     choose_folder(app, tmp_path / "report")
     first, true_size = PdfReader(tmp_path / "report" / "report.pdf").pages

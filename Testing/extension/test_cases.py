@@ -150,7 +150,7 @@ def test_a_second_scene_shows_its_own_points_alone(app, view, landmarks, classif
     assert background == node.GetNodeReferenceID("Cephalo.Source")
     nodes = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
     visible = {n for n in nodes if n.GetAttribute("Cephalo.Lines") and n.GetDisplayVisibility()}
-    assert [lines.GetNodeReference("Cephalo.Source") for lines in visible] == [node]
+    assert [lines.GetNodeReference("Cephalo.Source") for lines in visible] == [node, node]
     assert node.GetDisplayVisibility() and not opened.GetDisplayVisibility()
 
 

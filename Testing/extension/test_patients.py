@@ -48,7 +48,13 @@ def test_each_patients_nodes_are_grouped(app, landmarks, case, opened):
     tree = app.scene.GetSubjectHierarchyNode()
     homes = {
         name: tree.GetItemParent(tree.GetItemByDataNode(slicer.util.getNode(f"case {name}")))
-        for name in ("radiograph", "landmarks", "landmarks tracing", "landmarks_1")
+        for name in (
+            "radiograph",
+            "landmarks",
+            "landmarks outlines (fitted)",
+            "landmarks tracing",
+            "landmarks_1",
+        )
     }
     other = homes.pop("landmarks_1")
     assert len({*homes.values(), other, tree.GetSceneItemID()}) == 3
