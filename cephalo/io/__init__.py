@@ -1,1 +1,1 @@
-"""Readers and writers that turn files into the core types, and back."""
+"""This package turns files into the core types, and back."""

@@ -1,4 +1,4 @@
-"""Zip archives, as scanners' export tools and e-mail make them."""
+"""Unpack zip archives, as scanners' export tools and e-mail make them."""
 
 import lzma
 import shutil
@@ -16,7 +16,7 @@ from cephalo.io.limits import MOST_ENTRIES, MOST_UNPACKED_BYTES
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
-    """A temporary folder with the archive's files. A refusal in the block names the archive."""
+    """Yield a temporary folder of the archive's files. A refusal meanwhile names the archive."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "archive")
         folder.mkdir()
@@ -46,7 +46,7 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _open(path: Path) -> zipfile.ZipFile:
-    """macOS and Linux write names in UTF-8 without saying so."""
+    """Open an archive. macOS and Linux write its names in UTF-8 without saying so."""
     try:
         return zipfile.ZipFile(path, metadata_encoding="utf-8")
     except UnicodeDecodeError:

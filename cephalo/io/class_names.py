@@ -1,4 +1,4 @@
-"""Class labels as people type them, brought to one spelling a class."""
+"""Bring the class labels that people type to one spelling for each class."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ _ROMAN = {"1": "I", "2": "II", "3": "III"}
 
 
 def class_names(typed: Sequence[str]) -> list[str]:
-    """``Class IIIa`` and ``3A`` are ``IIIA``.
+    """Give each label its standard name, so that ``Class IIIa`` and ``3A`` are both ``IIIA``.
 
     In a list with other names too, each class takes its commonest spelling, so that a clinic's
     classes 0 to 3 stay as they are.
@@ -24,7 +24,7 @@ def class_names(typed: Sequence[str]) -> list[str]:
 
 
 def class_key(text: str) -> str:
-    """Equal for two spellings of one class, and empty for no label."""
+    """Make a key that is equal for two spellings of one class, and empty for no label."""
     plain = unicodedata.normalize("NFKC", text).casefold()
     # Two numerals, as in "I-II" or "II (i)", must not run together into a third.
     plain = re.sub(r"(?<=i)[\s_(\u2010-\u2015-]+(i+)\)?", r"/\1", plain)

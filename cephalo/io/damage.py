@@ -1,4 +1,4 @@
-"""Report a damaged file in one sentence of ours."""
+"""Refuse a file that cannot be read in one plain sentence, in place of a library's errors."""
 
 import os
 import warnings
@@ -25,6 +25,7 @@ def truncated(path: Path) -> CephaloError:
 
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
+    """Turn the system's failure to open a path into a refusal."""
     try:
         yield
     except OSError as error:

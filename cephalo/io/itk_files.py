@@ -22,6 +22,7 @@ _MOST_COLOURS = 4
 
 
 def read(path: Path, given: VoxelSize) -> Volume | Radiograph:
+    """Read a scan, or a radiograph if the file has one slice."""
     is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
@@ -66,6 +67,7 @@ def _for_itk(path: Path, header: TextHeader, scratch: Path) -> Path:
 
 
 def _grid(path: Path, header: TextHeader, reader: sitk.ImageFileReader) -> Grid:
+    """Take the geometry from ITK, without the lengths that it only filled in."""
     is_stack = len(header.size) == 3 and min(header.size) > _MOST_COLOURS
     try:
         reader.ReadImageInformation()

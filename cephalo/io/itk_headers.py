@@ -28,6 +28,8 @@ _UNIT_MM = {
 
 @dataclass(frozen=True, eq=False)
 class TextHeader:
+    """What a header itself states."""
+
     text: bytes
     size: list[int]
     has_steps: Array
@@ -42,6 +44,7 @@ class TextHeader:
 
 
 def read_header(path: Path, is_nrrd: bool) -> TextHeader:
+    """Read the header at the start of a file. A malformed one raises ValueError."""
     with path.open("rb") as stream:
         start = stream.read(2**20)
     end = re.search(rb"\r?\n\r?\n" if is_nrrd else rb"ElementDataFile.*\n", start)

@@ -1,4 +1,4 @@
-"""Landmark tables: ``landmark,x,y``, ``landmark,l,p,s``, and those that Slicer exports."""
+"""Read landmark tables: ``landmark,x,y``, ``landmark,l,p,s``, and Slicer's exported ones."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,6 +35,7 @@ def read_csv(path: Path) -> Points:
 
 
 def coordinates(path: Path, row: Row, axes: Sequence[str]) -> Array:
+    """Read the numbers in a row's named columns, or refuse the row by its line."""
     try:
         if row.overflows:
             raise ValueError("more cells than the header, as unquoted decimal commas make")

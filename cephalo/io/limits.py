@@ -1,10 +1,10 @@
-"""How large an input may be. Readers ask before they load anything."""
+"""Limit the size of an input. Readers check it before they load anything."""
 
 from cephalo.core.errors import CephaloError
 
 MOST_VOXELS = 1280**3
 MOST_UNPACKED_BYTES = 10 * 10**9
-"""Room for that many voxels of four bytes, and a viewer."""
+"""This leaves room for that many voxels of four bytes, and a viewer."""
 MOST_ENTRIES = 100_000
 
 

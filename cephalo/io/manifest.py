@@ -1,4 +1,4 @@
-"""A manifest: one row a subject, with paths relative to the manifest."""
+"""Read a manifest: a table with a row for each subject, and paths relative to itself."""
 
 import glob
 import os
@@ -19,6 +19,8 @@ _OPTIONAL = (
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of a manifest."""
+
     subject: str
     cells: dict[str, str]
     base: Path
@@ -27,7 +29,7 @@ class Entry:
         return self._resolve(self.cells[column])
 
     def paths(self, column: str) -> list[Path]:
-        """A cell may list files with ``;`` or ``|``, or match them with ``*``."""
+        """Find the files of a cell, which may list them with ``;`` or ``|``, or use ``*``."""
         if os.path.exists(whole := self.path(column)):
             return [whole]
         found = []
@@ -51,7 +53,7 @@ class Entry:
 
 
 def read_manifest(path: Path, column: str) -> list[Entry]:
-    """The rows of a manifest that has ``subject`` and ``column``."""
+    """Read the rows of a manifest, which must have the columns ``subject`` and ``column``."""
     with opening(path):
         path.stat()
         if path.is_dir() or path.suffix.lower() not in tables.SUFFIXES:

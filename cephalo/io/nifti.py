@@ -28,6 +28,7 @@ _FROM_THE_SCANNER = 1
 
 
 def read(path: Path, given: VoxelSize) -> Volume | Radiograph:
+    """Read a scan, or a radiograph if the file has one slice."""
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         try:

@@ -1,4 +1,4 @@
-"""PNG, JPEG, TIFF and BMP radiographs."""
+"""Read radiographs that are plain pictures: PNG, JPEG, TIFF or BMP."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
 
 def read(path: Path) -> Radiograph:
-    """The picture as a viewer shows it. Its DPI is ignored: it seldom means the patient's size."""
+    """Read a picture as a viewer shows it. Its DPI is ignored, as it seldom gives a true size."""
     with path.open("rb") as stream:
         try:
             with Image.open(stream) as image:
@@ -32,7 +32,7 @@ def read(path: Path) -> Radiograph:
 
 
 def _is_stack(image: Image.Image) -> bool:
-    """A smaller page is a thumbnail."""
+    """Say whether a TIFF holds several pictures. A smaller page is only a thumbnail."""
     sizes = [page.size for page in ImageSequence.Iterator(image)]
     image.seek(0)
     return sizes.count(sizes[0]) > 1

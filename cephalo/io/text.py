@@ -10,6 +10,7 @@ _ENCODINGS = (
 
 
 def read_text(path: Path) -> str:
+    """Read a whole file as text."""
     import chardet
 
     data = path.read_bytes()

@@ -1,4 +1,4 @@
-"""Voxel values as the tracer takes them: finite, and of a few small types."""
+"""Bring voxel values to the form that the ray tracer takes: finite, and of a small type."""
 
 from collections.abc import Iterable
 
@@ -8,11 +8,11 @@ from numpy.typing import DTypeLike
 from cephalo.core.shapes import Array
 
 TYPES = (np.uint8, np.int16, np.uint16, np.float32)
-"""Those that the tracer is compiled for."""
+"""The tracer is compiled for these types."""
 
 
 def rescaled(stored: Array, slope: float, intercept: float) -> Array:
-    """Whole numbers stay whole, and so half the size."""
+    """Apply a slope and an intercept. Whole numbers stay whole, which halves their memory."""
     if (slope, intercept) == (1, 0):
         return stored
     small = stored.itemsize <= 2 and max(abs(slope) * 2**16, abs(intercept)) < 2**30
@@ -22,7 +22,7 @@ def rescaled(stored: Array, slope: float, intercept: float) -> Array:
 
 
 def gather(count: int, planes: Iterable[tuple[int, Array]]) -> Array:
-    """Numbered planes as one array, whose type widens only when a plane needs it."""
+    """Put numbered planes into one array, whose type widens only when a plane needs it."""
     voxels: Array = np.zeros(0)
     for index, plane in planes:
         if not voxels.size:
@@ -44,7 +44,7 @@ def _holds(kind: DTypeLike, values: Array) -> bool:
 
 
 def finite(values: Array, in_place: bool = False) -> Array:
-    """Resampling tools leave NaN outside the field of view; it becomes the lowest value."""
+    """Replace NaN, which resampling tools leave outside the field, by the lowest value."""
     if values.dtype.kind != "f" or (np.isfinite(values.min()) and np.isfinite(values.max())):
         return values
     values = values if in_place else values.copy()

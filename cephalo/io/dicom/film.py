@@ -21,6 +21,7 @@ _LEAST_SHARE_IN_WINDOW = 0.25
 
 
 def read_film(file: DicomFile) -> Radiograph:
+    """Read a film, and divide its pixel size by its magnification where that clearly applies."""
     (values,) = decode(file)
     with suppress(Exception):  # A faulty display table is no reason to refuse whole pixels.
         values = _displayed(values, file.tags)

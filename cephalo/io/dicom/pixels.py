@@ -60,7 +60,8 @@ def _stored_frames(file: DicomFile) -> Iterator[Array]:
         raise truncated(file.path)
     for index in range(len(file.frames)):
         frame = _one_frame(file, compressed=False)
-        frame.add_new(keyword, dataset[keyword].VR, content[index * size : (index + 1) * size])
+        own = content[index * size : (index + 1) * size + size % 2]  # Padded to an even length.
+        frame.add_new(keyword, dataset[keyword].VR, own)
         stored = frame.pixel_array
         # pydicom 2 leaves the unused bits, in which old scanners keep an overlay.
         unused = frame.BitsAllocated - frame.BitsStored

@@ -14,6 +14,7 @@ from cephalo.io.values import gather
 
 
 def stack_slices(files: Series, series: int | None, given: VoxelSize) -> Volume:
+    """Make a volume of one even stack. Slices without positions go by their numbers."""
     frames = [frame for file in files for frame in file.frames]
     if len(frames) < 2:
         raise CephaloError("one-slice", "The series has one slice; export the whole scan.")
