@@ -1,5 +1,7 @@
 """Manifests and class labels as people save them."""
 
+import zipfile
+
 import openpyxl
 import pytest
 from helpers import refusal
@@ -114,3 +116,16 @@ def test_a_stray_far_cell_in_a_workbook_is_passed_over(stray, tmp_path):
     book.active[stray] = "note"
     book.save(tmp_path / "m.xlsx")
     assert read(tmp_path, None, "m.xlsx") == CLEAN
+
+
+def test_a_row_past_the_end_of_any_sheet_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["subject", "label"])
+    book.save(tmp_path / "a.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "a.xlsx") as old,
+        zipfile.ZipFile(tmp_path / "m.xlsx", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'<row r="1"', b'<row r="999999999999"'))
+    assert refusal(read, tmp_path, None, "m.xlsx").code == "unreadable"

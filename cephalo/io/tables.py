@@ -16,7 +16,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 """What people and programs write for no value, in lower case."""
 _LAST_LINE, _UNCLOSED = "end", "<a quote that is never closed>"
-_MOST_COLUMNS = 1000
+_MOST_COLUMNS, _MOST_ROWS = 1000, 2**20
 Grid = dict[int, list[str]]
 """The cells of each row that has any, by the row's number."""
 
@@ -113,6 +113,8 @@ def _grid(shown: Any, typed: Any) -> Grid:
     typed.reset_dimensions()
     grid = {}
     for line, (cells, formulas) in enumerate(zip(shown.rows, typed.values, strict=True), start=1):
+        if line > _MOST_ROWS:
+            raise ValueError("No spreadsheet has this many rows.")
         if cells and any(row := list(map(_text, cells[:_MOST_COLUMNS], formulas))):
             grid[line] = row
     return grid
