@@ -103,7 +103,7 @@ def classify(
     A case, or its markups file, keeps its image, its warnings and who placed each point. The case
     in ``output`` itself is brought up to date. Raises CephaloError as ``analyze`` does.
     """
-    paths = [Path(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)]
+    paths = _one_or_more(files)
     in_order = PointOrder(listed_labels(order), specimen)
     return classify_files(paths, Path(output), optional_path(classifier), overwrite, in_order)
 
@@ -156,28 +156,42 @@ def report(
 
 def compare(
     before: PathLike,
-    after: PathLike,
+    after: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
     scans: Sequence[PathLike] | None = None,
     sella_nasion: bool = False,
     model: PathLike | None = None,
     overwrite: bool = False,
+    on: str = "base",
+    resample: bool = False,
 ) -> dict[str, Any]:
-    """Superimpose two case folders, write the changes, and return ``compare.json`` as a dict.
+    """Superimpose case folders, write the changes, and return ``compare.json`` as a dict.
 
-    ``scans`` are the two cases' volumes, which are otherwise looked for where they were analysed.
+    ``after`` is the later visit, or several in their order, and ``on`` is "base", "maxilla" or
+    "mandible". ``scans`` are the cases' volumes, which are otherwise looked for where they were
+    analysed; ``sella_nasion`` asks for a landmark fit instead, on any region. ``resample`` also
+    writes each later scan on the first one's voxels.
     """
+    from cephalo.workflows.comparison.regions import region_named
     from cephalo.workflows.comparison.run import run_comparison
     from cephalo.workflows.comparison.scans import Visit
 
-    if scans is not None and (len(scans) != 2 or sella_nasion):
-        raise ValueError("scans must be two paths, and cannot go with sella_nasion")
-    visits = []
-    for case, scan in zip((before, after), scans or (None, None), strict=True):
-        place = case_folder(case)
-        visits.append(
-            Visit(noting_refusal(folder.read_case(place), place), place, optional_path(scan))
-        )
+    places = [case_folder(case) for case in (before, *_one_or_more(after))]
+    if len(places) < 2:
+        raise ValueError("after must name at least one case")
+    if scans is not None and (len(scans) != len(places) or sella_nasion):
+        raise ValueError("scans must be one path for each case, and cannot go with sella_nasion")
+    visits = [
+        Visit(noting_refusal(folder.read_case(place), place), place, optional_path(scan))
+        for place, scan in zip(places, scans or [None] * len(places), strict=True)
+    ]
     with within_memory():
-        return run_comparison(visits, Path(output), sella_nasion, optional_path(model), overwrite)
+        network = optional_path(model)
+        return run_comparison(
+            visits, Path(output), sella_nasion, network, overwrite, region_named(on), resample
+        )
+
+
+def _one_or_more(paths: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))

@@ -9,8 +9,9 @@ from slicer.i18n import tr as _
 
 from cephalo.core.results import amount
 from cephalo.storage.folder import OVERLAY
-from cephalo.workflows.comparison.changes import METHODS
+from cephalo.workflows.comparison.regions import REGIONS
 from cephalo.workflows.comparison.run import RECORD
+from cephalo.workflows.comparison.wording import chief_keys, method_lines
 from CephCommon.scene import outputs, patients, points, state
 from CephCommon.ui import wiring
 from CephCommon.ui.tables import Table
@@ -29,6 +30,7 @@ class ComparisonBox:
         wiring.on_click(ui.compareButton, self._compare)
         wiring.on_click(ui.openComparisonButton, lambda: wiring.open_file(self._folder))
         wiring.on_node_chosen(ui.earlierSelector, lambda node: refresh())
+        wiring.on_input(ui.regionBox, "currentIndexChanged(int)", refresh)
 
     def refresh(self) -> None:
         """Nothing of one patient stays for the next, and no change outlives its points."""
@@ -43,12 +45,15 @@ class ComparisonBox:
         ui.compareButton.enabled = is_other and subject is not None
 
     def _points(self) -> object:
-        return points.snapshot([self.ui.earlierSelector.currentNode(), *patients.lists()])
+        lists = [self.ui.earlierSelector.currentNode(), *patients.lists()]
+        return points.snapshot(lists), self.ui.regionBox.currentIndex
 
     def _compare(self) -> None:
         if folder := wiring.ask_for_folder(_("Choose a folder for the comparison"), RECORD):
             earlier, later = self.ui.earlierSelector.currentNode(), patients.lists()
-            task = Task(outputs.compare(earlier, later, folder, state.path("model"), False))
+            region = list(REGIONS)[self.ui.regionBox.currentIndex]
+            choices = {"on": region, "resample": self.ui.resampleBox.checked}
+            task = Task(outputs.compare(earlier, later, folder, state.path("model"), **choices))
             compared = self._points()
             wiring.follow(task, lambda found: self._show(found, folder, compared))
 
@@ -56,11 +61,12 @@ class ComparisonBox:
         ui, self._compared, self._folder = self.ui, compared, folder
         ui.comparedLabel.text = _("Wrote the comparison to {path}").format(path=folder)
         warnings = (warning["message"] for warning in found["warnings"])
-        ui.methodLabel.text = "\n\n".join([METHODS[found["superimposition"]["method"]], *warnings])
+        ui.methodLabel.text = "\n\n".join([*method_lines(found), *warnings])
         picture = qt.QPixmap(str(folder / OVERLAY))
         picture.setDevicePixelRatio(_OVERLAY_PIXELS_PER_POINT)
         ui.overlayLabel.setPixmap(picture)
-        self._table.fill([_line(key, one) for key, one in found["changes"].items()])
+        keys = dict.fromkeys([*chief_keys(found), *found["changes"]])
+        self._table.fill([_line(key, found["changes"][key]) for key in keys])
         self.refresh()
 
 

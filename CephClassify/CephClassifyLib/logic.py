@@ -59,5 +59,8 @@ class CephClassifyLogic(Logic):
         after: Node,
         model: PathLike | None = None,
         overwrite: bool = False,
+        on: str = "base",
+        resample: bool = False,
     ) -> Task[dict[str, Any]]:
-        return Task(outputs.compare(before, [after], Path(folder), optional_path(model), overwrite))
+        choices = optional_path(model), overwrite, on, resample
+        return Task(outputs.compare(before, [after], Path(folder), *choices))

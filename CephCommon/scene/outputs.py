@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
 from cephalo.storage.report_exports import ReportRequest, write_report
+from cephalo.workflows.comparison.regions import region_named
 from cephalo.workflows.comparison.run import run_comparison
 from cephalo.workflows.comparison.scans import Visit
 from CephCommon.scene import cases, classifying, placement, points, records, rendering, volumes
@@ -33,14 +34,24 @@ def report(
 
 
 def compare(
-    before: Node, after: Sequence[Node], folder: Path, model: Path | None, overwrite: bool
+    before: Node,
+    after: Sequence[Node],
+    folder: Path,
+    model: Path | None,
+    overwrite: bool = False,
+    on: str = "base",
+    resample: bool = False,
 ) -> Steps[dict[str, Any]]:
+    """Superimpose a visit on an earlier one, on the region that ``on`` names."""
+    region = region_named(on)
     if before is None or before in after:
         raise CephaloError("unsupported", _("Choose the point list of another, earlier visit."))
     placement.stop()
     visits = [_visit([before]), _visit(after)]
     dependencies.require()
-    call = partial(run_comparison, visits, folder.resolve(), False, model, overwrite)
+    call = partial(
+        run_comparison, visits, folder.resolve(), False, model, overwrite, region, resample
+    )
     found: dict[str, Any] = yield Job(_("Superimposing the two visits"), call)
     return found
 

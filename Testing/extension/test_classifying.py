@@ -121,6 +121,11 @@ def test_a_report_and_a_comparison_from_the_panel(
     assert user.rows(ui.changeTable)["SNB"][2] == "beyond uncertainty" and ui.changesFrame.visible
     found = classify.logic.compare(tmp_path / "again", opened, later).wait()
     assert found == read_json(changes / "compare.json")
+    ui.regionBox.currentIndex = 2
+    assert not ui.changesFrame.visible
+    app.answers += [changes, True]
+    user.run(ui.compareButton)
+    assert "landmark fit on the mandibular plane" in ui.methodLabel.text
     assert classify.logic.writeReport(report, later, sex="male").wait() == report / "report.pdf"
     classify.logic.saveCase(report, later)
     assert (report / "report.pdf").exists()

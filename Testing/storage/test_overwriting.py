@@ -26,7 +26,7 @@ OUTPUTS = {
     "export absent.pt -o out": ["model.json", "model.onnx"],
     "evaluate case -o out": ["scores.json", "errors.csv", "worst.png"],
     "report case -o out": ["report.pdf", "measurements.csv", "radiograph.png", "radiograph.dcm"],
-    "compare case case -o out": ["changes.csv", "compare.json", "overlay.png"],
+    "compare case case -o out": ["changes.csv", "compare.json", "overlay.png", "report.pdf"],
 }
 
 

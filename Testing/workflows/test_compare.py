@@ -4,8 +4,10 @@ import csv
 
 import numpy as np
 import pytest
+from cohorts import read_rows
 from helpers import codes, contents, face_points, read_json, refusal
 from PIL import Image
+from pypdf import PdfReader
 
 import cephalo
 from cephalo.cli.main import main
@@ -46,6 +48,33 @@ def test_a_forward_mandible_in_another_pose(before, tmp_path, capsys):
     with Image.open(tmp_path / "out" / "overlay.png") as picture:
         colours = {colour for count, colour in picture.getcolors(1 << 20) if count > 2000}
     assert {(0x4D, 0xC3, 0xFF), (0xFF, 0x9A, 0x2E)} <= colours
+
+
+@pytest.mark.parametrize(("region", "mm"), [("base", 5), ("maxilla", 5), ("mandible", 0)])
+def test_a_landmark_fit_on_each_region_says_what_it_is(region, mm, before, tmp_path):
+    points = face_points(S=None) if region == "mandible" else face_points()
+    points[rows((*MANDIBLE, "Go")), 0] += 5
+    after = case_of(Similarity(np.exp(0.3j), 40 - 9j)(points), tmp_path / "after")
+    changes = cephalo.compare(before, after, tmp_path / "out", on=region)["changes"]
+    assert changes["Pog-forward"]["change"] == pytest.approx(mm, abs=0.01)
+    assert changes["A-forward"]["change"] == pytest.approx(mm - 5, abs=0.01)
+    page = PdfReader(tmp_path / "out" / "report.pdf").pages[0].extract_text()
+    assert "landmark fit" in page and region in page
+    assert refusal(cephalo.report, before, tmp_path / "out").code == "would-overwrite"
+    assert refusal(cephalo.compare, before, after, tmp_path, resample=True).code == "unsupported"
+
+
+def test_a_series_is_one_table(before, tmp_path):
+    visits = [str(before)]
+    for mm in (2, 6):
+        points = face_points()
+        points[rows(MANDIBLE), 0] += mm
+        visits.append(str(case_of(points, tmp_path / f"by {mm}")))
+    assert main(["compare", *visits, "-o", str(tmp_path / "out")]) == 0
+    table = {row["measurement"]: row for row in read_rows(tmp_path / "out" / "changes.csv")}
+    chin = [float(table["Pog-forward"][key]) for key in ("before", "visit_2", "visit_3", "after")]
+    assert chin == pytest.approx([63, 65, 69, 69], abs=0.01)
+    assert [table["Pog-forward"][key] for key in ("change_2", "change")] == ["2.0", "6.0"]
 
 
 def test_growth_is_not_scaled_away(before, tmp_path):

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from head_variants import in_cylinder
 from helpers import codes, edit_point, refusal, write_volume
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import cephalo
+from cephalo.checks.of_jobs import LEAST_CORRELATION
+from cephalo.core.anatomy import INDEX, SYMBOLS, rows
 from cephalo.core.case import Picture, Projection
 from cephalo.core.geometry import ANTERIOR, LEFT, transformed
 from cephalo.core.view import View
@@ -18,9 +21,11 @@ from cephalo.io.scans import read_image
 from cephalo.pipeline import trace_projection
 from cephalo.pipeline.projection import render
 from cephalo.pose.head import find_head
-from cephalo.workflows.comparison.registration import LEAST_CORRELATION, Base, register
+from cephalo.workflows.comparison.regions import BASE, REGIONS
+from cephalo.workflows.comparison.registration import TracedScan, register
 from cephalo.workflows.comparison.scans import Visit, gives_radiograph
 
+CHIN = ("B", "Pog", "Gn", "Me")
 TURN = Rotation.from_euler("xyz", [8, -5, 6], degrees=True).as_matrix()
 SHIFT = np.array([4.3, -3.4, 5.5])
 
@@ -52,40 +57,72 @@ def with_forward_mandible(volume, at):
 
 
 def test_a_real_head_in_another_pose_and_then_with_a_forward_mandible(data, tmp_path):
-    """One test, as the first analysis is too slow to make twice."""
-    scan, before, after = data / "heads" / "adult.nii.gz", tmp_path / "before", tmp_path / "after"
-    volume = read_image(scan)
-    at = {s: np.array(e["lps"]) for s, e in cephalo.analyze(scan, before)["landmarks"].items()}
-    base = np.array([at["S"], at["N"]])
-    for mm, later in ((0, volume), (5, with_forward_mandible(volume, at))):
-        cephalo.analyze(write_volume(scanned_again(later), tmp_path / "later.nrrd"), after)
-        found = cephalo.compare(before, after, tmp_path / "out")
+    """One test, as the analyses are too slow to make twice."""
+    scan, out = data / "heads" / "adult.nii.gz", tmp_path / "out"
+    volume, visits = read_image(scan), [tmp_path / name for name in "abc"]
+    first = cephalo.analyze(scan, visits[0])
+    at = {symbol: np.array(entry["lps"]) for symbol, entry in first["landmarks"].items()}
+    for visit, later in zip(visits[1:], (volume, with_forward_mandible(volume, at)), strict=True):
+        cephalo.analyze(write_volume(scanned_again(later), visit.with_suffix(".nrrd")), visit)
+    same, on_base = cephalo.compare(visits[0], visits[1:], out)["series"]
+    assert max(abs(same["changes"][key]["change"]) for key in ("SNA", "SNB", "ANB")) < 0.3
+    assert same["changes"]["Pog-forward"]["verdict"] == "within uncertainty"
+    assert abs(same["changes"]["Me-deviation"]["change"]) < 2
+    on_maxilla = cephalo.compare(visits[0], visits[2], out, on="maxilla")
+    on_itself = cephalo.compare(visits[0], visits[2], out, on="mandible", resample=True)
+    for found, mm, within in (
+        (same, 0, 0.5),
+        (on_base, 5, 1),
+        (on_maxilla, 5, 1),
+        (on_itself, 0, 0.7),
+    ):
         change = {key: entry["change"] for key, entry in found["changes"].items()}
-        moved = {
-            s: np.hypot(change[f"{s}-forward"], change[f"{s}-down"]) for s in ("S", "N", "Pog")
-        }
-        truly = (base - volume.centre) @ TURN.T + volume.centre + SHIFT
-        back = transformed(np.array(found["superimposition"]["later_to_earlier"]), truly)
-        error = np.linalg.norm(back - base, axis=1).max()
-        print(f"\nmandible {mm} mm forward; registration off by {error:.2f} mm at S or N")
-        print({key: round(change[key], 2) for key in ("SNA", "SNB", "ANB", "Pog-forward")})
-        print("moved, mm:", {symbol: round(float(by), 2) for symbol, by in moved.items()})
-        assert max(error, moved["S"], moved["N"]) < 0.5 and abs(change["SNA"]) <= 0.75
-        assert abs(moved["Pog"] - mm) <= 1.5 and abs(change["Pog-forward"] - mm) <= 1.5
-        assert mm or (abs(change["SNB"]) <= 0.75 and abs(change["ANB"]) <= 0.75)
-        assert found["changes"]["Pog-forward"]["verdict"].startswith("beyond" if mm else "within")
+        moved = [np.hypot(change[f"{s}-forward"], change[f"{s}-down"]) for s in CHIN]
+        print(
+            f"\non the {found['superimposition']['region']}, {CHIN} moved {np.round(moved, 2)} mm"
+        )
+        assert found["superimposition"]["method"] == "registration"
+        assert moved == pytest.approx([mm] * 4, abs=within)
+        assert change["Pog-forward"] == pytest.approx(mm, abs=within)
+    assert on_itself["changes"]["SNB"] == on_base["changes"]["SNB"]
+
+    truly = (at["Pog"] + 5 * ANTERIOR - volume.centre) @ TURN.T + volume.centre + SHIFT
+    to_later = sitk.ReadTransform(str(out / "later.tfm"))
+    assert to_later.TransformPoint(at["Pog"].tolist()) == pytest.approx(truly, abs=0.5)
+    laid = read_image(out / "later.nrrd")
+    chin = tuple(slice(n - 8, n + 8) for n in volume.to_index(at["Pog"]).astype(int)[::-1])
+    assert np.corrcoef(laid.voxels[chin].ravel(), volume.voxels[chin].ravel())[0, 1] > 0.97
+    assert not list(out.glob("visit-*"))
 
 
-def test_a_nasion_that_grew_is_followed_and_another_person_is_told_apart(data):
+def test_bone_that_moved_on_its_region_is_followed_and_another_person_is_told_apart(data):
     volume = read_image(data / "heads" / "adult.nii.gz")
-    base = Base(volume, np.array([2, -16.6, 13.5]), np.array([4, -80.6, 33]), LEFT)
-    grown = moved_forward(volume, lambda places: (places - base.nasion) @ ANTERIOR > -8, 3)
-    fit = register(base, replace(base, volume=grown))
-    assert fit.shifts["N"] @ ANTERIOR == pytest.approx(3, abs=0.75)
-    assert np.linalg.norm(fit.shifts["S"]) < 0.75
+    scan = traced(volume, S=[2, -16.6, 13.5], N=[4, -80.6, 33])
+    nasion = scan.points[INDEX["N"]]
+    grown = moved_forward(volume, lambda places: (places - nasion) @ ANTERIOR > -8, 3)
+    fit = register(scan, replace(scan, volume=grown), BASE)
+    shifts = transformed(fit.motion, np.array([fit.followed[s] for s in "SN"]))
+    shifts -= scan.points[rows(("S", "N"))]
+    assert np.linalg.norm(shifts - [0 * ANTERIOR, 3 * ANTERIOR], axis=1).max() < 0.75
     other = read_image(data / "heads" / "open_mouth.nrrd")
-    other = Base(other, np.array([116.3, 106, 125]), np.array([115, 32, 119]), LEFT)
-    assert 0.2 < register(base, other).correlation < LEAST_CORRELATION < fit.correlation
+    other = traced(other, S=[116.3, 106, 125], N=[115, 32, 119])
+    assert 0 < register(scan, other, BASE).correlation < LEAST_CORRELATION < fit.correlation
+
+
+def test_a_ct_and_a_cbct_of_one_head_are_registered_in_every_region(data):
+    at = {"S": [254, 225, 1150], "N": [256, 150, 1165], "PNS": [253, 205, 1106]}
+    at |= {"ANS": [254, 151, 1107], "Go": [251, 231, 1064], "Me": [250, 171, 1027]}
+    ct, cbct = (read_image(data / "heads" / name) for name in ("male.nrrd", "male_cbct.nrrd"))
+    ct, cbct = traced(ct, **at), traced(cbct, **at)
+    cbct = replace(cbct, points=cbct.points + np.array([1, 3, -3]))
+    for region in REGIONS.values():
+        fit, front = register(ct, cbct, region), np.array(at[region.line[1]])
+        assert fit.correlation > LEAST_CORRELATION
+        assert np.linalg.norm(transformed(fit.motion, front) - front) < 0.5
+
+
+def traced(volume, **places):
+    return TracedScan(volume, np.array([places.get(s, [np.nan] * 3) for s in SYMBOLS]), LEFT)
 
 
 def test_a_scan_is_found_checked_and_never_named(head, tmp_path):

@@ -199,17 +199,17 @@ def scans_not_found() -> str:
     )
 
 
-LEAST_CORRELATION = 0.85
-"""How alike the matched bone of two scans must be."""
+LEAST_CORRELATION = 0.75
+"""A CT and a CBCT of one head gave 0.84 or more in each region, and two people 0.5 or less."""
 
 
 @warning("not-registered", About.JOB)
-def not_registered(correlation: float) -> str | None:
+def not_registered(region: str, correlation: float) -> str | None:
     if correlation >= LEAST_CORRELATION:
         return None
     return (
-        f"The two cranial bases do not match in 3D (correlation {correlation:.2f}); check "
-        "that this is one person, and that both scans take in sella."
+        f"The {region} does not match in the two scans (correlation {correlation:.2f}); check "
+        "that this is one person, that both scans take it in, and that it was not operated on."
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cephalo
 from cephalo.cli.arguments import AddParser, add_classifier, add_model, add_output, chosen, command
+from cephalo.core.errors import CephaloError
 from cephalo.core.patient import OLDEST_AGE
 
 _SEXES = {"f": "female", "m": "male"}
@@ -33,10 +34,16 @@ def add_commands(add_parser: AddParser) -> None:
     report.add_argument("--norms", type=Path, metavar="FILE", help="a JSON file of your own norms")
     add_classifier(report)
 
-    compare = command(add_parser, "compare", _compare, "the change between two case folders")
-    compare.add_argument("before", type=Path, help="the earlier case folder")
-    compare.add_argument("after", type=Path, help="the later one")
-    add_output(compare, "DIR", "the folder for changes.csv and overlay.png")
+    compare = command(add_parser, "compare", _compare, "the change between a subject's visits")
+    compare.add_argument("before", type=Path, help="the earliest case folder")
+    compare.add_argument("after", type=Path, nargs="+", help="the later one, or several in order")
+    add_output(compare, "DIR", "the folder for report.pdf, changes.csv and overlay.png")
+    compare.add_argument(
+        "--on",
+        choices=("base", "maxilla", "mandible"),
+        default="base",
+        help="the region to superimpose on (default: the cranial base)",
+    )
     how = compare.add_mutually_exclusive_group()
     how.add_argument(
         "--scans",
@@ -45,9 +52,12 @@ def add_commands(add_parser: AddParser) -> None:
         metavar=("BEFORE", "AFTER"),
         help="the two volumes, if they are no longer where they were analysed",
     )
-    how.add_argument(
-        "--sella-nasion", action="store_true", help="superimpose the tracings, and use no volume"
-    )
+    about = "fit the region's landmarks, and use no volume"
+    how.add_argument("--sella-nasion", "--landmark-fit", action="store_true", help=about)
+    about = "after --scans, the volume of each further visit"
+    compare.add_argument("--next-scan", type=Path, action="append", metavar="FILE", help=about)
+    about = "also write each later scan on the first one's voxels"
+    compare.add_argument("--resample", action="store_true", help=about)
     add_model(compare)
 
 
@@ -74,12 +84,14 @@ def _report(options: Namespace) -> None:
 
 
 def _compare(options: Namespace) -> None:
-    from cephalo.workflows.comparison.changes import summary
+    from cephalo.workflows.comparison.wording import summary
 
-    names = ("scans", "sella_nasion", "model", "overwrite")
-    found = cephalo.compare(
-        options.before, options.after, options.output, **chosen(options, *names)
-    )
-    print(
-        *summary(found), f"Wrote {options.output}; see changes.csv and overlay.png there.", sep="\n"
-    )
+    scans = [*(options.scans or []), *(options.next_scan or [])] or None
+    if scans and not (options.scans and len(scans) == 1 + len(options.after)):
+        raise CephaloError(
+            "other-scan", "Give the first two scans with --scans, and each other with --next-scan."
+        )
+    settings = chosen(options, "on", "sella_nasion", "resample", "model", "overwrite")
+    found = cephalo.compare(options.before, options.after, options.output, scans=scans, **settings)
+    print(*summary(found), sep="\n")
+    print(f"Wrote {options.output}; see report.pdf and changes.csv there.")

@@ -1,4 +1,4 @@
-"""Write a radiograph: placed in patient space for Slicer, as DICOM, or as a plain picture."""
+"""Write a radiograph in patient space, as DICOM or as a picture, and a scan or its transform."""
 
 import shutil
 import tempfile
@@ -13,6 +13,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from cephalo.core.geometry import Geometry
+from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
 from cephalo.io.damage import quiet_libraries
 
@@ -31,6 +32,35 @@ def write_placed(path: Path, pixels: Array, geometry: Geometry) -> None:
     axes = np.column_stack([geometry.right, geometry.down, geometry.beam])
     image.SetDirection(axes.ravel().tolist())
     write_itk_image(path, image)
+
+
+def write_volume(path: Path, volume: Volume, software: str = "") -> None:
+    """Write a scan. A NRRD or MHA file also names the software that made it."""
+    image = sitk.GetImageFromArray(volume.voxels)
+    image.SetOrigin(volume.origin.tolist())
+    image.SetSpacing(volume.spacing.tolist())
+    image.SetDirection((volume.axes / volume.spacing).ravel().tolist())
+    if software:
+        image.SetMetaData("Software", software)
+    write_itk_image(path, image)
+
+
+def write_transform(path: Path, motion: Array, comment: str) -> None:
+    """Write the ``.tfm`` file with which Slicer or ITK moves a scan by a 4 x 4 matrix in LPS.
+
+    As ITK has it, the file's numbers lead the other way: from the new place to the scan's own.
+    """
+    back = np.linalg.inv(motion)
+    numbers = [*back[:3, :3].ravel().tolist(), *back[:3, 3].tolist()]
+    lines = [
+        "#Insight Transform File V1.0",
+        f"# {comment}",
+        "#Transform 0",
+        "Transform: AffineTransform_double_3_3",
+        f"Parameters: {' '.join(map(str, numbers))}",
+        "FixedParameters: 0 0 0",
+    ]
+    path.write_text("\n".join(lines) + "\n", "ascii")
 
 
 def write_itk_image(path: Path, image: Any) -> None:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from cephalo.io.image_files import DESCRIPTION
-from cephalo.storage.own_files import own_files
+from cephalo.storage.own_files import Mark, is_own, own_files
 
 PDF, TABLE, PNG, DICOM = "report.pdf", "measurements.csv", "radiograph.png", "radiograph.dcm"
-MARKS = {
-    PDF: "/Creator (Cephalo",
+COMPARISON = "cephalo compare"
+"""This marks the files of a comparison, whose PDF has the same name as a report's."""
+MARKS: dict[str, Mark] = {
+    PDF: lambda path: is_own(path, "/Creator (Cephalo") and not is_own(path, COMPARISON),
     TABLE: "analysis,measurement,name,value,unit,sd,uncertainty,note,norm_sex",
     PNG: "Software\0Cephalo",
     DICOM: DESCRIPTION,

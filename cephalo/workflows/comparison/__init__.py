@@ -1,1 +1,1 @@
-"""Two time points: their superimposition, and what changed."""
+"""Superimpose a subject's visits on the cranial base or on one jaw, and say what changed."""

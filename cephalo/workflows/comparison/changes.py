@@ -1,8 +1,8 @@
-"""What changed between two superimposed cases, and whether by more than its uncertainty."""
+"""Work out what changed between superimposed cases, and whether by more than its uncertainty."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,54 +10,53 @@ import numpy as np
 from cephalo.checks import of_jobs, warnings_of
 from cephalo.core.anatomy import SYMBOLS, rows
 from cephalo.core.errors import Notice
-from cephalo.core.results import NOT_AVAILABLE, Measurement, amount
-from cephalo.core.shapes import present
+from cephalo.core.results import NOT_AVAILABLE, Measurement
 from cephalo.core.uncertainty import Z_95
 from cephalo.core.version import __version__
 from cephalo.measurements.trials import draw_faces
-from cephalo.reporting.summary import DISCLAIMER
 from cephalo.storage.result import rounded
+from cephalo.workflows.comparison.regions import BASE
 from cephalo.workflows.comparison.superimpose import WHEN, Superimposition
 
 FORMAT_VERSION = 1
 WITHIN, BEYOND = "within uncertainty", "beyond uncertainty"
-METHODS = {
-    "registration": "Registered in 3D on the cranial base; the later scan was projected as the "
-    "earlier one and traced anew, keeping its corrections.",
-    "sella-nasion": "Superimposed on sella-nasion at sella, without scaling.",
-}
-_CHIEF = ("SNA", "SNB", "ANB", "FMA", "IMPA", "A-forward", "Pog-forward", "Pog-down")
 
 
 def describe(both: Superimposition) -> dict[str, Any]:
-    """The content of ``compare.json``."""
-    before, after = (case.assessment.measurements for case in both.cases)
-    changes = {
-        key: _change(one, after[key], math.hypot(one.sd or 0, after[key].sd or 0))
-        for key, one in before.items()
-    }
+    """Give the content of ``compare.json`` for two visits."""
     return {
         "format_version": FORMAT_VERSION,
         "cephalo": __version__,
-        "superimposition": both.record | {"forward": "-".join(both.axis)},
+        "superimposition": _record(both),
         "warnings": [asdict(notice) for notice in _notices(both)],
-        "changes": changes | dict(_displacements(both)),
+        "changes": dict(_measured_changes(both)) | dict(_displacements(both)),
     }
 
 
-def summary(found: dict[str, Any]) -> list[str]:
-    lines = [METHODS[found["superimposition"]["method"]]]
-    for key in _CHIEF:
-        one = found["changes"][key]
-        line = f"{key} {amount(one['change'], one['unit'], '+')}"
-        if one["change"] is not None:
-            line += f" ± {one['uncertainty']:.1f}: {one['verdict']}"
-        lines.append(line + f" ({one['note']})" * bool(one["note"]))
-    return [
-        *lines,
-        *(f"Review [{w['code']}]: {w['message']}" for w in found["warnings"]),
-        DISCLAIMER,
+def describe_series(pairs: Sequence[Superimposition]) -> dict[str, Any]:
+    """Give the content of ``compare.json`` for a first visit and each that came after it.
+
+    It is that of the first and the last visit. With more than two, ``series`` has every pair.
+    """
+    series = [describe(both) for both in pairs]
+    if len(series) == 1:
+        return series[0]
+    visits_of: dict[tuple[str, str], list[str]] = {}
+    for number, found in enumerate(series, start=2):
+        for warning in found["warnings"]:
+            visits_of.setdefault((warning["code"], warning["message"]), []).append(str(number))
+    warnings = [
+        {"code": code, "message": f"Visit {', '.join(numbers)} against 1: {message}"}
+        for (code, message), numbers in visits_of.items()
     ]
+    return series[-1] | {"warnings": warnings, "series": series}
+
+
+def _record(both: Superimposition) -> dict[str, Any]:
+    record = {"region": both.region.key, "forward": "-".join(both.axis)}
+    if both.registered is not None:
+        return {"method": "registration"} | record | both.registered.record
+    return {"method": "sella-nasion" if both.region is BASE else "landmarks"} | record
 
 
 def _change(before: Measurement, after: Measurement, sd: float) -> dict[str, Any]:
@@ -65,7 +64,7 @@ def _change(before: Measurement, after: Measurement, sd: float) -> dict[str, Any
     if before.value is not None and after.value is not None:
         change = after.value - before.value
         verdict = BEYOND if abs(change) > Z_95 * sd + 1e-6 else WITHIN
-    notes = (f"{when}: {m.note}" for when, m in zip(WHEN, (before, after), strict=True) if m.note)
+    ends = zip(WHEN, (before, after), strict=True)
     return {
         "before": rounded(before.value),
         "after": rounded(after.value),
@@ -73,38 +72,51 @@ def _change(before: Measurement, after: Measurement, sd: float) -> dict[str, Any
         "unit": before.unit,
         "uncertainty": None if change is None else rounded(Z_95 * sd),
         "verdict": verdict,
-        "note": "; ".join(notes) or None,
+        "note": "; ".join(f"{when}: {end.note}" for when, end in ends if end.note) or None,
     }
 
 
+def _measured_changes(both: Superimposition) -> Iterator[tuple[str, dict[str, Any]]]:
+    earlier, later = (case.assessment.measurements for case in both.cases)
+    for key, either in (earlier | later).items():
+        absent = Measurement(None, either.unit, note="no points in 3D")
+        before, after = earlier.get(key, absent), later.get(key, absent)
+        yield key, _change(before, after, math.hypot(before.sd or 0, after.sd or 0))
+
+
 def _displacements(both: Superimposition) -> Iterator[tuple[str, dict[str, Any]]]:
-    """On sella-nasion the errors of S and N move the whole face, and the draws take that in."""
+    """Give how far each landmark went forward and down.
+
+    In a landmark fit the errors of the fitted points move the whole face, and the trial faces take
+    that in. They vary one case at a time, since the two cases' errors are independent.
+    """
     first, second = (case.sagittal for case in both.cases)
     drawn = [draw_faces(case.sagittal, case.assessment.sigma) for case in both.cases]
-    # One case at a time: their errors are independent, and the draws are the same.
-    pairs = (both.laid(drawn[0], second), both.laid(first, drawn[1]))
-    sds = np.sqrt(sum((after - before).var(axis=0) for before, after in pairs))
+    trials = (both.laid(drawn[0], second), both.laid(first, drawn[1]))
+    sds = np.sqrt(sum((after - before).var(axis=0) for before, after in trials))
     places = np.array(both.laid(first, second)) * [1, -1]
-    unscaled = Measurement(None, "mm", note="no true scale")
+
+    def measured(symbol: str, value: float) -> Measurement:
+        if not both.cases[0].assessment.to_scale:
+            return Measurement(None, "mm", note="no true scale")
+        if math.isnan(value):
+            return Measurement(None, "mm", note=f"missing {symbol}")
+        return Measurement(value, "mm")
+
     for row, symbol in enumerate(SYMBOLS):
         for axis, way in enumerate(("forward", "down")):
-            ends = [
-                Measurement(float(point[axis]), "mm")
-                if present(point)
-                else replace(unscaled, note=f"missing {symbol}")
-                for point in places[:, row]
-            ]
-            before, after = ends if both.cases[0].assessment.to_scale else (unscaled, unscaled)
+            before, after = (measured(symbol, value) for value in places[:, row, axis].tolist())
             yield f"{symbol}-{way}", _change(before, after, float(sds[row, axis]))
 
 
 def _notices(both: Superimposition) -> Iterator[Notice]:
-    yield from both.notices
     first, second = both.cases
+    yield from both.notices
     yield from of_jobs.no_scale(first.assessment.to_scale)
     yield from of_jobs.film_and_scan({c.projection is None for c in both.cases if c.picture})
-    lengths = [np.linalg.norm(np.diff(c.sagittal[rows(("S", "N"))], axis=0)) for c in both.cases]
-    yield from of_jobs.other_base(float(lengths[1] / lengths[0] - 1))
+    if BASE.is_placed(first.sagittal) and BASE.is_placed(second.sagittal):
+        before, after = (math.dist(*case.sagittal[rows(BASE.line)]) for case in both.cases)
+        yield from of_jobs.other_base(after / before - 1)
     differing = first.landmarks.edited != second.landmarks.edited
     yield from of_jobs.edited_once(np.array(SYMBOLS)[differing].tolist())
     for when, case in zip(WHEN, both.cases, strict=True):

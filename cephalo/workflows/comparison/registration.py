@@ -1,120 +1,198 @@
-"""Rigid registration of two scans on the anterior cranial base, which growth and jaws leave be."""
+"""Register two scans rigidly on a region's stable bone, and follow its landmarks between them."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import SimpleITK as sitk
-from scipy import ndimage
+from scipy import ndimage, optimize
+from scipy.spatial.transform import Rotation
 
 from cephalo.checks.of_jobs import LEAST_CORRELATION
+from cephalo.core.anatomy import INDEX, rows
 from cephalo.core.geometry import affine, transformed, unit
+from cephalo.core.head import Levels
 from cephalo.core.images import Volume
-from cephalo.core.shapes import Array
+from cephalo.core.shapes import Array, present
 from cephalo.pose.levels import estimate_levels
+from cephalo.workflows.comparison.regions import BASE, Region, stable_box
 
-_GRID_MM, _SEARCH_MM = 1.5, 15.0
-_BEHIND, _BELOW, _ABOVE, _ASIDE = 15.0, 15.0, 24.0, 51.0
-"""The box that is matched, in mm about sella-nasion. It leaves out the condyles and the jaws."""
-_AROUND_MM, _FURTHEST_MM = 12.0, 8.0
-"""How much about a point is matched to follow it, and how far it may have gone."""
+_SEARCH_MM = 15.0
+"""How far beyond a region's box the scans are read."""
+_BLURS_MM = (3.0, 1.5, 0.0)
+"""A region is matched coarsely first, so that the landmarks need give only a rough start."""
+_MOST_SAMPLES, _FEWEST_SAMPLES = 4000, 200
+_SHADING_MM = 4.0
+_SOFT_TISSUE, _THIN_BONE, _DENSEST = 1.0, 1.3, 3.0
+"""These are on the blocks' grey scale, on which air is 0."""
+_FURTHEST_FOLLOWED_MM, _LEAST_FOLLOWED_CORRELATION = 8.0, 0.85
+_SLIDING_COST = 0.002
+"""The correlation that a point must gain to slide 1 mm. An even surface then holds it in place."""
 
 
 @dataclass(frozen=True, eq=False)
-class Base:
-    """A scan with its sella, its nasion, and the normal to its plane that points to its left."""
+class TracedScan:
+    """A scan with its 29 landmarks, and the normal of its midsagittal plane to its left."""
 
     volume: Volume
-    sella: Array
-    nasion: Array
+    points: Array
     left: Array
 
-    @property
-    def frame(self) -> Array:
-        """To patient space, from mm forward, left and up of sella."""
-        forward = unit(self.nasion - self.sella)
+    @cached_property
+    def levels(self) -> Levels:
+        return estimate_levels(self.volume)
+
+    def frame(self, region: Region) -> Array:
+        """Give the 4 x 4 matrix to patient space from mm forward, left and up of a region."""
+        back, front = self.points[rows(region.line)]
+        forward = unit(front - back)
         up = unit(np.cross(forward, self.left))
-        return affine(np.column_stack([forward, np.cross(up, forward), up]), self.sella)
+        return affine(np.column_stack([forward, np.cross(up, forward), up]), front)
+
+    def points_in(self, region: Region) -> Array:
+        """Give the landmarks in a region's frame."""
+        return transformed(np.linalg.inv(self.frame(region)), self.points)
 
 
 @dataclass(frozen=True, eq=False)
 class Registration:
+    """How two scans lie on each other in one region."""
+
     motion: Array
-    """4 x 4, from the later scan's patient space to the earlier one's."""
+    """The 4 x 4 matrix from the later scan's patient space to the earlier one's."""
     correlation: float
-    shifts: dict[str, Array]
-    """How far the bone about S and about N has moved on the base, where that can be told."""
+    followed: dict[str, Array]
+    """Where, in the later scan, the bone about each of the earlier landmarks was found."""
 
 
-def register(before: Base, after: Base) -> Registration:
-    nasion = np.array([np.linalg.norm(before.nasion - before.sella), 0, 0])
-    low, high = -np.array([_BEHIND, _ASIDE, _BELOW]), nasion + np.array([0, _ASIDE, _ABOVE])
-    fixed = _sampled(before, low, high + np.array([_AROUND_MM, 0, 0]))
-    moving = _sampled(after, low - _SEARCH_MM, high + _SEARCH_MM)
-    rigid = sitk.Euler3DTransform()
-    rigid.SetCenter(((low + high) / 2).tolist())
-    correlation = _match(fixed, moving, (low, high), rigid, turning=True)
-    origin = np.array(rigid.TransformPoint((0, 0, 0)))
-    to_earlier = before.frame @ np.linalg.inv(affine(np.reshape(rigid.GetMatrix(), (3, 3)), origin))
-    shifts = {}
-    for symbol, point in (("S", np.zeros(3)), ("N", nasion)):
-        local = sitk.Euler3DTransform(rigid)
-        fit = _match(fixed, moving, (point - _AROUND_MM, point + _AROUND_MM), local, turning=False)
-        there = transformed(to_earlier, np.array(local.TransformPoint(point.tolist())))
-        shift = there - transformed(before.frame, point)
-        if fit >= LEAST_CORRELATION and np.linalg.norm(shift) < _FURTHEST_MM:
-            shifts[symbol] = shift
-    return Registration(to_earlier @ np.linalg.inv(after.frame), correlation, shifts)
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """The part of a scan about one region, in that region's frame and on a common grey scale."""
+
+    grey: Array
+    trusted: Array
+    corner: Array
+    step_mm: float
+
+    @cached_property
+    def detail(self) -> dict[float, Array]:
+        """The block at each blur, less its shading, which differs from one CBCT to the next."""
+        return {
+            blur: self._blurred(blur) - self._blurred(_SHADING_MM + 2 * blur) for blur in _BLURS_MM
+        }
+
+    def _blurred(self, mm: float) -> Array:
+        return np.asarray(ndimage.gaussian_filter(self.grey, mm / self.step_mm, truncate=2.5))
+
+    def read(self, values: Array, places: Array) -> Array:
+        indices = (places - self.corner).T / self.step_mm
+        return np.asarray(ndimage.map_coordinates(values, indices, order=1, mode="nearest"))
+
+    def places_within(self, low: Array, high: Array, where: Array) -> Array:
+        places = self.corner + self.step_mm * np.argwhere(where & (self.trusted > 0))
+        places = places[((low <= places) & (places <= high)).all(axis=1)]
+        return np.random.default_rng(0).permutation(places)[:_MOST_SAMPLES]
+
+
+def register(before: TracedScan, after: TracedScan, region: Region) -> Registration:
+    """Lay the later scan's stable bone on the earlier one's, starting from their landmarks."""
+    low, high = stable_box(region, before.points_in(region))
+    fixed, moving = (_block_of(scan, region, low, high) for scan in (before, after))
+    where = fixed.trusted > 0
+    if region is not BASE:  # The tongue, the lips and the lining of the sinuses do not keep still.
+        is_bone = (fixed.grey > _THIN_BONE) & (fixed.detail[0] > 0.1)
+        where = ndimage.binary_dilation(is_bone, iterations=2)
+    places = fixed.places_within(low, high, where)
+    to_later, correlation = np.eye(4), 0.0
+    for blur_mm in _BLURS_MM:
+        to_later, correlation = _match(fixed, moving, places, to_later, blur_mm, may_turn=True)
+    followed = {}
+    for symbol in region.followed if correlation >= LEAST_CORRELATION else ():
+        point, detected = (scan.points_in(region)[INDEX[symbol]] for scan in (before, after))
+        reach_mm = 12.0 if region is BASE else 6.0
+        if (found := _follow(fixed, moving, point, detected, to_later, reach_mm)) is not None:
+            followed[symbol] = transformed(after.frame(region), found)
+    motion = before.frame(region) @ np.linalg.inv(after.frame(region) @ to_later)
+    return Registration(motion, correlation, followed)
+
+
+def _follow(
+    fixed: _Block, moving: _Block, point: Array, detected: Array, to_later: Array, reach_mm: float
+) -> Array | None:
+    """Find the bone about a point again: near where its region takes it, or where it was detected.
+
+    The second start finds a part that has moved on its region, such as a chin after surgery.
+    """
+    if not present(point) or not present(detected):
+        return None
+    places = fixed.places_within(point - reach_mm, point + reach_mm, fixed.trusted > 0)
+    to_detected = affine(to_later[:3, :3], detected - to_later[:3, :3] @ point)
+    best, to_beat = None, _LEAST_FOLLOWED_CORRELATION
+    for start in (to_later, to_detected):
+        motion, _ = _match(fixed, moving, places, start, 1.5, may_turn=False)
+        motion, correlation = _match(fixed, moving, places, motion, 0.0, may_turn=False)
+        found = transformed(motion, point)
+        is_near = np.linalg.norm(found - transformed(start, point)) < _FURTHEST_FOLLOWED_MM
+        if is_near and correlation >= to_beat:
+            best, to_beat = found, correlation + 0.02
+    return best
 
 
 def _match(
-    fixed: list[Any], moving: list[Any], box: tuple[Array, Array], motion: Any, turning: bool
-) -> float:
-    """Improve ``motion`` on a box of the fixed image, and return the correlation there."""
-    start, end = (fixed[0].TransformPhysicalPointToIndex(corner.tolist()) for corner in box)
-    method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsCorrelation()
-    method.SetMetricFixedMask(fixed[1])
-    method.SetMetricMovingMask(moving[1])
-    method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(1.0, 0.02, 100, 0.5, 1e-10)
-    method.SetOptimizerScalesFromPhysicalShift()
-    method.SetOptimizerWeights([float(turning)] * 3 + [1.0] * 3)
-    method.SetShrinkFactorsPerLevel([3, 2, 1] if turning else [1])
-    method.SetSmoothingSigmasPerLevel([3.0, 1.5, 0.0] if turning else [0.0])
-    if turning:
-        method.SetMetricSamplingStrategy(method.REGULAR)
-        method.SetMetricSamplingPercentagePerLevel([1.0, 0.5, 0.15], 1)  # The 1 is a seed.
-    method.SetInitialTransform(motion, True)
-    try:
-        method.Execute(fixed[0][tuple(map(slice, start, end))], moving[0])
-    except RuntimeError:  # The fields do not overlap there.
-        return 0.0
-    return float(np.sqrt(max(-method.GetMetricValue(), 0)))
+    fixed: _Block, moving: _Block, places: Array, start: Array, blur_mm: float, may_turn: bool
+) -> tuple[Array, float]:
+    """Improve a motion from the fixed block to the moving one, and give their correlation."""
+    places = places[moving.read(moving.trusted, transformed(start, places)) > 0.99]
+    if len(places) < _FEWEST_SAMPLES:  # The two fields do not overlap there.
+        return start, 0.0
+    middle = places.mean(axis=0)
+    wanted = _standardised(fixed.read(fixed.detail[blur_mm], places))
+
+    def motion_of(steps: Array) -> Array:
+        degrees = steps[3:] if may_turn else np.zeros(3)
+        turn = Rotation.from_rotvec(degrees, degrees=True).as_matrix()
+        return np.asarray(start @ affine(turn, steps[:3] + middle - turn @ middle))
+
+    def seen(steps: Array) -> Array:
+        there = transformed(motion_of(steps), places)
+        return _standardised(moving.read(moving.detail[blur_mm], there))
+
+    def misfit(steps: Array) -> Array:
+        """The squares of this sum to twice what the correlation lacks of 1, and the sliding."""
+        sliding = 0 * steps if may_turn else np.sqrt(2 * _SLIDING_COST) * steps
+        return np.concatenate([seen(steps) - wanted, sliding])
+
+    def slopes(steps: Array) -> Array:
+        nudges = 0.25 * np.eye(len(steps))  # This is wide enough to pass over the noise.
+        return np.column_stack([(misfit(steps + n) - misfit(steps - n)) / 0.5 for n in nudges])
+
+    none = np.zeros(6 if may_turn else 3)
+    steps = optimize.least_squares(misfit, none, slopes, xtol=1e-3, ftol=1e-4, max_nfev=30).x
+    return motion_of(steps), float(seen(steps) @ wanted)
 
 
-def _sampled(base: Base, low: Array, high: Array) -> list[Any]:
-    """A box of its frame with air as 0, soft tissue 1 and bone 2; and where to trust it."""
-    volume, levels = base.volume, estimate_levels(base.volume)
-    z, y, x = np.meshgrid(*map(np.arange, low[::-1], high[::-1], [_GRID_MM] * 3), indexing="ij")
-    places = transformed(base.frame, np.stack([x, y, z], axis=-1))
-    indices = volume.to_index(places)[..., ::-1]
-    last = volume.size[::-1] - 1
+def _standardised(values: Array) -> Array:
+    centred = values.astype(float) - values.mean()
+    return np.asarray(centred / (np.linalg.norm(centred) or 1))
+
+
+def _block_of(scan: TracedScan, region: Region, low: Array, high: Array) -> _Block:
+    volume, levels = scan.volume, scan.levels
+    step_mm, corner = 1.5 if region is BASE else 1.0, low - _SEARCH_MM
+    sides = [np.arange(*ends, step_mm) for ends in zip(corner, high + _SEARCH_MM, strict=True)]
+    grid = np.stack(np.meshgrid(*sides, indexing="ij"), axis=-1)
+    places = transformed(scan.frame(region), grid)
+    indices, last = volume.to_index(places)[..., ::-1], volume.size[::-1] - 1
     start = np.clip(np.floor(indices.min(axis=(0, 1, 2))) - 4, 0, last).astype(int)
     end = np.clip(np.ceil(indices.max(axis=(0, 1, 2))) + 4, 0, last).astype(int) + 1
-    part = volume.voxels[tuple(map(slice, start, end))].astype(np.float32)
-    part = part.clip(levels.air, levels.bone)
-    part = ndimage.gaussian_filter(part, 0.5 * _GRID_MM / volume.spacing[::-1], truncate=2.5)
-    at = np.moveaxis(indices - start, -1, 0)
+    every = np.maximum(0.5 * step_mm // volume.spacing[::-1], 1).astype(int)
+    part = volume.voxels[tuple(map(slice, start, end, every))].astype(np.float32)
+    densest = 2 * levels.bone - levels.soft  # Anything above this is enamel or metal.
+    part = part.clip(levels.air, densest)
+    part = ndimage.gaussian_filter(part, 0.5 * step_mm / volume.spacing[::-1] / every, truncate=2.5)
+    at = np.moveaxis((indices - start) / every, -1, 0)
     values = ndimage.map_coordinates(part, at, order=1, mode="nearest")
-    values = np.interp(values, [levels.air, levels.soft, levels.bone], [0, 1, 2])
+    grey = np.interp(values, [levels.air, levels.soft, densest], [0, _SOFT_TISSUE, _DENSEST])
     # Air about the head may be a scanner's padding where the other scan has tissue.
-    head = ndimage.minimum_filter(ndimage.maximum_filter(values > 0.5, 9), 11)
-    images = [
-        sitk.GetImageFromArray(array)
-        for array in (values.astype(np.float32), (head & volume.contains(places)).astype(np.uint8))
-    ]
-    for image in images:
-        image.SetOrigin(low.tolist())
-        image.SetSpacing([_GRID_MM] * 3)
-    return images
+    head = ndimage.minimum_filter(ndimage.maximum_filter(grey > _SOFT_TISSUE / 2, 9), 11)
+    trusted = head & volume.contains(places)
+    return _Block(grey.astype(np.float32), trusted.astype(np.float32), corner, step_mm)

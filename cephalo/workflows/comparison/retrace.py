@@ -1,12 +1,12 @@
-"""Trace two registered scans through one geometry."""
+"""Trace two registered scans through one geometry, so that their tracings can be compared."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cephalo import pipeline
-from cephalo.core.anatomy import INDEX, rows
+from cephalo.core.anatomy import INDEX
 from cephalo.core.case import Tracing
 from cephalo.core.geometry import transformed
 from cephalo.core.images import Volume
@@ -14,44 +14,58 @@ from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.detection.model import Model
 from cephalo.pipeline.corrections import carry, with_corrections
-from cephalo.workflows.comparison.registration import Base, Registration
+from cephalo.workflows.comparison.registration import TracedScan
 
 _FOLLOWED_SIGMA_MM = 0.3
 """A followed point has the same error in both tracings, so only this much counts in a change."""
 
 
-def base_of(case: Tracing, volume: Volume) -> Base:
+def traced_scan(case: Tracing, volume: Volume) -> TracedScan:
+    """Put a case's landmarks on the midsagittal plane of its scan."""
     assert case.picture is not None
-    places = case.picture.in_patient(case.landmarks.positions)
-    sella, nasion = places[rows(("S", "N"))]
-    normal = case.picture.midplane.normal if case.picture.midplane else case.picture.geometry.beam
-    # The face lies below sella-nasion, whichever way the scan is labelled.
-    below = np.nanmean(places, axis=0) - sella
-    return Base(volume, sella, nasion, normal * np.sign(np.cross(nasion - sella, below) @ normal))
+    picture = case.picture
+    normal = picture.midplane.normal if picture.midplane else picture.geometry.beam
+    # The beam runs to the left of a face that looks right, whichever way the scan is labelled.
+    backwards = case.detection is not None and case.detection.notes.faces_backwards
+    left = normal * np.sign(normal @ picture.geometry.beam) * (-1 if backwards else 1)
+    return TracedScan(volume, picture.in_patient(case.landmarks.positions), left)
 
 
 def retrace(
-    cases: Sequence[Tracing], scans: Sequence[Volume], fit: Registration, view: View, model: Model
-) -> tuple[Tracing, Tracing, list[str]]:
-    """Also which of S and N were followed from the earlier tracing instead of being found anew."""
-    first, whole = cases[0], replace(view, part="whole") if view.part in ("slab", "mip") else view
-    # Tracing the earlier scan again with the same model and view would give what it has, unless
-    # Cephalo 0.1 rendered it, which recorded no pose and took other grey levels.
-    assert first.projection is not None and first.detection is not None
-    alike = whole == view and first.projection.pose is not None
-    if not alike or first.detection.model_sha256 != model.sha256:
+    cases: Sequence[Tracing],
+    scans: Sequence[Volume],
+    motion: Array,
+    followed: Mapping[str, Array],
+    model: Model,
+) -> tuple[Tracing, Tracing]:
+    """Trace the later scan anew where ``motion`` lays it, and the earlier one alike.
+
+    The ``followed`` landmarks, given in the later scan, take the place of those that are detected.
+    """
+    first = cases[0]
+    assert first.projection is not None and first.detection is not None and first.picture
+    view, geometry = first.projection.view, first.picture.geometry
+    whole = replace(view, part="whole") if view.part in ("slab", "mip") else view
+    second = _traced(cases[1], scans[1], motion, first, whole, model)
+    # Tracing the earlier scan again would give what it has, unless its view or model is another,
+    # or an earlier release made it without a pose or without points in 3D.
+    is_alike = whole == view and first.detection.model_sha256 == model.sha256
+    lacks_3d = first.landmarks3d is None and second.landmarks3d is not None
+    if not is_alike or first.projection.pose is None or lacks_3d:
         first = _traced(first, scans[0], np.eye(4), first, whole, model)
-    second = _traced(cases[1], scans[1], fit.motion, first, whole, model)
-    followed = [symbol for symbol in fit.shifts if not second.landmarks.edited[INDEX[symbol]]]
-    places = {symbol: cases[0].landmarks.positions[INDEX[symbol]] for symbol in followed}
-    moved = {symbol: place + fit.shifts[symbol] for symbol, place in places.items()}
-    return _placed(first, places), _placed(second, moved), followed
+    earlier = {symbol: cases[0].landmarks.positions[INDEX[symbol]] for symbol in followed}
+    later = {
+        symbol: geometry.on_plane(geometry.project(transformed(motion, place)))
+        for symbol, place in followed.items()
+    }
+    return _placed(first, earlier), _placed(second, later)
 
 
 def _placed(tracing: Tracing, places: dict[str, Array]) -> Tracing:
     marks = tracing.landmarks
     positions, sigma, edited = marks.positions.copy(), marks.sigma.copy(), marks.edited.copy()
-    for row, place in zip(rows(tuple(places)), places.values(), strict=True):
+    for symbol, place in places.items():
+        row = INDEX[symbol]
         positions[row], sigma[row], edited[row] = place, _FOLLOWED_SIGMA_MM, False
     marks = marks.with_lateral(positions=positions, sigma=sigma, edited=edited)
     return replace(tracing, landmarks=marks)
@@ -60,7 +74,7 @@ def _placed(tracing: Tracing, places: dict[str, Array]) -> Tracing:
 def _traced(
     case: Tracing, scan: Volume, motion: Array, like: Tracing, view: View, model: Model
 ) -> Tracing:
-    """The case's scan, moved and then projected as ``like`` was. Its corrections go along."""
+    """Move a case's scan, and project it as ``like`` was. Its corrections go along."""
     assert like.picture is not None
     moved = Volume(scan.voxels, transformed(motion, scan.origin), motion[:3, :3] @ scan.axes)
     shown = pipeline.project(moved, view, like.picture.geometry)

@@ -1,15 +1,18 @@
-"""Find a case's scan, and prove that it is the one."""
+"""Find a case's scan, prove that it is the one, and resample it once it is registered."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
+from cephalo.core.geometry import affine
 from cephalo.core.head import Head, Pose
 from cephalo.core.images import Volume
+from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
@@ -17,11 +20,13 @@ from cephalo.pose.padding import without_padding
 from cephalo.storage import whereabouts
 
 _GREY_TOLERANCE = 0.02
-"""Of the DRR's range. A jaw that has moved differs by ten times as much along its outline."""
+"""This is a share of the radiograph's range. A jaw that has moved differs ten times as much."""
 
 
 @dataclass(frozen=True, eq=False)
 class Visit:
+    """One time point: a case, with its folder and its scan where the caller knows them."""
+
     tracing: Tracing
     folder: Path | None = None
     scan: Path | Volume | None = None
@@ -38,7 +43,7 @@ class Visit:
 
 
 def scan_of(visit: Visit, when: str) -> Volume | None:
-    """None if it was not given and cannot be found."""
+    """Read a visit's scan, or give None if it was not given and cannot be found."""
     if isinstance(visit.scan, Volume):
         return visit.scan
     places = [*whereabouts.candidates(visit.tracing, visit.folder)] if visit.from_scan else []
@@ -63,6 +68,7 @@ def _if_its_own(visit: Visit, path: Path, series: int | None) -> Volume | None:
 
 
 def gives_radiograph(volume: Volume, visit: Visit) -> bool:
+    """Tell whether projecting a scan gives a visit's radiograph again."""
     from cephalo.pipeline.projection import render
 
     picture, record = visit.tracing.picture, visit.tracing.projection
@@ -75,3 +81,13 @@ def gives_radiograph(volume: Volume, visit: Visit) -> bool:
         head = Head(shown, levels, Pose.of(picture.geometry))
     again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels
     return bool(np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE)
+
+
+def resampled(volume: Volume, motion: Array, like: Volume) -> Volume:
+    """Move a scan, and sample it on another's voxels. Beyond its field it has its lowest value."""
+    moved = motion @ affine(volume.axes[:, ::-1], volume.origin)
+    to_source = np.linalg.inv(moved) @ affine(like.axes[:, ::-1], like.origin)
+    voxels = ndimage.affine_transform(
+        volume.voxels, to_source, output_shape=like.voxels.shape, order=1, cval=volume.voxels.min()
+    )
+    return Volume(voxels, like.origin, like.axes)
