@@ -90,6 +90,8 @@ def load_classifier(path: Path | None = None) -> Classifier:
         for name, array in arrays.items():
             if array.shape != shapes[name] or not np.isfinite(array).all():
                 raise ValueError(f"its '{name}' is not {shapes[name]} numbers")
+        if arrays["scale"].min() < 1e-20:
+            raise ValueError("its 'scale' is not above zero")
         training = stored["training"] | ({"file": path.name} if path else {})
         return Classifier(classes, str(stored["label_source"]), training, **arrays)
 

@@ -119,6 +119,9 @@ def _notices(both: Superimposition) -> Iterator[Notice]:
         yield from of_jobs.other_base(after / before - 1)
     differing = first.landmarks.edited != second.landmarks.edited
     yield from of_jobs.edited_once(np.array(SYMBOLS)[differing].tolist())
-    for when, case in zip(WHEN, both.cases, strict=True):
-        for notice in warnings_of(case):
-            yield Notice(notice.code, f"In the {when} case: {notice.message}")
+    earlier, later = warnings_of(first), warnings_of(second)
+    for notice in dict.fromkeys([*earlier, *later]):
+        where = "the earlier case" if notice in earlier else "the later case"
+        if notice in earlier and notice in later:
+            where = "both cases"
+        yield Notice(notice.code, f"In {where}: {notice.message}")

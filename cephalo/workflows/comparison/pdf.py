@@ -19,7 +19,7 @@ from cephalo.workflows.comparison import wording
 from cephalo.workflows.comparison.changes import BEYOND
 from cephalo.workflows.comparison.regions import REGIONS
 
-_PICTURE_SIDE, _NAME_WIDTH = 430, 165
+_PICTURE_SIDE, _NAME_WIDTH = 470, 165
 _MOST_VISITS_WITH_VALUES = 4
 """A longer series has room for its changes alone. The CSV has every value."""
 _LINES = {"Po-Or": "Frankfort plane", "S-N": "sella-nasion line"}
@@ -47,7 +47,6 @@ def write_pdf(path: Path, picture: Image, first: Case, found: dict[str, Any]) ->
         PageBreak(),
         title("Measurements"),
         _table(found, [key for key in found["changes"] if key not in moves]),
-        PageBreak(),
         title("How far each landmark moved"),
         _table(found, moves),
     ]

@@ -16,7 +16,7 @@ from cephalo.detection.model import Model
 from cephalo.pipeline.corrections import carry, with_corrections
 from cephalo.workflows.comparison.registration import TracedScan
 
-_FOLLOWED_SIGMA_MM = 0.3
+_FOLLOWED_SIGMA_MM = 0.5
 """A followed point has the same error in both tracings, so only this much counts in a change."""
 
 
