@@ -32,7 +32,8 @@ def reader_for(node: Node) -> Callable[[], Reading] | None:
     name = storage and storage.GetFullNameFromFileName()
     if records.has(node, "File") or not name or not Path(name).is_file():
         return None
-    return partial(rereading.read, Path(name), storage.GetNumberOfFileNames() > 1)
+    others = map(storage.GetFullNameFromNthFileName, range(storage.GetNumberOfFileNames()))
+    return partial(rereading.read, [*dict.fromkeys(map(Path, [name, *others]))])
 
 
 def take(node: Node, reading: Reading) -> None:
@@ -44,7 +45,10 @@ def take(node: Node, reading: Reading) -> None:
             raise CephaloError("unreadable", message.format(name=node.GetName()))
         if not warps.is_warped(node):  # Such a transform already corrects Slicer's reading.
             _adopt(node, image)
-    elif isinstance(image, Volume):  # The user's changes count, but not a guess beside them.
+    elif isinstance(image, Volume) and image.size.tolist() == [
+        *node.GetImageData().GetDimensions()
+    ]:
+        # The user's changes count, but not a guess of Slicer's beside them.
         own = np.array(node.GetSpacing())
         node.SetSpacing(*np.where(own == 1, image.spacing, own))
     record: dict[str, object] = {"refusal": refusal and [refusal.code, refusal.message]}

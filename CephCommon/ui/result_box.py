@@ -36,6 +36,7 @@ class ResultBox:
         table.verticalHeader().minimumSectionSize = table.verticalHeader().defaultSectionSize = line
         table.horizontalHeader().setFixedHeight(line + 2)
         table.horizontalHeader().minimumSectionSize = line
+        table.setColumnWidth(table.columnCount - 1, line)  # It stretches, and so never overflows.
         table.setFixedHeight((len(OVERVIEW) + 1) * line + 6)
 
     @property

@@ -1,5 +1,6 @@
 """This module reads the files behind one of Slicer's volumes as the command would read them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,17 +18,18 @@ class Reading:
     refusal: CephaloError | None = None
 
 
-def read(path: Path, is_series: bool) -> Reading:
-    """Read one file or, for a DICOM slice, its whole series."""
+def read(paths: list[Path]) -> Reading:
+    """Read one file or, for DICOM slices, their whole series."""
     from cephalo.io.dicom.header import open_dicom  # pydicom is slow to load.
 
+    path = paths[0]
     try:
         if path.name.lower().endswith(VOLUME_SUFFIXES + pictures.SUFFIXES):
             return Reading(read_image(path))
         if (file := open_dicom(path)) is None:
             return Reading()
-        if is_series:
-            return Reading(read_image(path.parent, file.series_number))
+        if len(paths) > 1:
+            return Reading(read_image(Path(os.path.commonpath(paths)), file.series_number))
         return Reading(read_image(path))
     except CephaloError as error:
         return Reading(refusal=error)

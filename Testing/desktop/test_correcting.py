@@ -187,6 +187,17 @@ def test_shift_and_the_wheel_never_blank_the_radiograph(app, opened):
     assert np.abs(radiograph(app).astype(int) - before).mean() < 0.5
 
 
+def test_the_view_can_still_be_zoomed_and_panned(app, opened):
+    left, top, _, _ = view_box(app)
+    sella, nasion = np.array(app.point("S")), np.array(app.point("N"))
+    with app.holding("shift"):
+        app.drag((left + 20, top + 20), (left + 60, top + 50), steps=2)
+    assert app.point("S") == pytest.approx(sella + np.array([40, 30]), abs=1)
+    with app.holding("ctrl"):
+        app.xdotool("click", "--repeat", 3, 4)
+    assert app.point("N")[0] - app.point("S")[0] > 1.2 * (nasion - sella)[0]
+
+
 @pytest.mark.parametrize("azimuth", [0, 40])
 def test_a_point_dragged_in_3d_stays_under_the_cursor_and_off_the_skin(app, opened, azimuth):
     app.run(

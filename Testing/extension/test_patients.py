@@ -34,6 +34,7 @@ def check_files(node):
 
 
 def test_a_new_film_hides_the_earlier_patient_until_they_are_shown_again(classify, opened):
+    assert not opened.GetDisplayNode().GetVisibility("vtkMRMLSliceNodeYellow")
     nudge(opened, "B")
     add_picture(np.zeros((80, 60, 3), np.uint8), "next.png", 1)
     assert not visible_lists() and not classify.ui.resultFrame.visible
@@ -163,6 +164,14 @@ def test_a_spacing_that_the_file_lacks_can_be_typed(block, tmp_path):
     assert refusal(files.require_accepted, scan).code == "no-spacing"
     scan.SetSpacing(0.5, 0.5, 2)
     files.require_accepted(scan)
+
+
+def test_a_scan_that_was_resampled_to_1_mm_in_place_keeps_that_spacing(block, tmp_path):
+    scan = user.load_volume(write_volume(block, tmp_path / "block.nrrd"))
+    slicer.util.updateVolumeFromArray(scan, np.repeat(block.voxels, 2, axis=0))
+    scan.SetSpacing(0.5, 0.5, 1)
+    check_files(scan)
+    assert volumes.read_scan(scan).spacing.tolist() == [0.5, 0.5, 1]
 
 
 def test_a_tilted_gantry_is_placed_as_the_command_places_it(block, tmp_path):
