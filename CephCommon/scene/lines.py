@@ -15,7 +15,6 @@ from CephCommon.scene import points, records, volumes
 from CephCommon.scene.records import Node
 
 KIND = "vtkMRMLModelNode"
-VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")
 _LINE_COLOUR, _OUTLINE_COLOUR = (0.3, 0.82, 1.0), (1.0, 0.35, 0.24)
 
 
@@ -84,6 +83,6 @@ def _add(point_list: Node, of_outlines: bool) -> Node:
         display.SetLighting(False)
         display.SetVisibility2D(True)
         display.SetSliceDisplayModeToProjection()  # Lines in a slice's plane do not cut it.
-        for view in VIEWS:
+        for view in points.VIEWS:
             display.AddViewNodeID(view)
     return node

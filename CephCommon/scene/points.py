@@ -23,7 +23,7 @@ from cephalo.core.shapes import Array, present
 from cephalo.io.labels import identify
 from cephalo.io.landmark_files import merge_points
 from cephalo.storage import result
-from CephCommon.scene import lines, origins, records, state, volumes
+from CephCommon.scene import origins, records, state, volumes
 from CephCommon.scene.definitions import definitions
 from CephCommon.scene.records import Node
 
@@ -31,6 +31,8 @@ KIND = "vtkMRMLMarkupsFiducialNode"
 NO_PIXELS = np.empty((0, 0))
 APART, RENAMED = "moved-apart", "renamed-point"
 AUTOMATIC, EDITED = (1.0, 0.88, 0.3), (1.0, 0.48, 0.85)
+VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLViewNode1")
+"""A tracing shows in the radiograph's view and in 3D."""
 _LEAST_FACING = 0.2
 """Below this cosine, a 3D view sees the image too nearly edge on to aim at it."""
 
@@ -123,7 +125,7 @@ def write_tracing(node: Node, tracing: Tracing) -> None:
         volumes.set_pixel_size(image, tracing.picture.geometry.spacing)
     display.SetSnapMode(display.SnapModeUnconstrained)  # Or in 3D a point would jump to the skin.
     display.SetPointLabelsVisibility(image is None)  # On an image, labels.py draws them.
-    for view in lines.VIEWS if image else ():  # Another slice view may show someone else's film.
+    for view in VIEWS if image else ():  # Another slice view may show someone else's film.
         display.AddViewNodeID(view)
     marks, texts, matrix = tracing.landmarks, definitions(), to_world(node, tracing.picture)
     world = transformed(volumes.FLIP @ matrix, marks.positions)
