@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -184,7 +185,7 @@ def compare(
         raise ValueError("scans must be one path for each case, and cannot go with sella_nasion")
     visits = [
         Visit(noting_refusal(folder.read_case(place), place), place, optional_path(scan))
-        for place, scan in zip(places, scans or [None] * len(places), strict=True)
+        for place, scan in zip_longest(places, scans or ())
     ]
     with within_memory():
         network = optional_path(model)

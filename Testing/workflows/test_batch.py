@@ -113,6 +113,7 @@ def test_a_case_that_hangs_costs_one_row(tmp_path, monkeypatch):
 @pytest.mark.parametrize("lost", ["scheduler", "workers"])
 def test_a_lost_cluster_ends_in_a_message_and_resumes(lost, tmp_path, monkeypatch, capsys):
     distributed = pytest.importorskip("distributed")
+    dask = pytest.importorskip("dask")
     (tmp_path / "m.csv").write_text("subject,path\na,a.png\nb,b.png\n")
     call, is_over = ("batch", tmp_path / "m.csv", "-o", tmp_path / "out"), threading.Event()
     where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
@@ -135,7 +136,7 @@ def test_a_lost_cluster_ends_in_a_message_and_resumes(lost, tmp_path, monkeypatc
     monkeypatch.setattr(executors, "_SECONDS_TO_ANSWER", 5)
     monkeypatch.setattr(worker.Worker, "run", stay_in_the_second)
     monkeypatch.setattr("cephalo.workflows.batch.run.note_failure", lose_after_the_first)
-    with cluster:
+    with dask.config.set({"distributed.comm.timeouts.connect": "1s"}), cluster:
         assert run(*call, "--scheduler", cluster.scheduler_address) == 1
         is_over.set()
     assert "same command goes on" in capsys.readouterr().err

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from head_variants import in_cylinder
+from head_variants import cupped, in_cylinder
 from helpers import codes, edit_point, refusal, write_volume
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -16,6 +16,7 @@ from cephalo.checks.of_jobs import LEAST_CORRELATION
 from cephalo.core.anatomy import INDEX, SYMBOLS, rows
 from cephalo.core.case import Picture, Projection
 from cephalo.core.geometry import ANTERIOR, LEFT, transformed
+from cephalo.core.records import HeadAngles
 from cephalo.core.view import View
 from cephalo.io.scans import read_image
 from cephalo.pipeline import trace_projection
@@ -162,3 +163,14 @@ def test_a_padded_scan_is_known_again_by_a_case_that_projected_its_padding(head,
     drr = render(padded, View(), head=replace(find_head(padded), volume=padded))
     shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), drr.record)
     assert gives_radiograph(padded, Visit(trace_projection(shown, None, model)[0]))
+
+
+def test_a_shaded_scan_is_known_again_whether_or_not_its_case_evened_it(head):
+    shaded = cupped(head.volume, head.volume.centre)
+    evened = find_head(shaded)
+    assert evened.volume is not shaded
+    for projected in (evened, replace(evened, volume=shaded)):
+        drr = render(shaded, View(), head=projected)
+        record = replace(drr.record, pose=HeadAngles(0, 0, 0, True))
+        shown = Projection(Picture(drr.radiograph.pixels, drr.geometry), record)
+        assert gives_radiograph(shaded, Visit(shown.as_tracing()))

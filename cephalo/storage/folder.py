@@ -57,8 +57,8 @@ def write_case(
     stale = [*outdated] if keep_inputs else [*outdated, *BESIDE_RESULT]
     if has_later_refusal(folder):
         stale.append(REFUSED)
-    if keep_inputs and case.landmarks3d is not None:
-        seen = seen or snapshot(folder)
+    if keep_inputs and case.landmarks3d is None:  # No point list is written.
+        seen = None
     with staged(folder, remove=stale, last=RESULT, expected=seen) as scratch:
         report_files.copy_aside(outdated, folder, scratch)
         if not keep_inputs:

@@ -2,17 +2,14 @@
 
 from pathlib import Path
 
-import numpy as np
-import SimpleITK as sitk
-
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
 from cephalo.io.files import staged
-from cephalo.io.image_files import write_itk_image
+from cephalo.io.image_files import write_transform, write_volume
 from cephalo.io.scratch import file_digest
 from cephalo.storage.own_files import Mark, is_own
 
-_SIGNATURE = "# From cephalo orient, with the volume of digest"
+_SIGNATURE = "From cephalo orient, with the volume of digest"
 """No volume format has a place for a mark that all readers keep, so the transform bears it."""
 
 
@@ -32,23 +29,8 @@ def marks_of(volume: Path) -> dict[str, Mark]:
 
 
 def write_oriented(path: Path, volume: Volume, motion: Array) -> None:
-    """Write an upright volume, and the transform that puts the original scan onto it.
-
-    As ITK has it, the file's numbers lead the other way: from the new LPS to the scan's.
-    """
-    image = sitk.GetImageFromArray(volume.voxels)
-    image.SetOrigin(volume.origin.tolist())
-    image.SetSpacing(volume.spacing.tolist())
-    back = np.linalg.inv(motion)
-    numbers = " ".join(map(str, [*back[:3, :3].ravel().tolist(), *back[:3, 3].tolist()]))
+    """Write an upright volume, and the transform that puts the original scan onto it."""
     with staged(path.parent) as scratch:
-        write_itk_image(scratch / path.name, image)
-        lines = [
-            "#Insight Transform File V1.0",
-            f"{_SIGNATURE} {file_digest(scratch / path.name)}",
-            "#Transform 0",
-            "Transform: AffineTransform_double_3_3",
-            f"Parameters: {numbers}",
-            "FixedParameters: 0 0 0",
-        ]
-        (scratch / transform_beside(path).name).write_text("\n".join(lines) + "\n", "ascii")
+        write_volume(scratch / path.name, volume)
+        signature = f"{_SIGNATURE} {file_digest(scratch / path.name)}"
+        write_transform(scratch / transform_beside(path).name, motion, signature)

@@ -98,8 +98,10 @@ def _is_corrected(stored: Tracing, folder: Path) -> bool:
 
 def _adjusts_again(stored: Tracing, case: Case) -> bool:
     """Tell whether a person has set another view of the same scan, by its fitted plane."""
-    old, new = (each.projection and each.projection.fitted_plane for each in (stored, case))
-    if old is None or new is None or not cases.has_own_view(case):
+    if stored.projection is None or case.projection is None or not cases.has_own_view(case):
+        return False
+    old, new = stored.projection.fitted_plane, case.projection.fitted_plane
+    if old is None or new is None:
         return False
     return np.array_equal([old.point, old.normal], [new.point, new.normal])
 

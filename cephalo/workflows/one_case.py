@@ -56,9 +56,9 @@ def classify_files(
     """Classify landmark files or a case. A case in ``output`` itself is brought up to date."""
     source = _case_of(paths[0]) if len(paths) == 1 else None
     if source is not None and output.exists() and source.samefile(output):
-        origin = Origin("landmarks", _names_of(paths))
+        origin, seen = Origin("landmarks", _names_of(paths)), folder.snapshot(output)
         case = _made_or_refused(lambda: corrected_case(output, classifier), output, origin)
-        return folder.write_case(case, output, keep_inputs=True)
+        return folder.write_case(case, output, keep_inputs=True, seen=seen)
 
     def make() -> Case:
         fitted = load_classifier(classifier)
@@ -122,10 +122,11 @@ def report_on(
     overwrite: bool,
 ) -> Path:
     """Write a case's report. One that goes into the case's own folder also updates its result."""
+    seen = folder.snapshot(place)
     case = noting_refusal(corrected_case(place, classifier), place)
     written = write_report(case, output or place, request, overwrite)
     if output is None and not case.later_refusal and _corrected_since(place, case):
-        folder.write_case(case, place, keep_inputs=True)
+        folder.write_case(case, place, keep_inputs=True, seen=seen)
     return written
 
 

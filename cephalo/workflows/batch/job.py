@@ -13,7 +13,6 @@ from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.records import Origin
 from cephalo.core.version import __version__
 from cephalo.core.view import View
-from cephalo.io.files import file_digest
 from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.storage import folder as cases
@@ -86,13 +85,13 @@ def run(job: Job) -> None:
     kept = found is not None and found.corrected and (same or not job.options.overwrite)
     if found is None or not (kept or (same and _whole(job.folder))):
         _analyse(job, record)
-        markups = file_digest(job.folder / cases.MARKUPS)
+        markups = " ".join(filter(None, cases.snapshot(job.folder).values()))
         record = Record(stamp, content, job.settings, markups=markups)
     elif not _is_classified(job, record, found):
-        fitted = load_classifier(job.options.classifier)
+        fitted, seen = load_classifier(job.options.classifier), cases.snapshot(job.folder)
         case = pipeline.case_from_corrections(cases.read_case(job.folder), fitted)
         records.write(replace(record, classifier=""), job.folder)
-        cases.write_case(case, job.folder, keep_inputs=True)
+        cases.write_case(case, job.folder, keep_inputs=True, seen=seen)
     if cases.has_later_refusal(job.folder):
         (job.folder / cases.REFUSED).unlink(missing_ok=True)
     outdated = record.content != content
@@ -112,7 +111,7 @@ def note_failure(job: Job, failure: Notice) -> None:
 
 def _analyse(job: Job, record: Record) -> None:
     options, seen = job.options, cases.snapshot(job.folder)
-    ours = seen[cases.MARKUPS] is None or record.markups == seen[cases.MARKUPS]
+    ours = {*seen.values()} <= {None, *(record.markups or "").split()}
     lost = result_is_lost(job.folder)
     if not (ours or lost or options.overwrite):
         inspect(job.folder)  # Markups that were corrected and cannot be read say why.

@@ -42,7 +42,7 @@ class Record:
     settings: str = ""
     classifier: str = ""
     markups: str | None = None
-    """The digest of the markups as the batch wrote them, or None if they are not the batch's."""
+    """The digests of the point lists as the batch wrote them, or None if it did not."""
     outdated: bool = False
     """The input changed, and the case was kept for its corrections."""
     failure: Notice | None = None

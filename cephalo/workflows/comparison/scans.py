@@ -1,5 +1,6 @@
 """Find a case's scan, prove that it is the one, and resample it once it is registered."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +13,13 @@ from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import affine
 from cephalo.core.head import Head, Pose
 from cephalo.core.images import Volume
+from cephalo.core.records import ProjectionRecord
 from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.io.grids import VoxelSize
 from cephalo.io.scans import read_image
 from cephalo.pose.padding import without_padding
+from cephalo.pose.shading import cleaned
 from cephalo.storage import whereabouts
 
 _GREY_TOLERANCE = 0.02
@@ -74,13 +77,24 @@ def gives_radiograph(volume: Volume, visit: Visit) -> bool:
     picture, record = visit.tracing.picture, visit.tracing.projection
     if picture is None or record is None:
         return False
-    head, shown = None, volume
-    if (levels := record.levels) is not None:  # The grey levels as they were estimated then.
-        if record.pose is not None:  # Cephalo 0.1 recorded none, and projected the padding.
-            shown = without_padding(volume, levels.air, levels.soft)
-        head = Head(shown, levels, Pose.of(picture.geometry))
-    again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels
-    return bool(np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE)
+    for head in _heads_as_projected(volume, record, Pose.of(picture.geometry)):
+        again = render(volume, visit.view, through=picture.geometry, head=head).radiograph.pixels
+        if np.percentile(np.abs(again - picture.pixels), 99.9) < _GREY_TOLERANCE:
+            return True
+    return False
+
+
+def _heads_as_projected(
+    volume: Volume, record: ProjectionRecord, pose: Pose
+) -> Iterator[Head | None]:
+    """Prepare a scan as each release did, with the grey levels that were estimated then."""
+    if (levels := record.levels) is None:  # The paper's preset takes the scan as it is.
+        yield None
+    elif record.pose is None:  # Release 0.1 recorded no pose, and projected the padding.
+        yield Head(volume, levels, pose)
+    else:
+        yield Head(cleaned(volume, levels), levels, pose)
+        yield Head(without_padding(volume, levels.air, levels.soft), levels, pose)  # Release 0.2.
 
 
 def resampled(volume: Volume, motion: Array, like: Volume) -> Volume:

@@ -140,7 +140,7 @@ def _moved_points(case: Case, motion: Array) -> Array:
     """Move a case's landmarks in 3D, and give them as sagittal points again."""
     assert case.picture is not None
     positions, geometry = case.landmarks.positions, case.picture.geometry
-    to_pixels, shift = mapping(case, geometry.project(positions))
+    to_pixels, shift = mapping(case.sagittal, geometry.project(positions))
     moved = geometry.project(transformed(motion, case.picture.in_patient(positions)))
     return np.asarray((moved - shift) @ np.linalg.inv(to_pixels))
 
