@@ -38,6 +38,7 @@ slicerMacroBuildScriptedModule(
     ui/point_bar.py
     ui/report_bar.py
     ui/result_box.py
+    ui/review_bar.py
     ui/tables.py
     ui/window.py
     ui/wiring.py
@@ -54,6 +55,7 @@ slicerMacroBuildScriptedModule(
     worker/tethered.py
   RESOURCES
     Resources/UI/Record.ui
+    Resources/UI/Review.ui
     Resources/UI/Workspace.ui
   WITH_SUBDIR
   )

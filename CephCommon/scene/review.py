@@ -1,21 +1,26 @@
-"""This module steps through a batch's cases, the doubtful ones first."""
+"""This module steps through a batch's cases, the doubtful ones first, and records verdicts."""
 
+from functools import partial
 from pathlib import Path
 
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
 from cephalo.storage.folder import is_case
+from cephalo.storage.overwriting import case_digest
+from cephalo.storage.review import LAPSED, UNREVIEWED, Review, read_review, write_review
 from cephalo.workflows.batch import summary
-from CephCommon.scene import cases, state
+from CephCommon.scene import cases, records, state
 from CephCommon.scene.records import Node
+from CephCommon.worker import dependencies, jobs
+from CephCommon.worker.tasks import Job, Steps
 
 
 def open_folder(folder: Path) -> Node:
     """Open a case, or the first of a batch."""
     if is_case(folder):
         return cases.open_case(folder)
-    if not (order := summary.review_order(folder) if _is_batch(folder) else []):
+    if not (order := summary.review_order(folder) if summary.is_batch(folder) else []):
         message = _("{folder} holds no result; choose a case folder, or the output of a batch.")
         raise CephaloError("unreadable", message.format(folder=folder))
     node = cases.open_case(order[0])
@@ -49,9 +54,39 @@ def step(node: Node, by: int) -> Node:
 
 def note_saved(folder: Path) -> None:
     """Bring a batch's summary up to date with one of its cases."""
-    if _is_batch(batch := folder.resolve().parent):
+    if summary.is_batch(batch := folder.resolve().parent):
         summary.refresh(batch)
 
 
-def _is_batch(folder: Path) -> bool:
-    return (folder / "summary.csv").is_file()
+def batch_of(node: Node | None) -> Path | None:
+    """Give the folder of the batch under review, if the list is one of its cases."""
+    folder = cases.folder_of(node)
+    return folder.parent if folder is not None and position(node) is not None else None
+
+
+def verdict_of(node: Node) -> Review:
+    """Give the verdict on a list's case. A correction that is not saved yet lets it lapse too."""
+    folder = cases.folder_of(node)
+    verdict = Review() if folder is None else read_review(folder)
+    if verdict.state != UNREVIEWED and cases.has_unsaved_changes(node):
+        return Review(LAPSED, verdict.reason)
+    return verdict
+
+
+def decide(node: Node, verdict: Review) -> None:
+    """Record a verdict on a list's saved case, and show it in the batch's summary."""
+    folder = cases.folder_of(node)
+    assert folder is not None
+    if case_digest(folder) != records.read(node, "Folder").get("digest"):
+        message = _("{name} has changed on disk since it was opened; open it again.")
+        raise CephaloError("unsupported", message.format(name=folder.name))
+    write_review(folder, verdict)
+    note_saved(folder)
+
+
+def validate(source: Path, batch: Path) -> Steps[tuple[Path, list[str]]]:
+    """Have the worker score a batch against references, and give the PDF and its headline."""
+    dependencies.require()
+    call = partial(jobs.validate, source.resolve(), batch, state.path("classifier"))
+    outcome: tuple[Path, list[str]] = yield Job(_("Validating the batch"), call)
+    return outcome

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from cephalo.core.errors import CephaloError
 from CephCommon.scene import cases, patients, review, state
 from CephCommon.ui import wiring
+from CephCommon.ui.review_bar import ReviewBar
 
 
 class CaseBar:
@@ -19,6 +20,7 @@ class CaseBar:
         wiring.on_click(ui.saveAsButton, lambda: self._save(None))
         wiring.on_click(ui.previousButton, lambda: self._step(-1))
         wiring.on_click(ui.nextButton, lambda: self._step(1))
+        self.verdicts = ReviewBar(ui, self._save)
 
     def refresh(self) -> None:
         ui, node = self.ui, state.chosen("Points")
@@ -34,6 +36,7 @@ class CaseBar:
         if folder is not None:
             text = _("{name}: not saved") if cases.has_unsaved_changes(node) else _("{name}: saved")
             ui.folderLabel.text, ui.folderLabel.toolTip = text.format(name=folder.name), str(folder)
+        self.verdicts.refresh()
 
     def _open(self) -> None:
         if folder := wiring.ask_for_folder(_("Open a case folder, or the output of a batch")):

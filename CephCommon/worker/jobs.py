@@ -54,3 +54,11 @@ def _model(path: Path | None) -> Model:
 @lru_cache(maxsize=1)
 def _loaded(path: Path | None, changed: tuple[int, ...]) -> Model:
     return load_model(path)
+
+
+def validate(source: Path, batch: Path, classifier: Path | None) -> tuple[Path, list[str]]:
+    """Validate a batch into its own folder, and give the PDF and the chief results."""
+    from cephalo.workflows.validation.run import PDF, validate_to_folder
+    from cephalo.workflows.validation.wording import headline
+
+    return batch / PDF, headline(validate_to_folder([source], batch, classifier=classifier))

@@ -32,6 +32,23 @@ def corrections_pending(markups_are_newer: bool) -> str | None:
     return "The markups were corrected after these numbers were made; run the batch again."
 
 
+@warning("review-lapsed", About.JOB)
+def review_lapsed(has_lapsed: bool, reason: str) -> str | None:
+    if not has_lapsed:
+        return None
+    verdict = f"excluded ({reason})" if reason else "accepted"
+    return f"The case has changed since it was {verdict}; review it again."
+
+
+@warning("unpaired", About.JOB)
+def unpaired(reasons: Mapping[str, str]) -> str | None:
+    if not reasons:
+        return None
+    return (
+        f"Without a pair of visits: {listing([f'{x} ({why})' for x, why in reasons.items()], 60)}."
+    )
+
+
 # A study, and the fitting of a classifier
 
 

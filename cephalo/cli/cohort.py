@@ -40,6 +40,7 @@ def add_commands(add_parser: AddParser) -> None:
     add_voxel_size(batch)
     add_model(batch)
     add_classifier(batch)
+    batch.add_argument("--reports", action="store_true", help="also write each case's report.pdf")
 
     study = command(add_parser, "study", _study, "the paper's analysis of labelled subjects")
     study.add_argument("manifest", type=Path, help="subject, label, landmarks and/or reference")
@@ -78,7 +79,7 @@ def _batch(options: Namespace) -> None:
     model, classifier = (path and path.absolute() for path in (options.model, options.classifier))
     given = VoxelSize(options.voxel_width, options.slice_step)
     settings = Options(options.preset, options.spacing, model, classifier, options.overwrite, given)
-    where = chosen(options, "workers", "shard", "scheduler", "timeout")
+    where = chosen(options, "workers", "shard", "scheduler", "timeout", "reports")
     rows = run_batch(
         options.source, options.output, settings, **where, say=partial(print, flush=True)
     )

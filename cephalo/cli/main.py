@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cephalo.cli import analysis, cohort, companion, outputs
+from cephalo.cli import analysis, cohort, companion, outputs, references
 from cephalo.core.errors import CephaloError, within_memory
 from cephalo.core.packages import advising_on_packages
 from cephalo.core.version import __version__
@@ -25,6 +25,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     analysis.add_commands(commands.add_parser)
     outputs.add_commands(commands.add_parser)
     cohort.add_commands(commands.add_parser)
+    references.add_commands(commands.add_parser)
     companion.add_commands(commands.add_parser)
     return parser, commands.choices
 

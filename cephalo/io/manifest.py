@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cephalo.core.errors import CephaloError
+from cephalo.core.errors import CephaloError, Notice
 from cephalo.io import tables
 from cephalo.io.damage import opening
 from cephalo.io.morphometric import PointOrder, listed_labels
@@ -24,6 +24,11 @@ class Entry:
     subject: str
     cells: dict[str, str]
     base: Path
+    person: str = ""
+    """The cell ``subject``, which all of a person's visits share."""
+    visit: str | None = None
+    """None unless the manifest lists several visits of a subject."""
+    fault: Notice | None = None
 
     def path(self, column: str) -> Path:
         return self._resolve(self.cells[column])
@@ -52,37 +57,64 @@ class Entry:
         return self.base / text
 
 
-def read_manifest(path: Path, column: str) -> list[Entry]:
-    """Read the rows of a manifest, which must have the columns ``subject`` and ``column``."""
+def read_manifest(path: Path, column: str, with_visits: bool = False) -> list[Entry]:
+    """Read a manifest that has ``subject`` and ``column``, and refuse it if any row is bad."""
+    entries = read_every_row(path, column, with_visits=with_visits)
+    for entry in entries:
+        if entry.fault is not None:
+            raise CephaloError(entry.fault.code, entry.fault.message)
+    return entries
+
+
+def read_every_row(path: Path, *columns: str, with_visits: bool = True) -> list[Entry]:
+    """Read a manifest that has ``subject`` and one of ``columns``. A bad row carries its fault.
+
+    Where subjects repeat and a column ``visit`` tells their rows apart, each row is named
+    ``subject/visit``.
+    """
     with opening(path):
         path.stat()
         if path.is_dir() or path.suffix.lower() not in tables.SUFFIXES:
             raise _bad(f"{path.name} is not a manifest; give a table saved as .csv or .xlsx.")
-        found = tables.read_table(path, [("subject", column)], ("path", "label", *_OPTIONAL))
+        headers = [("subject", column) for column in columns]
+        found = tables.read_table(path, headers, ("path", "label", *_OPTIONAL))
     if found is None:
-        raise _bad(f"{path.name} has no header row with 'subject' and '{column}'; add one.")
-    entries, lines = [], dict[str, int]()
-    for row in found[1]:
-        # The apostrophe with which Cephalo's own tables keep a name from being a formula.
-        subject = re.sub(r"^'(?=[=+@-])", "", row.cells["subject"])
-        where = f"Line {row.line} of {path.name}"
-        if "\n" in subject + row.cells[column]:
-            raise _bad(f"{where} has a line break in its subject or {column}; remove it.")
-        if row.overflows:
-            raise _bad(f"{where} ({row.text}) has more cells than the header; quote its commas.")
-        if not subject:
-            raise _bad(f"{where} ({row.text}) has no subject; name it or remove the line.")
-        if lines.setdefault(subject, row.line) != row.line:
-            raise CephaloError(
-                "duplicate-subject",
-                f"{where} repeats the subject '{subject}' of line {lines[subject]}; "
-                "give each subject one row and its own name.",
-            )
-        blank = {c: "" for c in _OPTIONAL if row.cells.get(c, "").casefold() in tables.BLANK}
-        entries.append(Entry(subject, row.cells | blank, path.absolute().parent))
-    if not entries:
+        raise _bad(f"{path.name} has no header row with 'subject' and '{columns[0]}'; add one.")
+    (_, column), rows = found
+    if not rows:
         raise _bad(f"{path.name} lists no subject below its header; add them.")
+    # The apostrophe with which Cephalo's own tables keep a name from being a formula.
+    people = [re.sub(r"^'(?=[=+@-])", "", row.cells["subject"]) for row in rows]
+    by_visit = with_visits and "visit" in rows[0].cells and len({*people}) < len(people)
+    entries, lines, base = [], dict[str, int](), path.absolute().parent
+    for person, row in zip(people, rows, strict=True):
+        visit = row.cells["visit"] if by_visit else None
+        subject = f"{person}/{visit}" if person and visit else person
+        fault = _fault(row, subject, column, lines.setdefault(subject, row.line), path.name)
+        if fault is not None:
+            subject = f"{subject} (line {row.line})".strip()
+        blank = {c: "" for c in _OPTIONAL if row.cells.get(c, "").casefold() in tables.BLANK}
+        entries.append(Entry(subject, row.cells | blank, base, person, visit, fault))
     return entries
+
+
+def _fault(row: tables.Row, subject: str, column: str, first_line: int, name: str) -> Notice | None:
+    where = f"Line {row.line} of {name}"
+    if "\n" in subject + row.cells[column]:
+        cause = f"{where} has a line break in its subject or {column}; remove it."
+    elif row.overflows:
+        cause = f"{where} ({row.text}) has more cells than the header; quote its commas."
+    elif not subject:
+        cause = f"{where} ({row.text}) has no subject; name it or remove the line."
+    elif first_line != row.line:
+        return Notice(
+            "duplicate-subject",
+            f"{where} repeats the subject '{subject}' of line {first_line}; "
+            "give each subject one row and its own name.",
+        )
+    else:
+        return None
+    return Notice("bad-manifest", cause)
 
 
 def _bad(message: str) -> CephaloError:

@@ -29,6 +29,13 @@ def case_named_by(path: Path) -> Path | None:
     return folder if cases.is_case(folder) else None
 
 
+def case_behind(paths: Sequence[Path]) -> Path | None:
+    """Find the case folder that is meant, also where one of its point lists is named."""
+    if len(paths) != 1:
+        return None
+    return case_named_by(paths[0].parent if paths[0].name in cases.POINT_LISTS else paths[0])
+
+
 def _files(path: Path) -> list[Path]:
     if (case := case_named_by(path)) is not None:
         return [case / MARKUPS]

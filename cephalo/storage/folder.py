@@ -101,6 +101,11 @@ def read_stored(folder: Path) -> Tracing:
         return schema.tracing_of(result)
 
 
+def read_points(folder: Path) -> Tracing:
+    """Read a case with its landmarks as the markups files have them now, but without pixels."""
+    return saved_points.as_saved(read_stored(folder), folder)
+
+
 def read_case(folder: Path) -> Tracing:
     """Read a whole case, with its landmarks as the markups files have them now."""
     stored = read_stored(folder)

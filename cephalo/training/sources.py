@@ -11,6 +11,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import present
 from cephalo.io.scratch import recover
 from cephalo.storage.folder import MARKUPS, RADIOGRAPH, read_case
+from cephalo.storage.review import EXCLUDED, read_review
 from cephalo.training import aariz
 from cephalo.training.examples import CASES, Example
 
@@ -39,6 +40,9 @@ def read_examples(folders: Sequence[Path], split: str | None) -> list[Example]:
             )
         else:
             for path, name in cases.items():
+                if read_review(path).state == EXCLUDED:
+                    _log.warning("%s was excluded in review and is left out.", name)
+                    continue
                 # Whichever folder is given, a case keeps its split.
                 above = (folder.resolve().name, *name.split("/")[:-1])
                 if (own := next((n for n in reversed(above) if n in _SPLITS), None)) is None:

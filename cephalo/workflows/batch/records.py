@@ -30,6 +30,8 @@ class Roster:
     """The folder of every subject that was ever here, so that none inherits another's."""
     settings: dict[str, str] = field(default_factory=dict)
     """The digest of each subject's settings in the last run."""
+    visits: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The person and the visit that each subject is, where a manifest listed several visits."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ def read_roster(output: Path) -> Roster:
         if any(Path(folder).name != folder or not folder.strip(".") for folder in folders.values()):
             raise ValueError("a case folder lies outside the batch")
         settings = {name: stored["settings"][name] for name in stored["subjects"] if folders[name]}
-        return Roster(list(settings), folders, settings)
+        visits = typed(stored.get("visits", {}), dict[str, tuple[str, str]])
+        return Roster(list(settings), folders, settings, visits)
 
 
 def read_record(folder: Path) -> Record | None:

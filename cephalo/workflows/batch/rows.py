@@ -1,38 +1,54 @@
-"""One subject's line of the summary, read from its case folder."""
+"""Read one subject's line of the summary from its case folder."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from cephalo.checks import of_jobs
 from cephalo.core.errors import CephaloError, Notice
+from cephalo.core.results import Measurement
+from cephalo.io.scratch import digest_if_there
+from cephalo.storage.overwriting import case_digest
+from cephalo.storage.review import ACCEPTED, EXCLUDED, LAPSED, REVIEW, Review, read_review
 from cephalo.workflows.batch import records
+from cephalo.workflows.batch.coordinates import Coordinates, coordinates_of
 from cephalo.workflows.batch.inspection import inspect
+
+_URGENCY = {"review": 1, "ok": 2, ACCEPTED: 3, EXCLUDED: 4}
 
 
 @dataclass(frozen=True)
 class Row:
+    """What the summary and the exports show of one subject."""
+
     subject: str
     folder: str
     status: str
-    """``ok``, ``review``, ``refused``, or ``failed`` for a crash."""
+    """It is ok or review, a person's accepted or excluded, refused, or failed for a crash."""
     notices: tuple[Notice, ...]
     label: str | None = None
     label_source: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
-    measurements: dict[str, float | None] = field(default_factory=dict)
+    measured: dict[str, Measurement] = field(default_factory=dict)
     corrected: bool = False
-    wits_note: str | None = None
-    """Why Wits is doubtful or withheld, which is no warning of the whole case."""
+    boundary: str | None = None
+    """The two classes that a borderline face lies between."""
+    review: Review = field(default_factory=Review)
+    coordinates: Coordinates = field(default_factory=Coordinates)
+
+    def value(self, key: str) -> float | None:
+        """Give one measurement's value, if the case has it."""
+        return self.measured[key].value if key in self.measured else None
 
     @property
     def has_result(self) -> bool:
-        return self.status in ("ok", "review")
+        return self.status not in ("refused", "failed")
 
     @property
-    def doubt(self) -> tuple[bool, bool, bool, int, float]:
-        """Sorts the most doubtful first: no result, no class, warnings, then a close call."""
+    def doubt(self) -> tuple[int, bool, int, float]:
+        """A key that sorts the most doubtful first: by status, no class, warnings, a close call."""
         sure = max(self.probabilities.values(), default=0.0)
-        return self.has_result, self.status == "ok", bool(self.label), -len(self.notices), sure
+        return _URGENCY.get(self.status, 0), bool(self.label), -len(self.notices), sure
 
     def __str__(self) -> str:
         if not self.has_result:
@@ -42,32 +58,49 @@ class Row:
 
 
 def read_row(subject: str, folder: Path, settings: str, failure: Notice | None) -> Row | None:
-    """None for a subject that has not been run to its end."""
+    """Read a subject's row, or give None if it has not been run to its end."""
     record = records.read_record(folder)
     if failure := failure or (record.failure if record else None):
         status = "failed" if failure.code in records.FAILURES else "refused"
         return Row(subject, folder.name, status, (failure,))
     if record is None or not record.stamp:
         return None
+    is_outdated = record.outdated or record.settings != settings
+    digests = case_digest(folder), digest_if_there(folder / REVIEW)
+    return _row_of_case(subject, folder, is_outdated, digests)
+
+
+@lru_cache(maxsize=5000)
+def _row_of_case(subject: str, folder: Path, is_outdated: bool, digests: object) -> Row:
+    """Read a finished case. Its files' digests spare a review from reading every case anew."""
     try:
-        found = inspect(folder)
+        found, review = inspect(folder), read_review(folder)
     except CephaloError as error:
         return Row(subject, folder.name, "failed", (Notice(error.code, error.message),))
     result, classification = found.result, found.result["classification"] or {}
-    notices = (
-        *of_jobs.outdated_case(record.outdated or record.settings != settings),
-        *of_jobs.corrections_pending(found.behind),
-        *(Notice(warning["code"], warning["message"]) for warning in result["warnings"]),
-    )
+    stale = of_jobs.outdated_case(is_outdated)
+    stale += of_jobs.corrections_pending(found.behind)
+    stale += of_jobs.review_lapsed(review.state == LAPSED, review.reason)
+    notices = (*stale, *(Notice(each["code"], each["message"]) for each in result["warnings"]))
+    if review.state == EXCLUDED or (review.state == ACCEPTED and not stale):
+        status = review.state
+    else:
+        status = "review" if notices else "ok"
+    measured = {
+        key: Measurement(entry["value"], entry["unit"], entry.get("sd"), entry.get("note"))
+        for key, entry in result["measurements"].items()
+    }
     return Row(
         subject,
         folder.name,
-        "review" if notices else "ok",
+        status,
         notices,
         classification.get("label"),
         classification.get("label_source"),
         classification.get("probabilities", {}),
-        {name: entry["value"] for name, entry in result["measurements"].items()},
+        measured,
         found.corrected,
-        result["measurements"].get("Wits", {}).get("note"),
+        classification.get("boundary"),
+        review,
+        coordinates_of(found.stored),
     )

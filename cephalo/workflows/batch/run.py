@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from cephalo.checks import of_jobs
 from cephalo.classification.classifier import SHIPPED, load_classifier
 from cephalo.core.errors import CephaloError, Notice, listing
 from cephalo.io.files import file_digest
@@ -15,6 +16,7 @@ from cephalo.workflows.batch import executors, records, summary
 from cephalo.workflows.batch.job import Job, Options, is_finished, note_failure
 from cephalo.workflows.batch.rows import Row, read_row
 from cephalo.workflows.batch.subjects import Subject, list_subjects
+from cephalo.workflows.batch.visits import Visits
 
 _SECONDS_BETWEEN_SUMMARIES = 60
 _UNSEEN = Notice(
@@ -33,6 +35,7 @@ def run_batch(
     shard: tuple[int, int] = (1, 1),
     scheduler: str | None = None,
     timeout: float = 1800,
+    reports: bool = False,
     say: Callable[[str], None] = lambda line: None,
 ) -> list[Row]:
     """Analyse a shard's subjects, each for at most ``timeout`` seconds, and return their rows.
@@ -71,7 +74,18 @@ def run_batch(
                     summary.write_summary(output, unrecorded)
                 shown = time.monotonic()
     own = {job.subject.name for job in jobs}
-    return [row for row in summary.write_summary(output, unrecorded) if row.subject in own]
+    every_row = summary.write_summary(output, unrecorded)
+    rows = [row for row in every_row if row.subject in own]
+    for notice in of_jobs.unpaired(Visits(records.read_roster(output), every_row).unpaired):
+        say(notice.message)
+    if reports:
+        from cephalo.workflows.batch.reports import write_reports  # ReportLab is slow to load.
+
+        say("Writing the reports.")
+        if faults := write_reports(output, rows, options.classifier):
+            causes = listing([f"{name} ({cause.rstrip('.')})" for name, cause in faults.items()])
+            raise CephaloError("cases-failed", f"The batch is done, but has no report of {causes}.")
+    return rows
 
 
 @contextmanager
@@ -101,7 +115,10 @@ def _plan(subjects: list[Subject], output: Path, options: Options) -> list[Job]:
     jobs = [Job(s, output.absolute() / s.folder, options, *digests, training) for s in subjects]
     folders = records.read_roster(output).folders | {s.name: s.folder for s in subjects}
     settings = {job.subject.name: job.settings for job in jobs}
-    records.write(records.Roster(list(settings), folders, settings), output)
+    visits = {subject.name: subject.visit for subject in subjects if subject.visit}
+    if visits:
+        check_files(output, summary.CHANGES_MARK, options.overwrite, remedy="move it away")
+    records.write(records.Roster(list(settings), folders, settings, visits), output)
     return jobs
 
 

@@ -19,7 +19,9 @@ from cephalo.workflows.batch import records
 from cephalo.workflows.batch.finding import find_images, without_suffix
 
 _RESERVED = re.compile(
-    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|subjects|study|predictions)\.(csv|html|json)"
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
+    r"|(summary|subjects|study|predictions|validation|errors|coordinates|changes|landmarks[23]d)"
+    r"\.(csv|html|json|pdf|tps)"
 )
 """Windows's devices, and the files that lie beside the case folders."""
 
@@ -35,6 +37,8 @@ class Subject:
     """What is wrong with its row of the manifest."""
     slice_step: float | None = None
     voxel_width: float | None = None
+    visit: tuple[str, str] | None = None
+    """The person and the visit, where the manifest lists several visits of a subject."""
 
 
 def list_subjects(
@@ -49,20 +53,25 @@ def list_subjects(
             Path(os.path.abspath(source)), output, [] if passed_over is None else passed_over
         )
     else:
-        found = [_of_entry(entry) for entry in read_manifest(source, "path")]
+        found = [_of_entry(entry) for entry in read_manifest(source, "path", with_visits=True)]
     with opening(output):
         there = list(output.iterdir()) if output.is_dir() else []
     folders = records.read_roster(output).folders
     taken = {_key(folder) for folder in folders.values()}
-    foreign = {_key(path.name) for path in there if not _is_case(path)}
+    taken |= {_key(path.name) for path in there if not _is_case(path)}
     for name in sorted({subject.name for subject in found} - folders.keys()):
-        folder = re.sub(r"[^\w .+()-]", "_", name)[:60].rstrip(" .").lstrip(" .+-")
-        if folder != name or _key(name) in taken | foreign or _RESERVED.fullmatch(_key(name)):
-            digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()
-            folder = f"{folder.replace('.', '_')}~{digest[:8]}"
-        folders[name] = folder
-        taken.add(_key(folder))
+        folders[name] = safe_folder_name(name, taken)
     return [replace(subject, folder=folders[subject.name]) for subject in found]
+
+
+def safe_folder_name(name: str, taken: set[str]) -> str:
+    """Name a subject's folder, and note it in ``taken`` so that no other subject gets it."""
+    folder = re.sub(r"[^\w .+()-]", "_", name)[:60].rstrip(" .").lstrip(" .+-")
+    if folder != name or _key(name) in taken or _RESERVED.fullmatch(_key(name)):
+        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()
+        folder = f"{folder.replace('.', '_')}~{digest[:8]}"
+    taken.add(_key(folder))
+    return folder
 
 
 def _of_folder(source: Path, output: Path, passed_over: list[Path]) -> list[Subject]:
@@ -84,7 +93,8 @@ def _of_folder(source: Path, output: Path, passed_over: list[Path]) -> list[Subj
 
 
 def _of_entry(entry: Entry) -> Subject:
-    subject = Subject(entry.subject, entry.path("path"))
+    visit = None if entry.visit is None else (entry.person, entry.visit)
+    subject = Subject(entry.subject, entry.path("path"), visit=visit)
     if not entry.cells["path"]:
         return replace(subject, fault="The manifest gives this subject no path; add it.")
     try:

@@ -1,37 +1,56 @@
-"""``summary.csv`` and the order of review, from the case folders as they are now."""
+"""Write a batch's summary and its exports, from the case folders as they are now."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from cephalo.core.errors import CephaloError, Notice
+from cephalo.io.files import staged
 from cephalo.io.text_files import table_text, write_text
 from cephalo.measurements.formulas import shipped_definitions
 from cephalo.storage.overwriting import check_files
-from cephalo.storage.own_files import table_with
-from cephalo.workflows.batch import records
+from cephalo.storage.own_files import is_own, table_with
+from cephalo.storage.review import EXCLUDED
+from cephalo.workflows.batch import coordinates, records, visits
 from cephalo.workflows.batch.contact_sheet import contact_sheet
 from cephalo.workflows.batch.rows import Row, read_row
 
 TABLE = "summary.csv"
 PAGE = "summary.html"
-MARKS = {TABLE: table_with("subject,status,class,"), PAGE: "<title>Cephalo batch</title>"}
+COORDINATES = "coordinates.csv"
+TPS = {2: "landmarks2d.tps", 3: "landmarks3d.tps"}
+CHANGES = "changes.csv"
+MARKS = {
+    TABLE: table_with("subject,status,class,"),
+    PAGE: "<title>Cephalo batch</title>",
+    COORDINATES: table_with(",".join(coordinates.HEADER)),
+    **dict.fromkeys(TPS.values(), coordinates.ORDER_COMMENT),
+}
+CHANGES_MARK = {CHANGES: table_with(",".join(visits.HEADER))}
+"""Only a batch with visits claims this name."""
 _WITS_NOTE = "Wits_note"
 
 
 def review_order(output: Path) -> list[Path]:
-    """The case folders that hold a result, doubtful ones first; none if there is no batch."""
+    """List the case folders that hold a result, with the doubtful ones first."""
     rows = sorted(read_rows(output, {}), key=lambda row: row.doubt)
     return [output / row.folder for row in rows if row.has_result]
 
 
 def refresh(output: Path) -> None:
-    """Write the table and the contact sheet again, as after a correction."""
+    """Write the summary and the exports again, as after a correction or a review."""
     require_batch(output)
-    check_files(output, MARKS, overwrite=False, remedy="move it away")
+    marks = MARKS | CHANGES_MARK if records.read_roster(output).visits else MARKS
+    check_files(output, marks, overwrite=False, remedy="move it away")
     write_summary(output, {})
 
 
+def is_batch(folder: Path) -> bool:
+    """Tell whether a batch has written into a folder."""
+    return is_own(folder / records.ROSTER, records.MARKS[records.ROSTER])
+
+
 def require_batch(output: Path) -> None:
+    """Refuse a folder that holds no batch."""
     if not records.read_roster(output).subjects:
         raise CephaloError(
             "no-batch", f"{output} holds no batch; give the folder that 'cephalo batch' wrote."
@@ -39,6 +58,7 @@ def require_batch(output: Path) -> None:
 
 
 def read_rows(output: Path, unrecorded: Mapping[str, Notice]) -> list[Row]:
+    """Read the row of each subject that has been run, in the batch's order."""
     roster = records.read_roster(output)
     rows = (
         read_row(name, output / roster.folders[name], roster.settings[name], unrecorded.get(name))
@@ -48,37 +68,66 @@ def read_rows(output: Path, unrecorded: Mapping[str, Notice]) -> list[Row]:
 
 
 def write_summary(output: Path, unrecorded: Mapping[str, Notice]) -> list[Row]:
-    """``unrecorded`` are failures that could not be written into their case folders."""
+    """Write the table, the page and the exports, and return their rows.
+
+    ``unrecorded`` are failures that could not be written into their case folders.
+    """
     written = None
     # Reading again after writing keeps a shard from covering another's newer summary.
     while (rows := read_rows(output, unrecorded)) != written:
-        write_text(output / PAGE, contact_sheet(rows, len(records.read_roster(output).subjects)))
+        roster = records.read_roster(output)
+        write_text(output / PAGE, contact_sheet(rows, len(roster.subjects)))
         write_text(output / TABLE, _table(rows))
+        for name, text in _exports(rows, roster).items():
+            if text:
+                write_text(output / name, text)
+            elif is_own(output / name, (MARKS | CHANGES_MARK)[name]):
+                with staged(output, remove=[name]):
+                    pass
         written = rows
     return rows
 
 
 def _table(rows: list[Row]) -> str:
-    known = shipped_definitions()
-    measured = list(dict.fromkeys([*known, *(name for row in rows for name in row.measurements)]))
-    measured.insert(measured.index("Wits") + 1, _WITS_NOTE)
-    classes = list({name: None for row in rows for name in row.probabilities})
-    header = ["subject", "status", "class", "message", "flags", "corrected", "folder"]
-    lines = (
-        [
-            *(row.subject, row.status, row.label),
-            " ".join(notice.message for notice in row.notices),
-            " ".join(notice.code for notice in row.notices),
-            "yes" if row.corrected else "no",
-            row.folder,
-            *(
-                row.wits_note if key == _WITS_NOTE else row.measurements.get(key)
-                for key in measured
-            ),
-            *(round(row.probabilities[c], 4) if c in row.probabilities else None for c in classes),
-            row.label_source,
-        ]
-        for row in rows
+    keys = list(
+        dict.fromkeys([*shipped_definitions(), *(key for row in rows for key in row.measured)])
     )
-    header += [*measured, *(f"p_{name}" for name in classes), "label_source"]
-    return table_text([header, *lines])
+    keys.insert(keys.index("Wits") + 1, _WITS_NOTE)
+    classes = list({name: None for row in rows for name in row.probabilities})
+    header = ["subject", "status", "class", "message", "flags", "corrected", "folder", *keys]
+    header += [*(f"p_{name}" for name in classes), "label_source"]
+    header += ["boundary", "review", "review_reason"]
+    lines: list[list[object]] = [list(header)]
+    for row in rows:
+        cells: dict[str, object] = {key: each.value for key, each in row.measured.items()}
+        cells |= {f"p_{name}": round(share, 4) for name, share in row.probabilities.items()}
+        cells |= {
+            "subject": row.subject,
+            "status": row.status,
+            "class": row.label,
+            "message": " ".join(notice.message for notice in row.notices),
+            "flags": " ".join(notice.code for notice in row.notices),
+            "corrected": "yes" if row.corrected else "no",
+            "folder": row.folder,
+            _WITS_NOTE: row.measured["Wits"].note if "Wits" in row.measured else None,
+            "label_source": row.label_source,
+            "boundary": row.boundary,
+            "review": row.review.state if row.has_result else None,
+            "review_reason": row.review.reason,
+        }
+        lines.append([cells.get(column) for column in header])
+    return table_text(lines)
+
+
+def _exports(rows: list[Row], roster: records.Roster) -> dict[str, str]:
+    """Give the text of each file that takes the data elsewhere. An empty one is not written."""
+    points: list[list[object]] = [list(coordinates.HEADER)]
+    for row in rows:
+        points += coordinates.table_rows(row.subject, row.status, row.coordinates)
+    texts = {COORDINATES: table_text(points)}
+    kept = [row for row in rows if row.status != EXCLUDED]
+    for dimensions, name in TPS.items():
+        specimens = (coordinates.tps_specimen(r.subject, r.coordinates, dimensions) for r in kept)
+        texts[name] = "".join(specimens)
+    texts[CHANGES] = table_text(visits.Visits(roster, rows).table_rows()) if roster.visits else ""
+    return texts

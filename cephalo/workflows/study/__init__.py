@@ -1,1 +1,1 @@
-"""The paper's analysis, and a classifier, from a manifest of labelled subjects."""
+"""Run the paper's analysis on a manifest of labelled subjects, or fit a classifier to them."""

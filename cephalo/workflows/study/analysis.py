@@ -1,4 +1,4 @@
-"""The whole study of a cohort, and the content of ``study.json``."""
+"""Score each pipeline on a cohort, compare the two, and gather the content of ``study.json``."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -19,15 +19,18 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """Everything that a study found. Predictions and screens are keyed by pipeline."""
+
     cohort: Cohort
     folds: Array
     predictions: dict[str, list[str]]
     screens: dict[str, Screen]
     figures: dict[str, Any]
-    """As ``study.json`` has them."""
+    """The content of ``study.json``."""
 
 
 def run_study(cohort: Cohort, folds: int, seed: int, label_source: str) -> Study:
+    """Cross-validate each of the cohort's pipelines on the same folds."""
     require_classes(cohort, largest=folds)
     classes = list(cohort.counts)
     assigned = model.assign_folds(cohort.subjects, cohort.labels, folds, seed)
@@ -52,6 +55,7 @@ def run_study(cohort: Cohort, folds: int, seed: int, label_source: str) -> Study
         "seed": seed,
         "warnings": [asdict(notice) for notice in (*_scarce(cohort, folds), *cohort.notices)],
         "left_out": cohort.left_out,
+        "review": cohort.reviews,
         "pipelines": pipelines,
         "paired": _paired(truth, called, classes, seed) if len(called) == 2 else None,
     }
@@ -59,6 +63,7 @@ def run_study(cohort: Cohort, folds: int, seed: int, label_source: str) -> Study
 
 
 def _named(values: list[Any], classes: list[str]) -> dict[str, Any]:
+    """Name a row of scores: the overall ones come first, and then each class's F1."""
     per_class = dict(zip(classes, values[len(METRICS) :], strict=True))
     return dict(zip(METRICS, values, strict=False)) | {"f1": per_class}
 
@@ -72,17 +77,20 @@ def _screened(found: Screen, subjects: list[str]) -> dict[str, Any]:
 def _paired(
     truth: Array, called: dict[str, Array], classes: list[str], seed: int
 ) -> dict[str, Any]:
+    """Test the difference between the automatic and the reference pipeline's scores."""
     first, second = called["automatic"], called["reference"]
-    pair, rng = statistics.Paired(truth, first, second, len(classes)), np.random.default_rng(seed)
+    pair = statistics.Paired(truth, first, second, len(classes))
+    rng = np.random.default_rng(seed)
     intervals, p = pair.bootstrap_interval(rng), pair.permutation_p(rng)
     only_first = int(((first == truth) & (second != truth)).sum())
     only_second = int(((first != truth) & (second == truth)).sum())
     p[METRICS.index("accuracy")] = statistics.mcnemar(only_first, only_second)
     differences = [
         {"delta": float(delta), "ci": interval.tolist()}
-        | ({"p": float(p[index])} if index < len(METRICS) else {})
-        for index, (delta, interval) in enumerate(zip(pair.delta, intervals, strict=True))
+        for delta, interval in zip(pair.delta, intervals, strict=True)
     ]
+    for index in range(len(METRICS)):  # A single class's F1 is not tested.
+        differences[index]["p"] = float(p[index])
     return _named(differences, classes) | {
         "discordant": {"automatic": only_first, "reference": only_second},
         "permutations": statistics.PERMUTATIONS,

@@ -1,17 +1,20 @@
-"""A manifest's labelled subjects, with their landmarks in the sagittal plane."""
+"""Read a manifest's labelled subjects, and lay their landmarks in the sagittal plane."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from cephalo.checks import of_jobs
+from cephalo.checks import of_jobs, of_references
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.errors import CephaloError, Notice, listing
 from cephalo.core.shapes import Array
 from cephalo.io.class_names import class_key, class_names
 from cephalo.io.manifest import Entry, read_manifest
+from cephalo.storage.as_input import case_behind
+from cephalo.storage.review import EXCLUDED, Review, count_reviews, read_review
 from cephalo.workflows.batch import summary
 from cephalo.workflows.batch.rows import Row
 from cephalo.workflows.study.faces import Face, face_notices, read_face
@@ -21,6 +24,8 @@ COLUMNS = {"automatic": "landmarks", "reference": "reference"}
 
 @dataclass(frozen=True, eq=False)
 class Pipeline:
+    """The faces of all subjects from one source: the detector, or the reference."""
+
     shapes: Array
     """Subjects x 29 x 2, x anterior and y superior, before any alignment."""
     anatomical: bool
@@ -29,12 +34,16 @@ class Pipeline:
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
+    """The subjects that take part in a study, in one order in every list."""
+
     subjects: list[str]
     labels: list[str]
     pipelines: dict[str, Pipeline]
     left_out: dict[str, str]
-    """Why, for each subject of the manifest that is not here."""
+    """The reason for each subject of the manifest that does not take part."""
     notices: list[Notice]
+    reviews: dict[str, int]
+    """How many of the labelled subjects' cases are in each state of review."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -42,7 +51,11 @@ class Cohort:
 
 
 def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohort:
-    """``batch`` supplies the detected landmarks that the manifest does not name."""
+    """Read the subjects that have a label, and landmarks in each pipeline that is used.
+
+    ``batch`` supplies the detected landmarks that the manifest does not name. With
+    ``pipelines=1``, the reference points are read only where no subject has detected ones.
+    """
     entries = read_manifest(manifest, "label")
     sources = {name: _sources(entries, column) for name, column in COLUMNS.items()}
     cases = {}
@@ -58,9 +71,14 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
         )
     labels = {e.subject: e.cells["label"] for e in entries if class_key(e.cells["label"])}
     left_out = {entry.subject: "no label" for entry in entries if entry.subject not in labels}
-    faces = _read_faces([entry for entry in entries if entry.subject in labels], sources, left_out)
+    reviews = _reviews(labels, sources)
+    for subject, review in reviews.items():
+        if review.state == EXCLUDED:
+            left_out[subject] = f"excluded in review: {review.reason}"
+    faces = _read_faces([e for e in entries if e.subject not in left_out], sources, left_out)
     subjects = [subject for subject in labels if subject not in left_out]
     notices = of_jobs.left_out(left_out, len(entries))
+    notices += of_references.reviewed(counts := count_reviews(reviews.values()))
     notices += _case_notices([cases[subject] for subject in subjects if subject in cases])
     if "automatic" not in sources:
         notices += of_jobs.scans_unused(batch, any(entry.cells.get("path") for entry in entries))
@@ -71,26 +89,42 @@ def read_cohort(manifest: Path, batch: Path | None, pipelines: int = 2) -> Cohor
         found[name] = Pipeline(np.array([f.points for f in kept.values()]), solid == {True})
         notices += face_notices(kept, COLUMNS[name])
         notices += of_jobs.mixed_dimensions(solid)
-    return Cohort(subjects, class_names([labels[s] for s in subjects]), found, left_out, notices)
+    names = class_names([labels[subject] for subject in subjects])
+    return Cohort(subjects, names, found, left_out, notices, counts)
 
 
 def require_classes(cohort: Cohort, largest: int) -> None:
-    """Refuse unless two classes have two subjects, and one has ``largest``."""
+    """Refuse a cohort unless two classes have two subjects each, and one has ``largest``."""
     counts = sorted(cohort.counts.values(), reverse=True)
     if len(counts) < 2 or counts[1] < 2 or counts[0] < largest:
         found = listing([f"{n} of {name}" for name, n in cohort.counts.items()]) or "none"
         reasons = listing(
             [f"{n} with {why}" for why, n in Counter(cohort.left_out.values()).items()]
         )
+        if reasons:
+            found += f"; left out: {reasons}"
+        why = " (one a fold)" if largest > 2 else ""
         raise CephaloError(
             "too-few-subjects",
-            f"There are too few subjects ({found}{reasons and f'; left out: {reasons}'}); give at "
-            f"least {largest} of one class{' (one a fold)' * (largest > 2)} and 2 of another.",
+            f"There are too few subjects ({found}); give at least {largest} of one class{why} "
+            "and 2 of another.",
         )
 
 
 def _sources(entries: list[Entry], column: str) -> dict[str, list[Path]]:
     return {entry.subject: entry.paths(column) for entry in entries if entry.cells.get(column)}
+
+
+def _reviews(
+    subjects: Iterable[str], sources: dict[str, dict[str, list[Path]]]
+) -> dict[str, Review]:
+    """Read the review of each subject whose landmarks come from a case folder."""
+    reviews = {}
+    for subject in subjects:
+        folders = (case_behind(paths.get(subject, [])) for paths in sources.values())
+        if (folder := next(filter(None, folders), None)) is not None:
+            reviews[subject] = read_review(folder)
+    return reviews
 
 
 def _cases(batch: Path, subjects: set[str]) -> dict[str, Row]:
@@ -108,7 +142,10 @@ def _case_notices(rows: list[Row]) -> list[Notice]:
 def _read_faces(
     entries: list[Entry], sources: dict[str, dict[str, list[Path]]], left_out: dict[str, str]
 ) -> dict[str, dict[str, Face]]:
-    """Adds to ``left_out`` who has no landmarks; a file that cannot be read stops everything."""
+    """Read each pipeline's faces, and add the subjects without landmarks to ``left_out``.
+
+    A file that cannot be read stops the study.
+    """
     shipped, faults = load_classifier(), dict[str, CephaloError]()
     faces: dict[str, dict[str, Face]] = {name: {} for name in sources}
     for name, paths in sources.items():

@@ -1,4 +1,4 @@
-"""One subject's landmarks for a study, and what is doubtful about a cohort's."""
+"""Read one subject's face for a study, and find what is doubtful about a cohort's faces."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ from cephalo.storage.as_input import read_subject
 
 @dataclass(frozen=True, eq=False)
 class Face:
+    """One subject's 29 points in the sagittal plane, with what was noticed about them."""
+
     points: Array
     in_3d: bool
     unknown_labels: tuple[str, ...]
@@ -30,12 +32,18 @@ class Face:
 
 
 def read_face(paths: Sequence[Path], shipped: Classifier, order: PointOrder | None = None) -> Face:
-    """``shipped`` only says which side a face is seen from, and whether it is one."""
+    """Read a subject's landmark files, and refuse points that cannot be aligned.
+
+    The ``shipped`` classifier's mean shape tells from which side the face is seen, and whether
+    it is a possible one.
+    """
     tracing = read_subject(paths, order)
     given = tracing.landmarks
     common = given.positions[rows(COMMON)]
     if len(np.unique(common[present(common)], axis=0)) < 3:
-        unknown = f" (unknown labels: {listing(given.unknown_labels)})" * bool(given.unknown_labels)
+        unknown = ""
+        if given.unknown_labels:
+            unknown = f" (unknown labels: {listing(given.unknown_labels)})"
         raise CephaloError(
             "too-few-landmarks",
             f"Fewer than three of {', '.join(COMMON)} are placed apart{unknown}; add the others.",

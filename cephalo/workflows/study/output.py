@@ -10,7 +10,12 @@ from cephalo.reporting.pages import page, table, tag
 from cephalo.storage.own_files import json_with, table_with
 from cephalo.workflows.study.analysis import FORMAT_VERSION, Study
 from cephalo.workflows.study.cohort import COLUMNS
-from cephalo.workflows.study.plots import confusion_figure, shapes_figure
+from cephalo.workflows.study.plots import (
+    MOST_OUTLINES,
+    confusion_figure,
+    outlines_figure,
+    shapes_figure,
+)
 
 FIGURES, PREDICTIONS, PAGE = "study.json", "predictions.csv", "study.html"
 MARKS = {
@@ -23,6 +28,7 @@ _FRAMES = {"anatomical": "in the anatomical frame", "similarity": "aligned to th
 
 
 def write_study(study: Study, folder: Path) -> None:
+    """Write the study's three files into a folder, all or none."""
     cohort, blank = study.cohort, [None] * len(study.folds)
     predicted = [study.predictions.get(name, blank) for name in COLUMNS]
     lines = zip(cohort.subjects, study.folds.tolist(), cohort.labels, *predicted, strict=True)
@@ -34,23 +40,33 @@ def write_study(study: Study, folder: Path) -> None:
 
 
 def results_table(figures: dict[str, Any]) -> list[list[str]]:
-    """The paper's table, with its header, for the page and the terminal alike."""
+    """Lay out the paper's table with its header, for the page and the terminal alike."""
     pipelines, paired = figures["pipelines"], figures["paired"]
-    lines = [["Score", *map(str.title, pipelines), *["Difference", "95% CI", "p"] * bool(paired)]]
-    sources = [*pipelines.values(), *filter(None, [paired])]
+    header = ["Score", *map(str.title, pipelines)]
+    sources = list(pipelines.values())
+    if paired:
+        header += ["Difference", "95% CI", "p"]
+        sources.append(paired)
+    lines = [header]
     named = [(title, [each[key] for each in sources]) for key, title in _TITLES.items()]
     named += [(f"F1 of {c}", [each["f1"][c] for each in sources]) for c in figures["classes"]]
     for title, values in named:
         line = [title, *(f"{value:.3f}" for value in values[: len(pipelines)])]
         if paired:
             delta, (low, high), p = (values[-1].get(key) for key in ("delta", "ci", "p"))
-            shown = "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-            line += [f"{delta:+z.3f}", f"{low:+z.3f} to {high:+z.3f}", shown]
+            line += [f"{delta:+z.3f}", f"{low:+z.3f} to {high:+z.3f}", _p_value(p)]
         lines.append(line)
     return lines
 
 
+def _p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def cohort_line(figures: dict[str, Any]) -> str:
+    """Say in one sentence who was studied, and how they were split."""
     counts = ", ".join(f"{n} of {name}" for name, n in figures["classes"].items())
     return (
         f"{figures['subjects']} subjects ({counts}); out-of-fold scores from {figures['folds']} "
@@ -95,12 +111,17 @@ def _shapes(study: Study) -> list[Element]:
     plots = []
     for name, screen in study.screens.items():
         frame = _FRAMES[study.figures["pipelines"][name]["normalisation"]]
-        stages = {"before alignment": study.cohort.pipelines[name].shapes, frame: screen.aligned}
-        for stage, shapes in stages.items():
-            plots.append(shapes_figure(shapes, screen.outliers, f"{name.title()}, {stage}"))
+        given = study.cohort.pipelines[name].shapes
+        plots += [
+            outlines_figure(given, screen.outliers, f"{name.title()}, before alignment"),
+            shapes_figure(screen.aligned, screen.outliers, f"{name.title()}, {frame}"),
+        ]
     about = (
-        "The 12 common landmarks of every subject, face to the right, with the mean traced and "
-        "outliers as rings. The models use a mean of their own training subjects instead."
+        f"Before alignment: up to {MOST_OUTLINES} faces from the smallest to the largest, each "
+        "moved to sella and with its own size and tilt; outliers are orange, and the face of "
+        "median size is black. After: the 12 common landmarks of every subject, with the mean "
+        "traced and outliers as rings. The models use a mean of their own training "
+        "subjects instead."
     )
     grid = tag("div", *plots, class_="grid shapes")
     return [tag("h2", "Shapes before and after alignment"), tag("p", about, class_="aside"), grid]
@@ -123,9 +144,11 @@ def _screen(pipelines: dict[str, Any]) -> list[Element]:
         "(Tukey's rule). They stay in every score; check their landmarks."
     )
     return [
-        *(tag("h2", "Landmark variability"), tag("p", unit, class_="aside")),
+        tag("h2", "Landmark variability"),
+        tag("p", unit, class_="aside"),
         tag("div", *ranks, class_="row"),
-        *(tag("h2", "Shape outliers"), tag("p", tukey, class_="aside")),
+        tag("h2", "Shape outliers"),
+        tag("p", tukey, class_="aside"),
         tag("div", *flagged, class_="row"),
     ]
 

@@ -1,4 +1,4 @@
-"""A classifier from a clinic's own labels and class names."""
+"""Fit a classifier to a clinic's own labels, under the clinic's own class names."""
 
 from dataclasses import replace
 
@@ -10,7 +10,10 @@ from cephalo.workflows.study.cohort import Cohort, require_classes
 
 
 def fit_own(cohort: Cohort, label_source: str) -> tuple[Classifier, list[Notice]]:
-    """It is fitted in the frame in which every face will later be classified."""
+    """Fit a classifier to the whole cohort, and list the reasons to doubt it.
+
+    The faces are aligned to their mean shape, as every face will be when it is classified.
+    """
     require_classes(cohort, largest=2)
     for subject, label in zip(cohort.subjects, cohort.labels, strict=True):
         if cohort.counts[label] == 1:

@@ -1,4 +1,4 @@
-"""How much each landmark varies, and which subjects stand apart. No model depends on this."""
+"""Describe how much each landmark varies and which subjects stand apart. No model uses this."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from cephalo.core.shapes import Array
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """Lengths are in the mean shape's sella-nasion distances."""
+    """How the faces spread about their mean shape, in that shape's sella-nasion lengths."""
 
     aligned: Array
     variability: dict[str, float]
@@ -19,6 +19,7 @@ class Screen:
     deviations: Array
     """Each subject's mean distance from the mean shape."""
     fence: float
+    """The deviation above which Tukey's rule calls a subject an outlier."""
 
     @property
     def outliers(self) -> Array:
@@ -26,6 +27,7 @@ class Screen:
 
 
 def screen(aligned: Array) -> Screen:
+    """Measure the spread of aligned faces on the 12 common landmarks."""
     common = aligned[:, rows(COMMON)]
     distances = np.linalg.norm(common - mean_points(common, common[0]), axis=2)
     each = zip(COMMON, distances.T, strict=True)

@@ -1,4 +1,4 @@
-"""Scores and paired tests. Classes are numbers from 0 here."""
+"""Score predicted classes, and test two sets of them against each other. Classes count from 0."""
 
 from collections.abc import Callable
 
@@ -14,13 +14,14 @@ _AT_ONCE = 2_000
 
 
 def confusion(truth: Array, predicted: Array, classes: int) -> Array:
-    """Rows are the labels, and columns the predictions."""
+    """Count the subjects by their label (the rows) and their prediction (the columns)."""
     return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def scores(truth: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
-    """The three METRICS and then each class's F1; for each row of ``weights``, if given.
+    """Compute the three METRICS, followed by each class's F1.
 
+    Each row of ``weights`` says how often every subject counts, and gives one row of scores.
     A class that is neither present nor predicted has an F1 of 0.
     """
     weights = np.ones(len(truth)) if weights is None else weights
@@ -33,13 +34,13 @@ def scores(truth: Array, predicted: Array, classes: int, weights: Array | None =
 
 
 def mcnemar(only_first: int, only_second: int) -> float:
-    """The exact two-sided p, from how many subjects one pipeline alone has right."""
+    """Give McNemar's exact two-sided p, from how many subjects each pipeline alone has right."""
     fewer, discordant = min(only_first, only_second), only_first + only_second
     return min(1.0, 2 * float(stats.binom.cdf(fewer, discordant, 0.5)))
 
 
 class Paired:
-    """Two pipelines' predictions for the same subjects. A difference is first minus second.
+    """This compares two pipelines' predictions for the same subjects, as first minus second.
 
     Subjects with the same label and predictions are interchangeable, so a resample only has
     to draw how many of each kind it takes or swaps.
@@ -47,11 +48,14 @@ class Paired:
 
     def __init__(self, truth: Array, first: Array, second: Array, classes: int) -> None:
         kinds, self._counts = np.unique([truth, first, second], axis=1, return_counts=True)
-        self._truth, self._calls, self._classes = np.tile(kinds[0], 2), kinds[1:].ravel(), classes
-        self.delta = self._difference(self._counts, 0 * self._counts)
+        # Each kind of subject stands twice: with the first prediction, and with the second.
+        self._truth = np.tile(kinds[0], 2)
+        self._calls = kinds[1:].ravel()
+        self._classes = classes
+        self.delta = self._difference(self._counts, np.zeros_like(self._counts))
 
     def permutation_p(self, rng: np.random.Generator) -> Array:
-        """Two-sided; each subject's two predictions are swapped with probability one half."""
+        """Give each difference's two-sided p, by swapping subjects' two predictions at random."""
 
         def draw() -> Array:
             swapped = rng.binomial(self._counts, 0.5, (_AT_ONCE, len(self._counts)))
@@ -61,16 +65,17 @@ class Paired:
         return np.asarray((extreme.sum(axis=0) + 1) / (PERMUTATIONS + 1))
 
     def bootstrap_interval(self, rng: np.random.Generator) -> Array:
-        """The 2.5th and 97.5th percentile of each difference, over resampled subjects."""
+        """Give each difference's 95% percentile interval over resampled subjects."""
         subjects = self._counts.sum()
 
         def draw() -> Array:
             taken = rng.multinomial(subjects, self._counts / subjects, _AT_ONCE)
-            return self._difference(taken, 0 * taken)
+            return self._difference(taken, np.zeros_like(taken))
 
         return np.percentile(_repeat(draw, BOOTSTRAPS), [2.5, 97.5], axis=0).T
 
     def _difference(self, straight: Array, swapped: Array) -> Array:
+        """Score both pipelines with so many subjects of each kind as they are, and swapped."""
         first, second = (
             scores(self._truth, self._calls, self._classes, np.concatenate(weights, axis=-1))
             for weights in ((straight, swapped), (swapped, straight))

@@ -1,0 +1,96 @@
+"""Pair each person's visits in a batch, and lay out what changed between them."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cephalo.core.uncertainty import Z_95
+from cephalo.io.text_files import number_cell
+from cephalo.storage.review import EXCLUDED
+from cephalo.workflows.batch.records import Roster
+from cephalo.workflows.batch.rows import Row
+from cephalo.workflows.comparison.changes import BEYOND, WITHIN
+
+HEADER = (
+    *("subject", "from_visit", "to_visit", "measurement", "before", "after", "change", "unit"),
+    *("uncertainty", "verdict", "note"),
+)
+_EARLIER = re.compile(r"pre|before|base|initial|start", re.IGNORECASE)
+_NUMBERED = re.compile(r"\D*(\d+(\.\d+)?)\D*")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
+
+
+def in_order(visits: list[str]) -> list[str]:
+    """Sort visits by their dates or numbers. Otherwise "before" is first, then as listed."""
+    if all(_DATE.fullmatch(visit) for visit in visits):
+        return sorted(visits)
+    numbers = [_NUMBERED.fullmatch(visit) for visit in visits]
+    # "6 months" and "2 years" are numbered, but not in one unit.
+    if all(numbers) and len({re.sub(r"[\d.\s]|s$", "", v.casefold()) for v in visits}) == 1:
+        value = {found[0]: float(found[1]) for found in numbers if found}
+        return sorted(visits, key=value.__getitem__)
+    return sorted(visits, key=lambda visit: not _EARLIER.match(visit))
+
+
+class Visits:
+    """The people of a batch: those with visits to compare, and why the others have none."""
+
+    def __init__(self, roster: Roster, rows: list[Row]) -> None:
+        by_name = {row.subject: row for row in rows}
+        people: dict[str, dict[str, Row | None]] = defaultdict(dict)
+        for name, (person, visit) in roster.visits.items():
+            people[person][visit] = by_name.get(name)
+        self.pairs: list[tuple[str, str, str, Row, Row]] = []
+        """The person, the two visits' names, and their rows. Each is paired with the first."""
+        self.unpaired: dict[str, str] = {}
+        for person, visits in people.items():
+            faults = {visit: fault for visit, row in visits.items() if (fault := _fault(row))}
+            usable = {v: row for v in in_order([*visits]) if (row := visits[v]) and v not in faults}
+            first, *later = usable or [""]
+            self.pairs += [(person, first, each, usable[first], usable[each]) for each in later]
+            if faults:
+                self.unpaired[person] = "; ".join(f"{v} {fault}" for v, fault in faults.items())
+            elif not later:
+                self.unpaired[person] = "one visit only"
+
+    def table_rows(self) -> Iterator[list[object]]:
+        """Give the rows of ``changes.csv``: one a measurement, and one for each unpaired person."""
+        yield list(HEADER)
+        for person, first, later, before, after in self.pairs:
+            flags = [
+                f"{visit}: {notice.code}"
+                for visit, row in ((first, before), (later, after))
+                for notice in row.notices
+            ]
+            for key, old in before.measured.items():
+                new = after.measured.get(key)
+                if new is None or old.value is None or new.value is None:
+                    continue
+                change = new.value - old.value
+                margin = Z_95 * math.hypot(old.sd or 0, new.sd or 0)
+                verdict = BEYOND if abs(change) > margin else WITHIN
+                note = "; ".join(filter(None, [old.note or new.note, *flags]))
+                values = map(number_cell, (old.value, new.value, change))
+                yield [
+                    person,
+                    first,
+                    later,
+                    key,
+                    *values,
+                    old.unit,
+                    number_cell(margin),
+                    verdict,
+                    note,
+                ]
+        for person, reason in self.unpaired.items():
+            cells = {"subject": person, "verdict": "unpaired", "note": reason}
+            yield [cells.get(column) for column in HEADER]
+
+
+def _fault(row: Row | None) -> str | None:
+    if row is None:
+        return "has not been run"
+    if not row.has_result:
+        return "has no result"
+    return "is excluded" if row.status == EXCLUDED else None

@@ -1,0 +1,225 @@
+"""Compare one subject's detected points with its references, and do so for a whole cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cephalo.checks.of_face import is_life_size
+from cephalo.classification.classifier import Classifier, load_classifier
+from cephalo.classification.normalise import to_sagittal
+from cephalo.core.case import Tracing
+from cephalo.core.errors import CephaloError, Notice, listing
+from cephalo.core.geometry import Geometry
+from cephalo.core.landmarks import Side
+from cephalo.core.results import Measurement
+from cephalo.core.shapes import Array, fit_similarity, present, radius
+from cephalo.measurements import measure
+from cephalo.measurements.asymmetry import measure_asymmetry
+from cephalo.pipeline.assess import case_from_corrections
+from cephalo.storage import folder as cases
+from cephalo.storage.as_input import case_behind
+from cephalo.storage.review import EXCLUDED, Review, read_review
+from cephalo.workflows.validation import frames, reading
+from cephalo.workflows.validation.subjects import Subject
+from cephalo.workflows.validation.views import IN_3D, SAGITTAL, HeadFrame, Views
+
+NO_SCALE = "the points have no true scale in mm"
+FLAT_AND_SOLID = "one set of points is 2D and the other 3D, in different frames"
+OWN_FRAMES = "--own-frames was given"
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What the model, or one reader, made of a subject."""
+
+    views: Views
+    values: dict[str, float]
+    """The measurements that have a value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """One subject that takes part in the figures."""
+
+    subject: Subject
+    automatic: Reading
+    readers: list[Reading]
+    axes: Array
+    """The patient's left, forward and up, as columns."""
+    geometry: Geometry | None
+    """Where the case's radiograph lies, if there is one."""
+    sigma: Array
+    """The model's stated doubt of its 29 points, or NaN."""
+    predicted: str | None
+    """The classifier's answer for the model's points, unless it is withheld."""
+    model: str | None
+    """The name and digest of the model, where the points come from a case."""
+    not_scored: str | None
+    """Why the landmarks are not compared, although the measurements are."""
+    is_shifted: bool
+    corrected: list[str]
+    """The labels of the points that a person has corrected in the case."""
+    unknown_labels: set[str]
+    one_sided: set[str]
+    uncorrected_reference: int
+    """How many reference points are a model's own answer."""
+
+    def reference(self, view: str) -> Array:
+        """Give each point at the mean of the readers who placed it."""
+        return mean_of([reader.views[view] for reader in self.readers])
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Every subject that was listed, either compared or left out with its cause."""
+
+    compared: list[Compared] = field(default_factory=list)
+    left_out: dict[str, Notice] = field(default_factory=dict)
+    reviews: list[Review] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    """The unit of each measurement, in the order of the report."""
+
+
+def mean_of(arrays: Sequence[Array]) -> Array:
+    """Average arrays cell by cell, over those that have a number there."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(arrays, axis=0) / np.isfinite(arrays).sum(axis=0))
+
+
+def compare_cohort(subjects: list[Subject], classifier: Classifier, own_frames: bool) -> Cohort:
+    """Compare all subjects. Whatever is wrong with one of them costs that one alone."""
+    cohort, average_face = Cohort(), load_classifier().reference
+    for subject in subjects:
+        try:
+            require_usable(subject, cohort.reviews)
+            found = _compare(subject, classifier, average_face, own_frames, cohort.units)
+            cohort.compared.append(found)
+        except CephaloError as error:
+            cohort.left_out[subject.name] = Notice(error.code, error.message)
+    return cohort
+
+
+def require_usable(subject: Subject, reviews: list[Review]) -> None:
+    """Refuse a subject that is refused, excluded or badly listed. Its review joins ``reviews``."""
+    if (folder := case_behind(subject.detected)) is not None:
+        if cases.has_later_refusal(folder):
+            raise CephaloError("refused", "The last run into its folder was refused; run it again.")
+        with cases.open_result(folder) as result:
+            if result["status"] == "refused":
+                raise CephaloError("refused", result["warnings"][0]["message"])
+        reviews.append(review := read_review(folder))
+        if review.state == EXCLUDED:
+            raise CephaloError("excluded", f"Excluded in review: {review.reason}")
+    if subject.fault is not None:
+        raise CephaloError(subject.fault.code, subject.fault.message)
+
+
+def read_readers(subject: Subject, detected: Tracing) -> dict[str, Tracing]:
+    """Read each reader's points, laid on the case's image where they were placed on it."""
+    readers = {}
+    for name, paths in subject.readers.items():
+        reader = reading.read_points(paths, subject, keep_pixels=detected.picture is not None)
+        _require_points(reader, f"The {name}")
+        readers[name] = reading.on_image_of(detected, reader)
+    return readers
+
+
+def _require_points(tracing: Tracing, whose: str) -> None:
+    positions = tracing.landmarks.positions
+    if len(np.unique(positions[present(positions)], axis=0)) < 3:
+        unknown = tracing.landmarks.unknown_labels
+        hint = f" (unknown labels: {listing(unknown)})" if unknown else ""
+        raise CephaloError(
+            "too-few-landmarks", f"{whose} has under three known landmarks{hint}; add others."
+        )
+
+
+def _compare(
+    subject: Subject,
+    classifier: Classifier,
+    average: Array,
+    own_frames: bool,
+    units: dict[str, str],
+) -> Compared:
+    now = reading.read_points(subject.detected, subject)
+    detected = reading.without_corrections(now)
+    _require_points(detected, "The detected set")
+    case = case_from_corrections(detected, classifier)
+    units |= {key: each.unit for key, each in case.assessment.measurements.items()}
+    readers = read_readers(subject, detected)
+    frame = HeadFrame.of(detected, next(iter(readers.values())), average)
+    ours = frame.views(detected)
+    theirs = {name: frame.views(reader) for name, reader in readers.items()}
+
+    not_scored = OWN_FRAMES if own_frames else None
+    if not (case.assessment.to_scale and all(each.landmarks.in_mm for each in readers.values())):
+        not_scored = NO_SCALE
+    for name, views in theirs.items():
+        if not present(ours[SAGITTAL] + views[SAGITTAL]).any():
+            cause = f"The {name} shares no landmark with the detected points; check its labels."
+            raise CephaloError("too-few-landmarks", cause)
+        if not_scored or (fault := frames.frame_fault(ours, views, frame.axes, average)) is None:
+            continue
+        if readers[name].landmarks.in_patient_space != detected.landmarks.in_patient_space:
+            not_scored = FLAT_AND_SOLID
+        else:
+            whose = f"In '{name}': " if len(readers) > 1 else ""
+            raise CephaloError(fault.code, whose + fault.message)
+    asked = frame.asked_in_3d()
+    for views in theirs.values():
+        views[IN_3D][~asked] = np.nan
+        if not_scored:
+            views[IN_3D][:] = views[SAGITTAL][:] = np.nan
+
+    found, record = case.assessment.classification, detected.detection
+    return Compared(
+        subject,
+        Reading(ours, _values(case.assessment.measurements)),
+        [Reading(theirs[name], _measured(reader, average)) for name, reader in readers.items()],
+        frame.axes,
+        detected.picture.geometry if detected.picture else None,
+        detected.landmarks.sigma,
+        predicted=found.label if found else None,
+        model=f"{record.model_name}, SHA-256 {record.model_sha256[:12]}" if record else None,
+        not_scored=not_scored,
+        is_shifted=not not_scored and any(frames.is_shifted(ours, v) for v in theirs.values()),
+        corrected=_corrected(now),
+        unknown_labels={x for each in readers.values() for x in each.file_notes.unknown_labels},
+        one_sided={x for each in readers.values() for x in _one_sided(each)},
+        uncorrected_reference=sum(_automatic(subject, paths) for paths in subject.readers.values()),
+    )
+
+
+def _measured(reader: Tracing, average_face: Array) -> dict[str, float]:
+    """Measure a reader's points on their own sagittal plane, as ``classify`` would."""
+    marks = reader.landmarks
+    sagittal = to_sagittal(marks.positions, reader.pair_spans, average_face)
+    size = radius(fit_similarity(average_face, sagittal)(average_face))
+    to_scale = marks.in_mm and is_life_size(size)
+    measured = measure(sagittal, to_scale)
+    if reader.landmarks3d is not None:
+        measured |= measure_asymmetry(reader.landmarks3d, to_scale)
+    return _values(measured)
+
+
+def _values(measured: dict[str, Measurement]) -> dict[str, float]:
+    return {key: each.value for key, each in measured.items() if each.value is not None}
+
+
+def _corrected(case: Tracing) -> list[str]:
+    both = {**case.landmarks.points, **(case.landmarks3d.points if case.landmarks3d else {})}
+    return [key.label for key, point in both.items() if point.edited]
+
+
+def _one_sided(reader: Tracing) -> list[str]:
+    sided = [key.symbol for key in reader.landmarks.points if key.side in (Side.LEFT, Side.RIGHT)]
+    return [symbol for symbol in sided if sided.count(symbol) == 1]
+
+
+def _automatic(subject: Subject, paths: list[Path]) -> int:
+    if case_behind(paths) is None:
+        return 0
+    points = reading.read_points(paths, subject).landmarks.lateral
+    return sum(point.source == "automatic" for point in points)

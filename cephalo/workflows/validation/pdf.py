@@ -1,0 +1,288 @@
+"""Write ``validation.pdf``: the tables and figures that a paper needs, with its methods."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from reportlab.lib.colors import HexColor
+from reportlab.platypus import CondPageBreak, KeepTogether, Table
+
+from cephalo.reporting.layout import GREY, WIDTH, flush, grid, text, title, write_pages
+from cephalo.workflows.validation import plots
+from cephalo.workflows.validation.analysis import Validation, series
+from cephalo.workflows.validation.pictures import subject_picture
+from cephalo.workflows.validation.views import AXES, LABELS, SAGITTAL
+from cephalo.workflows.validation.wording import (
+    VIEW_NAMES,
+    figure,
+    headline,
+    methods,
+    span,
+    with_interval,
+)
+
+KEYWORD = "cephalo validate"
+_PLOTTED = (
+    *("SNA", "SNB", "ANB", "Wits-Downs", "FMA", "SN-GoGn", "U1-SN", "IMPA", "Me-deviation"),
+    *("Occlusal-roll", "Overjet", "Overbite", "Facial-angle", "Convexity-angle", "S-N", "N-Me"),
+)
+"""The first twelve of these that were measured get a Bland-Altman plot."""
+_MOST_PLOTS, _MOST_PICTURES, _MOST_LISTED, _LONGEST_CELL = 12, 6, 60, 400
+_WARNING = HexColor("#ffe9c7")
+
+
+class _Pages:
+    """The content of the PDF so far, with its tables and figures numbered in order."""
+
+    def __init__(self) -> None:
+        self.content: list[Any] = []
+        self._numbers = Counter[str]()
+
+    def _caption(self, kind: str, words: str) -> Any:
+        self._numbers[kind] += 1
+        return text(f"{kind} {self._numbers[kind]}. {words}", 7.5, spaceBefore=7, spaceAfter=3)
+
+    def section(self, heading: str, room: float = 180) -> None:
+        self.content += [CondPageBreak(room), title(heading)]
+
+    def table(self, words: str, rows: Sequence[Sequence[str]], shares: Sequence[float]) -> None:
+        """Add a table whose columns divide the page's width in the given proportions."""
+        widths = [WIDTH * share / sum(shares) for share in shares]
+        self.content += [
+            CondPageBreak(min(40 + 11.5 * len(rows), 250)),
+            self._caption("Table", words),
+            grid(rows, widths, 6.8),
+        ]
+
+    def panels(self, kind: str, words: str, panels: list[Any], across: int) -> None:
+        """Add drawings or small tables side by side, under one caption."""
+        filled = panels + [""] * (-len(panels) % across)
+        rows = [filled[start : start + across] for start in range(0, len(filled), across)]
+        laid = Table(rows, [WIDTH / across] * across, style=flush("TOP"))
+        self.content.append(KeepTogether([self._caption(kind, words), laid]))
+
+
+def write_pdf(path: Path, validation: Validation) -> None:
+    """Write the whole document."""
+    pages, figures = _Pages(), validation.figures
+    pages.content.append(text("Validation of automatic landmarks", 14, bold=True, spaceAfter=4))
+    pages.content += [text(line, 8.5, spaceAfter=1) for line in headline(figures)]
+    pages.content.append(text("Brackets hold 95% intervals.", 7, textColor=GREY))
+    if figures["warnings"]:
+        pages.section("Warnings")
+    for warning in figures["warnings"]:
+        pages.content.append(text(warning["message"], 7.5, backColor=_WARNING, spaceAfter=2))
+    pages.section("Methods")
+    pages.content.append(text(methods(figures), 8))
+    _landmarks(pages, validation)
+    _measurements(pages, validation)
+    _classes(pages, figures)
+    _readers(pages, figures)
+    _worst(pages, validation)
+    _left_out(pages, figures)
+    write_pages(path, "Validation of automatic landmarks", pages.content, keywords=KEYWORD)
+
+
+def _landmarks(pages: _Pages, validation: Validation) -> None:
+    figures = validation.figures
+    views = {view: found for view in LABELS if (found := figures["landmarks"][view])["points"]}
+    if not views:
+        return
+    pages.section("Landmarks")
+    lines = {
+        "Subjects; points; missing points": lambda v: "{subjects}; {points}; {missing}".format(**v),
+        "Mean error, mm": lambda v: with_interval(v["mean_mm"], v["mean_ci"]),
+        "SD; median, mm": lambda v: f"{figure(v['sd_mm'])}; {figure(v['median_mm'])}",
+    }
+    rows = [["", *(f"Error {VIEW_NAMES[view]}" for view in views)]]
+    rows += [[name, *map(write, views.values())] for name, write in lines.items()]
+    for limit in figures["landmarks"]["within"]:
+        rows.append([f"Within {limit} mm", *(_within(found, limit) for found in views.values())])
+    about = "All landmarks together, with 95% intervals."
+    pages.table(about, rows, [2] + [3] * len(views))
+    curves = plots.success_curves([validation.errors[view] for view in views])
+    pages.panels("Figure", "The share of placed points within each error.", [curves], 1)
+    for view, found in views.items():
+        about = (
+            f"Error {VIEW_NAMES[view]} by landmark. A box has the median and the quartiles, its "
+            "whisker the 5th to the 95th percentile, and the dashed line is 2 mm."
+        )
+        pages.panels("Figure", about, [plots.box_plot(validation.errors[view])], 1)
+        _by_landmark(pages, view, found, figures["circles"] if view == SAGITTAL else None)
+
+
+def _within(found: dict[str, Any], limit: str) -> str:
+    share = with_interval(found["within"][limit], found["within_ci"][limit], ".1%")
+    if not found["missing"]:
+        return share
+    return f"{share}; counting missing {found['within_with_missing'][limit]:.1%}"
+
+
+def _by_landmark(
+    pages: _Pages, view: str, found: dict[str, Any], circles: dict[str, Any] | None
+) -> None:
+    limits = list(found["within"])
+    rows = [["Point", "n", "Missing", "Mean (95% CI)", "SD", *(f"{x} mm" for x in limits)]]
+    rows[0] += [axis.title() for axis in AXES[view]]
+    for label, each in {**found["by_landmark"], "All": found}.items():
+        row = [label, str(each["points"]), str(each["missing"])]
+        row += [with_interval(each["mean_mm"], each["mean_ci"]), figure(each["sd_mm"])]
+        row += [figure(each["within"][limit], ".0%") for limit in limits]
+        for along in each["by_axis"].values():
+            row.append(f"{figure(along['mean_mm'])} ({figure(along['bias_mm'], '+z.2f')})")
+        if circles:
+            inside = circles["inside"] if each is found else circles["by_landmark"].get(label)
+            row.append(figure(inside, ".0%"))
+        rows.append(row)
+    shares = [2.6, 2.4, 3, 7, 2.2, 2.5, 3, 2.5, 2.5] + [4.8] * len(AXES[view])
+    about = (
+        f"Error {VIEW_NAMES[view]} by landmark, in mm, and the share within each limit. Along each "
+        "of the head's axes: the mean absolute error, and in brackets the signed mean."
+    )
+    if circles:
+        rows[0].append("In circle")
+        shares.append(3.4)
+        about += " The last column is the share inside the model's stated 95% circle."
+    pages.table(about, rows, shares)
+
+
+def _measurements(pages: _Pages, validation: Validation) -> None:
+    found = validation.figures["measurements"]
+    if not found:
+        return
+    keys = [key for key in _PLOTTED if key in found and found[key]["limits"]][:_MOST_PLOTS]
+    pages.section("Measurements", room=70 + 155 * math.ceil(len(keys) / 3))
+    drawings = [
+        plots.bland_altman(
+            key, series(validation.automatic, key), series(validation.reference, key), found[key]
+        )
+        for key in keys
+    ]
+    if drawings:
+        about = (
+            "Bland-Altman plots. The solid line is the bias, and the dashed ones the 95% limits."
+        )
+        pages.panels("Figure", about, drawings, 3)
+    rows = [["Measurement", "n", "Missing", "Bias (95% CI)", "95% limits"]]
+    rows[0] += ["Mean abs.", "Dahlberg", "ICC(2,1) (95% CI)"]
+    for key, each in found.items():
+        row = [f"{key}, {each['unit']}", str(each["subjects"]), str(each["missing"])]
+        row += [
+            with_interval(each["bias"], each["bias_ci"], "+z.2f"),
+            span(each["limits"], "+z.2f"),
+        ]
+        row += [figure(each["mean_absolute"]), figure(each["dahlberg"])]
+        rows.append([*row, with_interval(each["icc"], each["icc_ci"], "z.3f")])
+    about = (
+        "Agreement of the measurements, as automatic minus reference. Missing counts the subjects "
+        "in whom only the reference has a value."
+    )
+    pages.table(about, rows, [7, 2, 2.7, 7.4, 6, 3.4, 3.2, 7])
+
+
+def _classes(pages: _Pages, figures: dict[str, Any]) -> None:
+    labels, readers = figures["labels"] or {}, figures["readers"] or {}
+    tables = {
+        ("Rule on the reference", "rule on the automatic points"): figures["rule_class"],
+        ("Rule on the reference", "classifier on the automatic points"): figures[
+            "classifier_class"
+        ],
+        ("Your labels", "classifier on the automatic points"): labels.get("classifier"),
+        ("Your labels", "rule on the automatic points"): labels.get("rule"),
+        ("Your labels", "rule on the reference"): labels.get("reference_rule"),
+        ("Rule on the first reader's points", "on the second's"): readers.get("rule_class"),
+    }
+    panels = [
+        _confusion(*names, found) for names, found in tables.items() if found and found["subjects"]
+    ]
+    if panels:
+        pages.section("Skeletal class", room=60 + 110 * math.ceil(len(panels) / 2))
+        about = f"Confusion tables, in subjects. The classifier: {figures['classifier']}"
+        pages.panels("Table", about, panels, 2)
+
+
+def _confusion(of_rows: str, of_columns: str, found: dict[str, Any]) -> list[Any]:
+    names = [name[:20] for name in found["classes"]]
+    summary = (
+        f"Kappa {with_interval(found['kappa'], found['kappa_ci'])}; the same in "
+        f"{found['accuracy']:.0%} of {found['subjects']}."
+    )
+    if found["without_answer"]:
+        summary += f" No class was given in {found['without_answer']} more."
+    panel = [text(f"{of_rows} (rows); {of_columns}", 6.8, bold=True, spaceBefore=4)]
+    if len(names) <= 10:  # More would not fit; validation.json has them.
+        counts = zip(names, found["confusion"], strict=True)
+        rows = [["", *names], *([name, *map(str, row)] for name, row in counts)]
+        panel.append(grid(rows, [min(36, (WIDTH / 2 - 20) / len(rows))] * len(rows), 6.8))
+    return [*panel, text(summary, 6.8, spaceBefore=2)]
+
+
+def _readers(pages: _Pages, figures: dict[str, Any]) -> None:
+    if (readers := figures["readers"]) is None:
+        return
+    pages.section("The model beside the readers")
+    if (found := readers["landmarks"])["points"]:
+        names = ("readers", "model", "difference")
+        rows = [["Point", "Reader to reader", "Model to reader", "Difference"]]
+        rows.append(["All", *(with_interval(found[f"{n}_mm"], found[f"{n}_ci"]) for n in names)])
+        for label, each in found["by_landmark"].items():
+            rows.append([label, *(figure(each[f"{name}_mm"], "z.2f") for name in names)])
+        about = (
+            f"Mean distances {VIEW_NAMES[found['space']]}, in mm, on the {found['points']} points "
+            "that the model and at least two readers placed."
+        )
+        pages.table(about, rows, [1, 2, 2, 2])
+    rows = [
+        ["Measurement", "Readers: limits", "Dahlberg", "ICC", "Model: limits", "Dahlberg", "ICC"]
+    ]
+    for key in (key for key in _PLOTTED if key in readers["measurements"]):
+        row = [f"{key}, {readers['measurements'][key]['unit']}"]
+        for each in (readers["measurements"][key], figures["measurements"].get(key, {})):
+            row += [span(each.get("limits"), "+z.2f"), figure(each.get("dahlberg"))]
+            row.append(figure(each.get("icc"), "z.3f"))
+        rows.append(row)
+    about = (
+        "The chief measurements: the first reader against the second, and the model against the "
+        "readers' mean. A mean is steadier than one reader, which favours the model here."
+    )
+    pages.table(about, rows, [4, 4, 2, 2, 4, 2, 2])
+
+
+def _worst(pages: _Pages, validation: Validation) -> None:
+    view = validation.figures["landmarks"]["space"]
+    errors, side = validation.errors[view], WIDTH / 3 - 6
+    means = np.nan_to_num(errors.subject_means(), nan=-1)
+    panels = []
+    for index in np.argsort(-means, kind="stable")[: min(_MOST_PICTURES, (means >= 0).sum())]:
+        subject, distances = validation.cohort.compared[index], errors.distances[index]
+        worst = int(np.nanargmax(distances))
+        words = (
+            f"{subject.subject.name[:60]}: mean {means[index]:.2f} mm; worst "
+            f"{LABELS[view][worst]}, {distances[worst]:.1f} mm"
+        )
+        panels.append([subject_picture(subject, side), text(words, 6.8, spaceBefore=2)])
+    if panels:
+        pages.section("The worst cases", room=70 + 200 * math.ceil(len(panels) / 3))
+        about = (
+            f"The subjects with the largest mean error {VIEW_NAMES[view]}, seen from the side. "
+            "Dots are the model's points and rings the reference; the largest errors in this view "
+            "are labelled."
+        )
+        pages.panels("Figure", about, panels, 3)
+
+
+def _left_out(pages: _Pages, figures: dict[str, Any]) -> None:
+    if not (left_out := figures["left_out"]):
+        return
+    pages.section("Subjects left out", room=110)
+    counts = Counter(cause["code"] for cause in left_out.values())
+    about = f"By cause: {', '.join(f'{code} {n}' for code, n in counts.most_common())}."
+    if len(left_out) > _MOST_LISTED:
+        about += f" These are the first {_MOST_LISTED}; errors.csv has all."
+    rows = [["Subject", "Cause", ""]]
+    for name, cause in list(left_out.items())[:_MOST_LISTED]:
+        rows.append([name[:60], cause["code"], cause["message"][:_LONGEST_CELL]])
+    pages.table(about, rows, [2, 1.6, 8])

@@ -1,0 +1,141 @@
+"""List the subjects to validate, each with its detected points and its readers' files."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cephalo.core.errors import CephaloError, Notice
+from cephalo.io.class_names import class_key, class_names
+from cephalo.io.damage import opening
+from cephalo.io.landmark_files import READERS
+from cephalo.io.manifest import Entry, read_every_row
+from cephalo.io.tables import BLANK
+from cephalo.storage.folder import is_case
+from cephalo.workflows.batch import records, summary
+from cephalo.workflows.batch.finding import is_litter
+
+_READER_COLUMN = re.compile(r"reference([ _-]?\d+|[ _-][a-z])?")
+"""Such as ``reference``, ``reference2`` and ``reference_b``."""
+_LANDMARK_SUFFIXES = READERS.keys() - {".txt"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One image's detected points and references, before any file is read."""
+
+    name: str
+    person: str
+    """The same for all visits of one person."""
+    detected: list[Path] = field(default_factory=list)
+    readers: dict[str, list[Path]] = field(default_factory=dict)
+    label: str = ""
+    entry: Entry | None = None
+    """Its row of the manifest, if there is one."""
+    fault: Notice | None = None
+    """Why it cannot be scored, where that is known already."""
+    outdated: bool = False
+
+
+def list_subjects(sources: Sequence[Path], batch: Path | None) -> list[Subject]:
+    """List the rows of a manifest, or match one folder of markups a reader to a batch."""
+    if batch is not None:
+        summary.require_batch(batch)
+    if len(sources) == 1 and not os.path.isdir(sources[0]):
+        subjects = _of_manifest(sources[0])
+    elif batch is None:
+        raise CephaloError(
+            "no-batch",
+            "A folder of markups needs the batch of its scans; run 'cephalo batch' into the same "
+            "output folder first, or name the batch with --batch.",
+        )
+    else:
+        subjects = _of_folders(sources, records.read_roster(batch))
+    return _with_cases(subjects, batch)
+
+
+def _of_manifest(manifest: Path) -> list[Subject]:
+    entries = read_every_row(manifest, "reference", "reference1", "reference_1", "reference 1")
+    labels = class_names([entry.cells.get("label", "") for entry in entries])
+    subjects = []
+    for entry, label in zip(entries, labels, strict=True):
+        readers = {
+            column: entry.paths(column)
+            for column, cell in entry.cells.items()
+            if _READER_COLUMN.fullmatch(column) and cell.casefold() not in BLANK
+        }
+        detected = entry.paths("landmarks") if entry.cells.get("landmarks") else []
+        label = label if class_key(label) else ""
+        subject = Subject(entry.subject, entry.person, detected, readers, label, entry, entry.fault)
+        subjects.append(subject)
+    return subjects
+
+
+def _of_folders(folders: Sequence[Path], roster: records.Roster) -> list[Subject]:
+    """Give each landmark file to the subject whose name begins its path: P01_U.fcsv to P01."""
+    by_words = defaultdict(list)
+    for name in roster.subjects:
+        by_words[_words(name)].append(name)
+    files: dict[str, dict[str, list[Path]]] = {name: {} for name in roster.subjects}
+    strays = []
+    for number, folder in enumerate(folders, start=1):
+        reader = "reference" if len(folders) == 1 else f"reader {number}"
+        for path in _landmark_files(folder):
+            relative = path.relative_to(folder).as_posix()
+            words = _words(relative)
+            starts = (words[:length] for length in range(len(words), 0, -1))
+            owners = next((by_words[start] for start in starts if start in by_words), [])
+            if len(owners) == 1:
+                files[owners[0]].setdefault(reader, []).append(path)
+            else:
+                cause = "Its name fits no single subject of the batch; name it as its scan."
+                name = f"{folder.name}/{relative}"
+                strays.append(Subject(name, name, fault=Notice("no-case", cause)))
+    people = {name: person for name, (person, _) in roster.visits.items()}
+    return [Subject(name, people.get(name, name), [], files[name]) for name in files] + strays
+
+
+def _landmark_files(folder: Path) -> list[Path]:
+    """Find the landmark files and the case folders at any depth."""
+    found = []
+    with opening(folder):
+        for path in sorted(folder.iterdir()):
+            if is_litter(path.name) or path.name.startswith("~$"):
+                continue
+            if path.is_dir():
+                found += [path] if is_case(path) else _landmark_files(path)
+            elif path.suffix.lower() in _LANDMARK_SUFFIXES:
+                found.append(path)
+    return found
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def _with_cases(subjects: list[Subject], batch: Path | None) -> list[Subject]:
+    """Take the detected points that a subject lacks from the batch, or note why there are none."""
+    rows = {} if batch is None else {row.subject: row for row in summary.read_rows(batch, {})}
+    completed = []
+    for subject in subjects:
+        row = rows.get(subject.name)
+        if subject.fault or subject.detected:
+            pass
+        elif batch is None or row is None:
+            cause = (
+                "It has no detected points; fill its cell 'landmarks', or analyse it with "
+                "'cephalo batch' and give that folder with --batch."
+            )
+            subject = replace(subject, fault=Notice("no-case", cause))
+        elif not row.has_result:
+            subject = replace(subject, fault=Notice("refused", row.notices[0].message))
+        else:
+            outdated = any(notice.code == "outdated" for notice in row.notices)
+            subject = replace(subject, detected=[batch / row.folder], outdated=outdated)
+        if not (subject.fault or subject.readers):
+            fault = Notice("no-reference", "It has no reference points; give their file.")
+            subject = replace(subject, fault=fault)
+        completed.append(subject)
+    return completed
