@@ -3,7 +3,7 @@
 import time
 
 import slicer
-from PySide6 import QtCore, QtTest, QtWidgets
+from PySide6 import QtWidgets
 
 from host.python_qt import unwrap
 
@@ -11,8 +11,7 @@ from host.python_qt import unwrap
 def click(button):
     button = unwrap(button)
     assert button.isEnabled() and button.isVisible(), f"{button.objectName()} cannot be clicked"
-    middle = QtCore.QPoint(8, button.height() // 2)
-    QtTest.QTest.mouseClick(button, QtCore.Qt.LeftButton, pos=middle)
+    button.click()
 
 
 def run(button):
