@@ -1,4 +1,4 @@
-"""The public functions. Those that write a case folder return its ``result.json`` as a dict."""
+"""These are the public functions. Those that write a case return its ``result.json``."""
 
 import math
 import os

@@ -110,3 +110,14 @@ def test_onnx_runtime_keeps_no_telemetry(tmp_path):
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_", "CI"))}
     subprocess.run([sys.executable, "-c", code], env=kept | {"HOME": str(tmp_path)}, check=True)
     assert not [*tmp_path.rglob("*onnxruntime*")]
+
+
+def test_the_number_of_threads_is_stated_so_that_none_is_pinned_to_a_core(monkeypatch):
+    import onnxruntime
+
+    asked = []
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {5, 6, 7}, raising=False)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda _, given, on: asked.append(given))
+    load_model(SAMPLE)
+    assert asked[0].intra_op_num_threads == 3

@@ -125,6 +125,19 @@ def test_markups_that_were_saved_after_the_kill_stay_beside_the_earlier_ones(str
     assert (case / "earlier-1-landmarks.mrk.json").read_bytes() == before["landmarks.mrk.json"]
 
 
+def test_a_killed_write_of_format_1_is_undone(tmp_path):
+    place = shutil.copytree(Path(__file__).parents[1] / "stored" / "killed-write-1", tmp_path / "a")
+    recover(place)
+    assert contents(place) == {"a.txt": b"old a", "b.txt": b"old b"}
+
+
+def test_a_file_that_release_0_2_could_not_put_back_is_put_back(tmp_path):
+    (old := tmp_path / ".cephalo-0a1b2c3d" / "old").mkdir(parents=True)
+    (old / "a.txt").write_text("old")
+    recover(tmp_path)
+    assert contents(tmp_path) == {"a.txt": b"old"}
+
+
 def test_a_reader_leaves_a_running_write_alone(tmp_path):
     with staged(tmp_path) as scratch:
         (scratch / "a").write_text("new")

@@ -1,1 +1,1 @@
-"""The ``cephalo`` command."""
+"""Parse the ``cephalo`` command, call the library, and print what it found."""

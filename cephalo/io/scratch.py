@@ -85,8 +85,10 @@ class Scratch:
         """Undo a swap that is not complete, and remove the scratch folder if that succeeds."""
         assert self._lock is not None
         with self._lock, suppress(OSError):
-            if self.new.is_dir() and any(self.new.iterdir()):
+            if not self.new.is_dir() or any(self.new.iterdir()):
                 self._undo()
+            if self.old.is_dir():  # This goes first: without ``new``, its files would be put back.
+                shutil.rmtree(self.old)
             shutil.rmtree(self.path, ignore_errors=True)
         with suppress(OSError):
             if os.listdir(self.path) == ["lock"]:  # Windows cannot remove a file that is open.

@@ -1,1 +1,1 @@
-"""Case folders, the versions of their files, and the rule on what may be overwritten."""
+"""Keep case folders and their files' versions, with the one rule on what may be overwritten."""

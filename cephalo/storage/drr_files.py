@@ -50,7 +50,7 @@ def is_drr(path: Path) -> bool:
 
 
 def _is_placed_drr(path: Path) -> bool:
-    """Ours is one slice of cubic voxels that stands upright and is seen from the side."""
+    """Recognise one slice of cubic voxels that stands upright and is seen from the side."""
     size, axes = placed_header(path)
     if len(size) != 3 or size[2] != 1:
         return False
@@ -59,7 +59,7 @@ def _is_placed_drr(path: Path) -> bool:
 
 
 def _is_unmarked_picture(path: Path) -> bool:
-    """Ours is plain grey from black to white, and the air about the head is perfectly even."""
+    """Recognise a plain grey picture, from black to white, with perfectly even air in it."""
     try:
         image = Image.open(path)
     except Image.DecompressionBombError:

@@ -1,4 +1,4 @@
-"""A case's two point lists, which a person may have corrected since its result was written."""
+"""Read and write a case's two point lists, which a person may correct at any time."""
 
 from collections.abc import Mapping
 from dataclasses import replace

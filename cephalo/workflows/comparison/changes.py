@@ -20,6 +20,8 @@ from cephalo.workflows.comparison.superimpose import WHEN, Superimposition
 
 FORMAT_VERSION = 1
 WITHIN, BEYOND = "within uncertainty", "beyond uncertainty"
+_REGISTRATION_SIGMA_MM = 0.3
+"""A CT and a CBCT of one head were registered to within 0.2 to 0.5 mm across the face."""
 
 
 def describe(both: Superimposition) -> dict[str, Any]:
@@ -94,6 +96,8 @@ def _displacements(both: Superimposition) -> Iterator[tuple[str, dict[str, Any]]
     drawn = [draw_faces(case.sagittal, case.assessment.sigma) for case in both.cases]
     trials = (both.laid(drawn[0], second), both.laid(first, drawn[1]))
     sds = np.sqrt(sum((after - before).var(axis=0) for before, after in trials))
+    if both.registered is not None:
+        sds = np.hypot(sds, _REGISTRATION_SIGMA_MM)
     places = np.array(both.laid(first, second)) * [1, -1]
 
     def measured(symbol: str, value: float) -> Measurement:

@@ -26,8 +26,9 @@ def traced_scan(case: Tracing, volume: Volume) -> TracedScan:
     picture = case.picture
     normal = picture.midplane.normal if picture.midplane else picture.geometry.beam
     # The beam runs to the left of a face that looks right, whichever way the scan is labelled.
-    backwards = case.detection is not None and case.detection.notes.faces_backwards
-    left = normal * np.sign(normal @ picture.geometry.beam) * (-1 if backwards else 1)
+    left = normal * np.sign(normal @ picture.geometry.beam)
+    if case.detection is not None and case.detection.notes.faces_backwards:
+        left = -left
     return TracedScan(volume, picture.in_patient(case.landmarks.positions), left)
 
 
