@@ -10,7 +10,7 @@ from cephalo.io.damage import quiet_libraries
 from cephalo.io.dicom.header import open_dicom
 from cephalo.io.landmark_files import READERS
 from cephalo.io.scans import VOLUME_SUFFIXES
-from cephalo.storage.folder import OVERLAY, RADIOGRAPH, is_case
+from cephalo.storage.folder import BESIDE_RESULT, is_case
 from cephalo.workflows.batch.records import ROSTER
 
 _NOT_DICOM = (*VOLUME_SUFFIXES, *pictures.SUFFIXES, ".zip")
@@ -21,19 +21,21 @@ _LARGEST_SLICE = 2**23
 
 
 def find_images(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
-    """Each image file, and each folder below that holds DICOM files or nothing that can be read."""
-    found, slices = [], False
-    made = (RADIOGRAPH, OVERLAY) if is_case(folder) else ()
+    """List each image file, and each folder below that holds DICOM or nothing that can be read."""
+    found, has_slices = [], False
+    made = BESIDE_RESULT if is_case(folder) else ()
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
         if is_litter(path.name) or path.name in made:
             continue
         if os.path.isdir(path):
             found += _below(path, output, passed_over)
         elif _is_slice(path):
-            slices = True
+            has_slices = True
         else:
             (found if _is_image(path) else passed_over).append(path)
-    return found + [folder] * slices
+    if has_slices:
+        found.append(folder)
+    return found
 
 
 def _below(folder: Path, output: Path, passed_over: list[Path]) -> list[Path]:
@@ -63,11 +65,12 @@ def _is_image(path: Path) -> bool:
 
 
 def without_suffix(name: str) -> str:
+    """Take an image's suffix, such as ``.nii.gz``, off its name."""
     return next((name[: -len(end)] for end in _SUFFIXES if name.lower().endswith(end)), name)
 
 
 def is_litter(name: str) -> bool:
-    """What file browsers and archivers leave behind."""
+    """Tell whether a file is one that file browsers and archivers leave behind."""
     return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
