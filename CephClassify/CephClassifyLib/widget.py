@@ -6,7 +6,7 @@ from slicer.i18n import tr as _
 
 from cephalo.core.case import Case
 from cephalo.measurements.norms import load_norms
-from cephalo.reporting.findings import findings_of
+from cephalo.reporting.findings import findings_of, footnote, marked_statement
 from cephalo.reporting.outlines import caption
 from CephClassifyLib.comparison_box import ComparisonBox
 from CephClassifyLib.logic import CephClassifyLogic
@@ -46,7 +46,7 @@ class CephClassifyWidget(Panel):
         ui.reasonsLabel.text = "\n".join(lines)
         norms = load_norms(state.path("norms"))
         findings = findings_of(case, self.workspace.results.patient, norms)
-        ui.findingsLabel.text = "\n".join(f"{finding.statement}." for finding in findings)
+        ui.findingsLabel.text = "\n".join([*map(marked_statement, findings), footnote(findings)])
         classifier = classifying.classifier_at(state.path("classifier"))
         self._shape.show(case.sagittal, classifier.reference)
         notice = _("Research software, not a medical device.")

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from helpers import face_points
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.anatomy import MANDIBLE, TEETH, rows
 from cephalo.core.patient import Patient
+from cephalo.core.records import DetectionRecord
 from cephalo.pipeline.assess import case_from_face
 from cephalo.reporting import remarks
 from cephalo.reporting.findings import findings_of
@@ -18,7 +20,7 @@ from cephalo.reporting.summary import shares_line
 MAXILLA = ("A", "ANS", "PNS", "UIA", "UIT", "UPM", "UMT", "Sn", "Ls")
 CLASSIFIER = load_classifier()
 NUMBERS = re.compile(r"(-?[\d.]+)(?:°| mm) ± ([\d.]+), normal (\S+) to (-?[\d.]*\d)")
-HEDGED = re.compile("probably|possibly|mildly|between|uncertain")
+HEDGED = re.compile("probably|possibly|normal or|between|uncertain")
 
 
 def case_of(points, sigma=0.3):
@@ -63,12 +65,12 @@ def test_a_finding_is_hedged_or_left_out_where_its_numbers_do_not_support_it():
     assert not [code for code in codes(case_of(moved(("Me",), np.nan))) if "relation" in code]
     assert codes(case_of(moved(("S",), (90, -90)))) == set()
     (bite,) = (f for f in findings_of(case_of(moved(MANDIBLE, (-4, -12)))) if "bite" in f.code)
-    assert "unless the mouth was open" in bite.text and not bite.stands_out
+    assert "if the mouth was open" in bite.text and not bite.stands_out
 
 
 def test_a_childs_lips_are_judged_by_a_childs_norm():
     case = case_of(face_points(), 0.1)
-    assert "lower-lip-protrusive" in codes(case)
+    assert "lower-lip-protrusive" in codes(case) & codes(case, Patient(age=30))
     assert "lower-lip-normal" in codes(case, Patient(age=8))
 
 
@@ -78,7 +80,7 @@ def random_case(random):
     points[rows(MANDIBLE)] += random.normal(0, (6, 2))
     points[rows(("S", "Go"))] += random.normal(0, 3.5, (2, 2))
     points[random.random(29) < 0.02] = np.nan
-    return case_of(points, random.uniform(0.2, 1.5))
+    return replace(case_of(points, random.uniform(0.2, 1.5)), detection=DetectionRecord("", ""))
 
 
 def test_no_two_sentences_of_a_report_contradict_each_other():
@@ -94,6 +96,8 @@ def test_no_two_sentences_of_a_report_contradict_each_other():
         assert not re.search(r"-0(\.0)?(?![.\d])|100%| 0%", page), page
         for finding in findings:
             check_against_its_numbers(finding)
+        if "may have been exchanged" in page and "overjet" in said:
+            assert "if the incisors were exchanged" in page, page
         assert (found is None) == ("class is withheld" in page), page
         if found is None:
             assert "relation" not in said, page

@@ -110,7 +110,7 @@ def missing_others(case: Case) -> str | None:
     if needed := ", ".join(symbol for symbol in absent if symbol in COMMON):
         effect = f"the class assumes an average {needed}, so place what the image shows"
     else:
-        effect = "place them for the measurements that need them"
+        effect = "some measurements are withheld, so place what the image shows"
     return f"Missing: {', '.join(absent)}; {effect}."
 
 

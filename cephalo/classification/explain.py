@@ -126,8 +126,10 @@ def _reasons(
         lines.append(f"Borderline between Class {found.boundary.replace('/', ' and Class ')}.")
     for key, name in _RELIABLE.items():
         label, one, (low, high) = found.indicators[key], measured[key], limits[key]
-        if label is not None:
-            value = f"{amount(one.value, one.unit)} {margin(one.sd)}"
+        value = f"{amount(one.value, one.unit)} {margin(one.sd)}"
+        if label is None and one.value is not None:
+            lines.append(f"{name} {value} is too uncertain to give a class.")
+        elif label is not None:
             normal = f"{low:z.1f} to {high:z.1f}"
             lines.append(f"{name} {value} gives {label}; Class I is {normal}.")
     return [*lines, *_about_the_jaws(found, measured), _verdict(found, measured, limits)]

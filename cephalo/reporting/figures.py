@@ -37,6 +37,8 @@ def tracing(case: Case, side: float) -> Any:
     _trace(drawing, case, (pixels + 0.5) * [scale, -scale] + [0, side], on_film)
     drawing.add(Rect(0, 0, side, side, fillColor=None, strokeWidth=0.4))
     if case.assessment.to_scale:
+        ground = black if on_film else white
+        drawing.add(Rect(6, 6, 20 * per_unit * scale + 8, 15, fillColor=ground, strokeColor=None))
         _ruler(drawing, 20, per_unit * scale, white if on_film else black)
     if not on_film:
         return drawing
@@ -84,7 +86,8 @@ def _trace(drawing: Any, case: Case, landmarks: Array, on_film: bool) -> None:
     automatic, edited, lines, outlines = map(HexColor, _ON_FILM if on_film else _ON_PAPER)
     for ends in overlay.tracing_lines(landmarks):
         drawing.add(Line(*ends.ravel().tolist(), strokeColor=lines, strokeWidth=0.35))
-    for outline in laid_on(outlines_of(case), case, landmarks):
+    traced = laid_on(outlines_of(case), case, landmarks)
+    for outline in traced:
         inside = ((outline.points >= 0) & (outline.points <= (drawing.width, drawing.height))).all(
             1
         )
@@ -92,7 +95,10 @@ def _trace(drawing: Any, case: Case, landmarks: Array, on_film: bool) -> None:
             curve = outline.points[inside].ravel().tolist()
             drawing.add(PolyLine(curve, strokeColor=outlines, strokeWidth=0.7, strokeLineJoin=1))
     labels, points, by_hand = overlay.marked_points(case, landmarks)
-    for row, place in overlay.label_places(points * _PIXELS_PER_POINT, labels=labels).items():
+    # On a film each label has a shade, which sets it off from an outline under it.
+    obstacles = [] if on_film else [_PIXELS_PER_POINT * each.points[::2] for each in traced]
+    places = overlay.label_places(_PIXELS_PER_POINT * points, *obstacles, labels=labels)
+    for row, place in places.items():
         (x, y), (middle, level) = points[row].tolist(), (place / _PIXELS_PER_POINT).tolist()
         colour = edited if by_hand[row] else automatic
         looks = {"fillColor": colour, "strokeColor": black, "strokeWidth": 0.3}

@@ -1,10 +1,10 @@
 """Put a face's measurements into words, each as firmly as its 95% interval allows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-from cephalo.checks.of_face import impossible_shape, mouth_open
+from cephalo.checks.of_face import impossible_shape, incisors_exchanged, mouth_open
 from cephalo.core.case import Case
 from cephalo.core.patient import Patient
 from cephalo.core.results import Classification, amount, margin
@@ -36,7 +36,8 @@ class _Topic:
     words: tuple[str, str, str]
     """For a value below, within and above the normal range."""
     if_negative: str | None = None
-    moves_with_the_mouth: bool = False
+    only_if_abnormal: bool = False
+    """Its error is as wide as its normal range, so anything less says nothing."""
 
 
 _POSITION = ("retrusive", "normal", "protrusive")
@@ -49,20 +50,31 @@ _CHIN = ("deviated to the right", "on the midline", "deviated to the left")
 _CANT = ("lower on the right", "level", "lower on the left")
 _TOPICS = (
     _Topic("maxilla", "The maxilla is", ("SNA",), _POSITION),
-    _Topic("mandible", "The mandible is", ("SNB",), _POSITION, None, True),
-    _Topic("relation", "The jaw relation is", ("ANB",), _CLASSES, None, True),
-    _Topic("vertical", "The vertical pattern is", ("SN-GoGn", "FMA"), _DIVERGENCE, None, True),
+    _Topic("mandible", "The mandible is", ("SNB",), _POSITION),
+    _Topic("relation", "The jaw relation is", ("ANB",), _CLASSES),
+    _Topic("vertical", "The vertical pattern is", ("SN-GoGn", "FMA"), _DIVERGENCE),
     _Topic("upper-incisors", "The upper incisors are", ("U1-SN",), _INCLINATION),
     _Topic("lower-incisors", "The lower incisors are", ("IMPA",), _INCLINATION),
-    _Topic("overjet", "The overjet is", ("Overjet",), _OVERJET, "reversed", True),
-    _Topic("overbite", "Vertically, the bite is", ("Overbite",), _OVERBITE, "open", True),
-    _Topic("upper-lip", "The upper lip is", ("Ls-Eline",), _POSITION, None, True),
-    _Topic("lower-lip", "The lower lip is", ("Li-Eline",), _POSITION, None, True),
+    _Topic("overjet", "The overjet is", ("Overjet",), _OVERJET, "reversed"),
+    _Topic("overbite", "Vertically, the bite is", ("Overbite",), _OVERBITE, "open"),
+    _Topic("upper-lip", "The upper lip is", ("Ls-Eline",), _POSITION),
+    _Topic("lower-lip", "The lower lip is", ("Li-Eline",), _POSITION),
     _Topic("chin", "From the front, the chin is", ("Me-deviation",), _CHIN),
-    _Topic("ramus", "The ramus is", ("Ramus-difference",), _SHORTER),
-    _Topic("body", "The mandible's body is", ("Body-difference",), _SHORTER),
+    _Topic("ramus", "The ramus is", ("Ramus-difference",), _SHORTER, only_if_abnormal=True),
+    _Topic("body", "The mandible's body is", ("Body-difference",), _SHORTER, only_if_abnormal=True),
     _Topic("occlusal-plane", "The occlusal plane is", ("Occlusal-roll",), _CANT),
 )
+_CAVEATS = {
+    mouth_open: (
+        "This does not hold if the mouth was open.",
+        ("mandible", "relation", "vertical", "overjet", "overbite", "upper-lip", "lower-lip"),
+    ),
+    incisors_exchanged: (
+        "This does not hold if the incisors were exchanged.",
+        ("upper-incisors", "lower-incisors", "overjet", "overbite"),
+    ),
+}
+"""For each of these warnings, what it adds to which findings."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,7 @@ class Finding:
     rows: tuple[Row, ...]
     stands_out: bool
     """It states an abnormality, with no hedge."""
+    caveats: tuple[str, ...]
 
     @property
     def text(self) -> str:
@@ -83,7 +96,7 @@ class Finding:
             f"{margin(row.measured.sd)}, normal {normal_range(row)}"
             for row in self.rows
         ]
-        return f"{self.statement} ({'; '.join(numbers)})."
+        return " ".join([f"{self.statement} ({'; '.join(numbers)}).", *self.caveats])
 
 
 def findings_of(
@@ -93,7 +106,8 @@ def findings_of(
     if impossible_shape(case):
         return []
     rows, found = _rows(case, patient or Patient(), norms), case.assessment.classification
-    teeth_apart, findings = bool(mouth_open(case)), []
+    raised = [caveat for check, caveat in _CAVEATS.items() if check(case)]
+    findings = []
     for topic in _TOPICS:
         known = tuple(rows[key] for key in topic.keys if key in rows)
         if not known or (topic.code == "relation" and found is None):
@@ -105,12 +119,29 @@ def findings_of(
             code, phrase = verdicts[0]
         else:
             code, phrase = _by_each(verdicts, known)
-        if teeth_apart and topic.moves_with_the_mouth:
-            phrase += ", unless the mouth was open"
-        stands_out = phrase in (topic.words[0], topic.words[2], topic.if_negative)
-        statement = f"{topic.subject} {phrase}"
-        findings.append(Finding(f"{topic.code}-{code}", statement, known, stands_out))
+        caveats = tuple(sentence for sentence, topics in raised if topic.code in topics)
+        abnormal = (topic.words[0], topic.words[2], topic.if_negative or "")
+        is_abnormal = code in map(_code, abnormal)
+        if is_abnormal or not topic.only_if_abnormal:
+            statement, stands_out = f"{topic.subject} {phrase}", is_abnormal and not caveats
+            findings.append(Finding(f"{topic.code}-{code}", statement, known, stands_out, caveats))
     return findings
+
+
+def marked_statement(finding: Finding) -> str:
+    """Give a statement for a list, with a star if ``footnote`` qualifies it."""
+    return f"{finding.statement}.*" if finding.caveats else f"{finding.statement}."
+
+
+def footnote(findings: Sequence[Finding]) -> str:
+    """Say what the reader of a list of findings must keep in mind."""
+    caveats = dict.fromkeys(caveat for finding in findings for caveat in finding.caveats)
+    notes = ["*", *caveats] if caveats else []
+    codes = {finding.code for finding in findings}
+    for position, slope in (("retrusive", "steep"), ("protrusive", "flat")):
+        if {f"maxilla-{position}", f"mandible-{position}"} <= codes:
+            notes.insert(0, f"A {slope} S-N line also makes both jaws read as {position}.")
+    return " ".join(notes)
 
 
 def normal_range(row: Row) -> str:
@@ -126,12 +157,14 @@ def _rows(case: Case, patient: Patient, norms: Norms | None) -> Mapping[str, Row
         key: {None: Norm((low + high) / 2, range=(low, high))}
         for key, (low, high) in CUSTOMARY.items()
     }
-    analyses = [Analysis("", "", "", None, ranges), overview(shipped, ("Ls-Eline", "Li-Eline"))]
+    lips = overview(shipped, ("Ls-Eline", "Li-Eline"))
+    analyses = [Analysis("", "", "", None, ranges), lips]
     for own in reversed(norms.analyses if norms and not norms.are_shipped else ()):
         # ANB keeps its range, which defines the classes.
         keys = (own.norms.keys() & shipped.definitions.keys()) - {"ANB"}
         analyses.append(replace(own, norms={key: own.norms[key] for key in keys}))
-    rows = asymmetry_rows(measured)
+    # A later row replaces an earlier one. An adult of unknown sex keeps the lips' norm for no age.
+    rows = asymmetry_rows(measured) + rows_of(lips, shipped, measured, None)
     for analysis in analyses:
         rows += rows_of(analysis, shipped, measured, patient.sex, patient.age)
     return {row.key: row for row in rows if row.measured.value is not None and normal_range(row)}
@@ -159,7 +192,7 @@ def _verdict(row: Row, topic: _Topic) -> tuple[str, str]:
     if min(shares[0], shares[2]) > _NEGLIGIBLE:
         return "uncertain", "too uncertain to judge"
     nearer = topic.words[0] if shares[0] > shares[2] else topic.words[2]
-    phrase = f"{word} or mildly {nearer}" if band == 1 else f"possibly {word}"
+    phrase = f"{word} or {nearer}" if band == 1 else f"possibly {word}"
     return f"borderline-{_code(nearer)}", phrase
 
 
@@ -186,6 +219,8 @@ def _by_each(verdicts: list[tuple[str, str]], rows: tuple[Row, ...]) -> tuple[st
     words = {code.removeprefix("probably-").removeprefix("borderline-") for code, _ in verdicts}
     if len(words) == 1:
         return f"probably-{min(words)}", f"probably {min(words)}"
+    if "normal" in words and all("normal" in phrase for _, phrase in verdicts):
+        return "probably-normal", "probably normal"
     phrases = [f"{phrase} by {row.name}" for (_, phrase), row in zip(verdicts, rows, strict=True)]
     return "mixed", ", but ".join(phrases)
 

@@ -24,6 +24,8 @@ _WARNING = "#ffb066"
 _FONTS = ("arial.ttf", "Arial.ttf", "LiberationSans-Regular.ttf", "DejaVuSans.ttf")
 """Pillow's own font, the last resort, has little more than ASCII."""
 _MOST_OWN_POINTS, _LONGEST_LABEL = 12, 20
+_ENOUGH_ROOM = 30
+"""A label that is so many pixels from all else need not seek more."""
 _FINER = 2
 """Curves are drawn so many times too large and then reduced, which smooths them."""
 
@@ -109,15 +111,16 @@ def label_places(
     points: Array, *obstacles: Array, labels: Sequence[str] = SYMBOLS
 ) -> dict[int, Array]:
     """Place the label of each point, by its row, on the side that has the most room."""
-    taken, chosen = [p for p in np.vstack([points, *obstacles]) if present(p)], {}
+    taken, chosen = np.vstack([points, *obstacles]), {}
+    taken = taken[present(taken)]
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     for row in np.flatnonzero(present(points)).tolist():
         point, reach = points[row], 12 + 5 * len(labels[row])
         places = point + np.column_stack([reach * np.cos(turns), 17 * np.sin(turns)])
-        others = np.array([other for other in taken if (other != point).any()] or [point])
-        room = np.linalg.norm((places[:, None] - others) / [1.8, 1], axis=2).min(axis=1)
-        chosen[row] = places[np.minimum(room, 30).argmax()]
-        taken.append(chosen[row])
+        others = taken[(taken != point).any(axis=1)]
+        room = np.linalg.norm((places[:, None] - others) / [1.8, 1], axis=2)
+        chosen[row] = places[room.min(axis=1, initial=_ENOUGH_ROOM).argmax()]
+        taken = np.vstack([taken, chosen[row]])
     return chosen
 
 

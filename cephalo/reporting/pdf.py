@@ -11,10 +11,10 @@ from reportlab.platypus import HRFlowable, KeepInFrame, PageBreak, Spacer, Table
 from cephalo.core.case import Case
 from cephalo.core.patient import Patient
 from cephalo.measurements import measure_case
-from cephalo.measurements.norms import ADULT_AGE, Analysis, Norms
+from cephalo.measurements.norms import Analysis, Norms
 from cephalo.measurements.table import Row, overview, rows_of
 from cephalo.reporting import figures, remarks, tables
-from cephalo.reporting.findings import findings_of, normal_range
+from cephalo.reporting.findings import findings_of, footnote, normal_range
 from cephalo.reporting.frontal import draw_frontal
 from cephalo.reporting.layout import GREY, HEIGHT, WIDTH, flush, text, title, write_pages
 from cephalo.reporting.outlines import caption
@@ -24,10 +24,7 @@ _FIGURE, _BESIDE = 330, WIDTH - 342
 """The widths of the tracing, and of the column beside it."""
 _FURTHER = ("Interincisal", "H-angle", "Z-angle", "Soft-facial-angle")
 _WARNING = HexColor("#ffe9c7")
-_LEGEND = (
-    "± is half the 95% interval from landmark error alone. The dot and its line are the value and "
-    "that interval; the grey band is the normal range."
-)
+_LEGEND = "± and the line are the 95% interval from landmark error; the grey band is the norm."
 
 
 def write_pdf(
@@ -41,7 +38,8 @@ def write_pdf(
 ) -> None:
     """Write the report. ``stamp`` becomes its keyword, by which it is known to be current."""
     # Shrinking a crowded first page keeps the signature on it, and loses no line.
-    content = [KeepInFrame(WIDTH, HEIGHT, _first_page(case, patient, norms), mode="shrink")]
+    first = Table([[_first_page(case, patient, norms)]], WIDTH, style=flush("TOP", 0))
+    content = [KeepInFrame(WIDTH, HEIGHT, [first], mode="shrink")]
     if analyses:
         rows = [row for _, its_rows in analyses for row in its_rows]
         about = [_LEGEND, remarks.on_norms(patient, rows), remarks.enlargement(case), norms.about]
@@ -65,12 +63,11 @@ def _first_page(case: Case, patient: Patient, norms: Norms) -> list[Any]:
     rows = [row for finding in findings for row in finding.rows] + further
     page = [*_record(patient), _class_line(case)]
     if findings:
-        ranges = "Ranges are customary; the lips' are Ricketts's."
+        ranges = "Ranges are customary, or for the lips Ricketts's."
         if not norms.are_shipped:
             ranges = "Ranges are the clinic's own where it has one, except for ANB."
         page += [tables.findings_table(findings), _small(f"{_LEGEND} {ranges}")]
-    if patient.age is not None and patient.age < ADULT_AGE:
-        page.append(text(remarks.on_age(rows), 7, spaceBefore=2))
+    page.append(text(f"{footnote(findings)} {remarks.on_age(rows)}", 7, spaceBefore=2))
     if warnings := remarks.warnings(case):
         page.append(title("Check before signing"))
         page += [text(line, 7.5, backColor=_WARNING) for line in warnings]
@@ -116,8 +113,11 @@ def _class_line(case: Case) -> Any:
         cells = [text("Class withheld", 14, bold=True), text("The warnings below say why.")]
     else:
         shares = text(f"Probabilities: {shares_line(found.probabilities, ', ')}")
-        cells = [text(f"Skeletal Class {found.label}", 14, bold=True), shares]
-    return Table([cells], (211, WIDTH - 211), style=flush("MIDDLE"), spaceBefore=6)
+        heading = f"Skeletal Class {found.label}"
+        if found.boundary not in (None, "IIIA/IIIB"):
+            heading += ", borderline"
+        cells = [text(heading, 14, bold=True), shares]
+    return Table([cells], (260, WIDTH - 260), style=flush("MIDDLE"), spaceBefore=6)
 
 
 def _beside_the_tracing(case: Case, further: list[Row]) -> list[Any]:

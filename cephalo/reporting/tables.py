@@ -9,7 +9,7 @@ from cephalo.core.results import amount, margin
 from cephalo.measurements.norms import Analysis
 from cephalo.measurements.table import Row
 from cephalo.reporting.figures import BAR_WIDTH, deviation_bar
-from cephalo.reporting.findings import Finding, normal_range
+from cephalo.reporting.findings import Finding, marked_statement, normal_range
 from cephalo.reporting.layout import GREY, RULE, WIDTH, flush, grid, text, title
 
 OTHER_AGE = "\N{DAGGER}"
@@ -25,16 +25,16 @@ def findings_table(findings: Sequence[Finding]) -> Any:
         for row in finding.rows:
             numbers = (row.name, _value(row), _marked(normal_range(row), row))
             cells.append(["", *(text(each, 7.3) for each in numbers), deviation_bar(row)])
-        cells[first][0] = text(f"{finding.statement}.", 8, bold=finding.stands_out, rightIndent=5)
+        cells[first][0] = text(marked_statement(finding), 8, bold=finding.stands_out, rightIndent=5)
         style.append(("SPAN", (0, first), (0, len(cells) - 1)))
         style.append(("LINEABOVE", (0, first), (-1, first), 0.2, RULE))
-    return Table(cells, (WIDTH - 228 - BAR_WIDTH, 102, 68, 58, BAR_WIDTH), style=style)
+    return Table(cells, (WIDTH - 222 - BAR_WIDTH, 100, 68, 54, BAR_WIDTH), style=style)
 
 
 def short_table(rows: Sequence[Row], width: float) -> Any:
     """List values and norms in a narrow column."""
     cells = [[row.name, _value(row), _marked(normal_range(row), row)] for row in rows]
-    return grid([["", "Value", "Normal"], *cells], (width - 106, 56, 50), 6.5)
+    return grid([["", "Value", "Normal"], *cells], (width - 98, 52, 46), 6.5)
 
 
 def analysis_table(analysis: Analysis, rows: Sequence[Row]) -> Any:
