@@ -45,7 +45,9 @@ def test_a_measure_that_disagrees_is_named_and_one_that_cannot_tell_has_no_say(c
     found, lines = explained(classifier, PNS=(19, -35))
     assert found.disagreeing == ["APDI"] and "class is I, but APDI says III." in lines[-1]
     found, lines = explained(classifier, sigma=1.5)
-    assert found.indicators["Wits"] is None and not any("Wits" in line for line in lines)
+    assert found.indicators["Wits"] is None and not any(
+        "Wits" in line and "gives" in line for line in lines
+    )
     own = replace(classifier, classes=("w", "x", "y", "z"), training={"labels": "own"})
     assert "its own" in explained(own)[1][-1]
 

@@ -20,7 +20,7 @@ from cephalo.reporting.summary import shares_line
 MAXILLA = ("A", "ANS", "PNS", "UIA", "UIT", "UPM", "UMT", "Sn", "Ls")
 CLASSIFIER = load_classifier()
 NUMBERS = re.compile(r"(-?[\d.]+)(?:°| mm) ± ([\d.]+), normal (\S+) to (-?[\d.]*\d)")
-HEDGED = re.compile("probably|possibly|normal or|between|uncertain")
+HEDGED = re.compile("probably|possibly|normal or|Class I or|between|uncertain")
 
 
 def case_of(points, sigma=0.3):

@@ -1,1 +1,1 @@
-"""The report, and the files that go with it."""
+"""Put a case into words and pictures: the findings, the tracing, the PDF and HTML pages."""

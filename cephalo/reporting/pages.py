@@ -1,4 +1,4 @@
-"""HTML pages built as element trees, in which a user's text can only be text."""
+"""Build HTML pages as element trees, in which a user's text can only be text."""
 
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, tostring
@@ -10,7 +10,7 @@ Content = Element | str
 
 
 def tag(name: str, *children: Content, **attributes: object) -> Element:
-    """``class_`` and ``text_anchor`` stand for ``class`` and ``text-anchor``."""
+    """Make an element. ``class_`` and ``text_anchor`` stand for ``class`` and ``text-anchor``."""
     named = {key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()}
     element = Element(name, named)
     for child in children:
@@ -24,13 +24,14 @@ def tag(name: str, *children: Content, **attributes: object) -> Element:
 
 
 def table(header: Sequence[Content], rows: Iterable[Sequence[Content]]) -> Element:
-    """Each row's first cell names it."""
+    """Make a table in which each row's first cell names it."""
     head = tag("thead", tag("tr", *(tag("th", cell) for cell in header)))
     body = (tag("tr", tag("th", first), *(tag("td", c) for c in rest)) for first, *rest in rows)
     return tag("div", tag("table", head, tag("tbody", *body)), class_="table")
 
 
 def page(title: str, *body: Content) -> str:
+    """Write a whole page, with its style inside it."""
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
