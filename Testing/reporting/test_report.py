@@ -92,6 +92,7 @@ def test_own_points_are_kept_and_measured_and_a_lists_name_is_not(tmp_path):
     (tmp_path / "named.csv").write_text("\n".join(lines + own[:2]))
     assert cephalo.classify(tmp_path / "named.csv", tmp_path / "named")["warnings"] == []
     cephalo.classify(tmp_path / "Doe_Jane.csv", case := tmp_path / "case")
+    cephalo.classify(tmp_path / "Doe_Jane.csv", case)  # The file's own points are no corrections.
     assert "Doe" not in (case / "landmarks.mrk.json").read_text()
     assert [*read_case(case).landmarks.own] == ["Basion", "Soft G'", "Unnamed-1"]
 
@@ -109,7 +110,8 @@ def test_own_points_are_kept_and_measured_and_a_lists_name_is_not(tmp_path):
         [142.77, 10.9], abs=0.01
     )
     assert 1 < float(base["sd"]) < 3 and absent["note"] == "missing Xi"
-    assert read_json(case / "result.json")["own_points"]["Basion"] == [0, 34.5, -35]
+    assert read_json(case / "result.json")["own_points"]["Basion"]["position"] == [0, 34.5, -35]
+    assert refusal(cephalo.classify, tmp_path / "Doe_Jane.csv", case).code == "would-overwrite"
 
 
 def test_no_identity_is_printed_and_no_scale_is_invented(film, tmp_path):

@@ -161,15 +161,17 @@ class Landmarks:
         return {label: position for label, position in given.items() if present(position)}
 
     def with_own(self, own: Mapping[str, Array]) -> "Landmarks":
-        """A copy that has these points of the user's own, in place of any that it had."""
+        """A copy with just these points of the user's own. A new or moved one counts as edited."""
         earlier = self.unknown_labels
         known = {key: point for key, point in self.points.items() if key.symbol not in earlier}
-        added = {Key(label): Landmark(position) for label, position in own.items()}
+        added = {Key(label): self[Key(label)].moved_to(at) for label, at in own.items()}
         return replace(self, points=known | added)
 
     def with_own_moved(self, move: Callable[[Array], Array]) -> "Landmarks":
         """A copy in which each of the user's own points went through a function."""
-        return self.with_own({label: move(position) for label, position in self.own.items()})
+        own = self.own.items()
+        moved = {Key(label): replace(self[Key(label)], position=move(at)) for label, at in own}
+        return replace(self, points={**self.points, **moved})
 
     @property
     def unknown_labels(self) -> tuple[str, ...]:

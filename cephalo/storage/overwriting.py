@@ -15,6 +15,7 @@ import numpy as np
 
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import CephaloError
+from cephalo.core.landmarks import Key
 from cephalo.io.landmark_files import read_landmarks
 from cephalo.io.scratch import recover
 from cephalo.storage import folder as cases
@@ -78,7 +79,7 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path], is_known: bool) 
             return "a case whose view was adjusted by hand"
         if has_added_in_3d(folder):
             return f"points that were added to {cases.MARKUPS_3D}"
-        if not is_known and _is_corrected(stored, folder):
+        if not is_known and _is_corrected(stored, folder, case):
             return "a case with corrected landmarks"
     except CephaloError:
         return f"a {cases.RESULT} or a point list that this Cephalo cannot account for"
@@ -87,13 +88,18 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path], is_known: bool) 
     return None
 
 
-def _is_corrected(stored: Tracing, folder: Path) -> bool:
+def _is_corrected(stored: Tracing, folder: Path, case: Case) -> bool:
     if stored.landmarks.edited.any() or is_corrected_in_3d(stored, folder):
         return True
     if is_empty(folder / cases.MARKUPS):
         return False
     markups = read_landmarks([folder / cases.MARKUPS])
-    return bool(markups.unknown_labels or stored.landmarks.differ_from(markups.positions).any())
+    for label, position in markups.own.items():
+        given = stored.landmarks[Key(label)]
+        came_from_a_file = given.lies_at(position) and not given.edited
+        if not (came_from_a_file or case.landmarks[Key(label)].lies_at(position)):
+            return True
+    return bool(stored.landmarks.differ_from(markups.positions).any())
 
 
 def _adjusts_again(stored: Tracing, case: Case) -> bool:

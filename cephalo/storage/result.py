@@ -96,10 +96,14 @@ def _to_3d(tracing: Tracing) -> dict[str, Any]:
     return {"landmarks3d": entries, "frontal": tracing.frontal and _to_placement(tracing.frontal)}
 
 
-def own_points(landmarks: Landmarks) -> dict[str, list[float]]:
+def own_points(landmarks: Landmarks) -> dict[str, dict[str, Any]]:
     """Write out the points that the user named. A label that Slicer made may name the patient."""
-    named = [(label, at) for label, at in landmarks.own.items() if is_named(label)]
-    return {label: _numbers(at) for label, at in named[:_MOST_OWN_POINTS]}
+    named = [label for label in landmarks.own if is_named(label)][:_MOST_OWN_POINTS]
+    points = {label: landmarks[Key(label)] for label in named}
+    return {
+        label: {"position": _numbers(point.position), "edited": point.edited}
+        for label, point in points.items()
+    }
 
 
 def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
@@ -120,8 +124,8 @@ def refusal(error: CephaloError, origin: Origin) -> dict[str, Any]:
 def tracing_of(result: dict[str, Any], pixels: Array = NO_PIXELS) -> Tracing:
     """Read a tracing back from a result or a record, and lay it on its radiograph's pixels."""
     points = {key: _landmark_of(result["landmarks"][key.symbol]) for key in LATERAL}
-    for label, position in result.get("own_points", {}).items():
-        points[Key(label)] = Landmark(_point_of(position))
+    for label, entry in result.get("own_points", {}).items():
+        points[Key(label)] = Landmark(_point_of(entry["position"]), edited=bool(entry["edited"]))
     if result["space"]["patient"]:
         space = Space.PATIENT
     else:
