@@ -61,6 +61,17 @@ def test_scores_by_unit_device_and_landmark(tmp_path, monkeypatch, capsys):
         assert (np.asarray(sheet)[50:, :600] == (255, 225, 77)).all(axis=2).sum() > 29 * 10
 
 
+def test_exchanged_incisors_show_under_their_class_and_overjet(tmp_path, monkeypatch, model):
+    tips, offset = [INDEX["UIT"], INDEX["LIT"]], np.zeros((29, 2))
+    offset[tips] = average_points()[tips[::-1]] - average_points()[tips]
+    answer(monkeypatch, offset, np.zeros(2))
+    scores = evaluate(write_film(write_film(tmp_path, "valid", "a.png"), "valid", "b.png"), model)
+    assert list(scores["per_overjet"]) == ["positive"]
+    usual, (of_class,) = scores["per_overjet"]["positive"], scores["per_class"].values()
+    assert usual == of_class and usual["films"] == 2 and 4 < usual["overjet_error_mm"] < 8
+    assert (usual["overjet_sign_wrong"], usual["overjet_sign_wrong_unmarked"]) == (1, 0)
+
+
 def test_turning_a_about_nasion_is_an_error_of_sna_and_anb(tmp_path, monkeypatch, model):
     arm = complex(*(average_points()[INDEX["A"]] - average_points()[INDEX["N"]]))
     move, offset = arm * np.exp(-1j * np.radians(2)) - arm, np.zeros((29, 2))

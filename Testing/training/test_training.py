@@ -83,6 +83,12 @@ def test_a_run_learns_and_exports_a_model_that_agrees_with_torch(dataset, tmp_pa
     both = (reopen(path).network.state_dict() for path in (folder, run))
     torch.testing.assert_close(*both, atol=1e-3, rtol=1e-3)
 
+    small = tmp_path / "small"
+    assert main(["export", str(run), "-o", str(small), "--small", "--no-scores"]) == 0
+    assert (small / "model.onnx").stat().st_size < (folder / "model.onnx").stat().st_size - 1e6
+    both = (reopen(path).network.state_dict() for path in (small, run))
+    torch.testing.assert_close(*both, atol=1e-3, rtol=1e-3)
+
 
 def test_a_stopped_run_ends_with_the_same_weights_and_history(dataset, tmp_path, monkeypatch):
     def stop(state, run, publish=loop._publish):

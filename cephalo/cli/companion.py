@@ -15,7 +15,7 @@ _DATA = "a folder in the layout of the Aariz data set, or of case folders"
 
 
 def rate(text: str) -> float:
-    """Parse a learning rate."""
+    """Parse a learning rate, or a share."""
     if not 0 < (value := float(text)) <= 1:
         raise ArgumentTypeError("it must be above 0 and at most 1")
     return value
@@ -31,7 +31,7 @@ _RECIPE: dict[str, dict[str, Any]] = {
     "--depth": {"type": count, "metavar": "N", "help": "how many of its 12 blocks to keep"},
     "--size": {"type": count, "metavar": "PIXELS", "help": "the input's side, a multiple of 16"},
     "--small-share": {
-        "type": float,
+        "type": rate,
         "metavar": "SHARE",
         "help": "the share of steps, at the start, that run on smaller images for speed",
     },
@@ -70,6 +70,8 @@ def add_commands(add_parser: AddParser) -> None:
     about = f"a checkpoint, or a run, whose {BEST} is taken"
     export.add_argument("checkpoint", type=Path, metavar="RUN", help=about)
     add_output(export, "DIR", "the folder for model.onnx and model.json")
+    about = "store the weights in 8 bits: half the file, and points move by about 0.03 mm"
+    export.add_argument("--small", action="store_true", help=about)
     scoring = export.add_mutually_exclusive_group()
     about = "where the 'valid' films are, for the scores and sigma (default: the run's own data)"
     scoring.add_argument("--data", type=Path, nargs="+", help=about)
@@ -112,7 +114,7 @@ def _export(options: Namespace) -> None:
         checkpoint = (
             best_of(options.checkpoint) if options.checkpoint.is_dir() else options.checkpoint
         )
-        card = export(checkpoint, options.output, options.data, options.overwrite)
+        card = export(checkpoint, options.output, options.data, options.overwrite, options.small)
     print(f"Wrote {options.output} from {checkpoint}, step {card['training']['steps_done']}.")
     if (scores := card["scores"]) is not None:
         error = f"{scores['mean_error_mm']} anatomical mm" if scores["mean_error_mm"] else "unknown"

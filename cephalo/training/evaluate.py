@@ -17,7 +17,6 @@ from cephalo.io.files import staged, write_json
 from cephalo.io.text_files import number_cell, table_text, write_text
 from cephalo.storage.overwriting import check_files
 from cephalo.training.examples import CASES, Example
-from cephalo.training.honesty import honesty
 from cephalo.training.outputs import EVALUATION
 from cephalo.training.results import Results, run_model
 from cephalo.training.scores import scores
@@ -51,7 +50,6 @@ def evaluate(
     for notice in notices:
         _log.warning("Warning [%s]: %s", notice.code, notice.message)
     report = {"model": {"name": model.name, "sha256": model.sha256}} | scores(results)
-    report |= honesty(results)
     report["worst_films"] = [examples[index].name for index in worst_first(results)]
     report["warnings"] = [asdict(notice) for notice in notices]
     if output is not None:

@@ -22,7 +22,7 @@ from cephalo.training.evaluate import doubts
 from cephalo.training.examples import Example, average_face
 from cephalo.training.films import for_recipe
 from cephalo.training.glance import glance
-from cephalo.training.graph import halved, to_onnx
+from cephalo.training.graph import to_onnx, with_weights_in
 from cephalo.training.outputs import EXPORT
 from cephalo.training.results import run_model
 from cephalo.training.scores import scores
@@ -33,16 +33,23 @@ _log = logging.getLogger(__name__)
 
 
 def export(
-    checkpoint: Path, folder: Path, data: Sequence[Path] | None = None, overwrite: bool = False
+    checkpoint: Path,
+    folder: Path,
+    data: Sequence[Path] | None = None,
+    overwrite: bool = False,
+    small: bool = False,
 ) -> dict[str, Any]:
-    """Returns the card. Its scores are on the ``valid`` split of ``data``, or of the run's own."""
+    """Write a model's folder, and return its card. ``small`` stores the weights in 8 bits.
+
+    The scores are on the ``valid`` split of ``data``, or of the run's own data.
+    """
     check_files(folder, EXPORT, overwrite, [checkpoint])
     state = read_checkpoint(checkpoint)
     if data is None:
         data = [path for path in map(Path, state.folders) if path.is_dir()]
     examples = read_examples(data, "valid")
     with staged(folder, last="model.json") as scratch:
-        card = _write_weights(state, scratch)
+        card = _write_weights(state, scratch, small)
         if examples:
             card |= _scored(open_model(scratch), examples)
         else:
@@ -54,16 +61,14 @@ def export(
     return card
 
 
-def _write_weights(state: Checkpoint, folder: Path) -> dict[str, Any]:
-    """In 16 bits where that moves the average face's points by well under the allowance."""
+def _write_weights(state: Checkpoint, folder: Path, small: bool) -> dict[str, Any]:
+    """Write the network, in 16 bits if that hardly moves the average face's points."""
     graph = to_onnx(state.network, state.recipe.size)
     card, film = state.card(), for_recipe(average_face(), state.recipe)
     write_json(folder / "model.json", card)
     expected = glance(partial(forward, state.network), parse_card(card), film)
-    for bits in (16, 32):
-        (folder / "model.onnx").write_bytes(
-            (halved(graph) if bits == 16 else graph).SerializeToString()
-        )
+    for bits in [8] if small else [16, 32]:
+        (folder / "model.onnx").write_bytes(with_weights_in(bits, graph).SerializeToString())
         model = open_model(folder)
         apart = np.linalg.norm(glance(model.run, model.card, film) - expected, axis=1)
         if apart.max() <= _AGREEMENT_MM / 10:
@@ -75,7 +80,7 @@ def _write_weights(state: Checkpoint, folder: Path) -> dict[str, Any]:
             f"ONNX Runtime and torch place points {np.median(apart):.2f} mm apart; update "
             "onnxruntime and onnxscript, or give the checkpoint itself to --model.",
         )
-    if apart.max() > _AGREEMENT_MM:
+    if apart.max() > _AGREEMENT_MM and not small:
         _log.warning("ONNX and torch are %.2f mm apart on a landmark; train longer.", apart.max())
     export = {"weight_bits": bits, "torch_difference_mm": round(float(apart.max()), 4)}
     return card | {"sha256": model.sha256, "export": export, "calibration": None, "scores": None}

@@ -8,10 +8,14 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
+from cephalo.core.shapes import Array
 from cephalo.training.network import Network
 from cephalo.training.recipe import PATCH
 
-HALF = ".half"
+_HALF, _WHOLE, _STEP = ".half", ".whole", ".step"
+"""These end the names of weights in 16 bits, of those in 8 bits, and of the latter's steps."""
+_FLOAT = onnx.TensorProto.FLOAT
+_FEW_WEIGHTS = 4096
 
 
 def to_onnx(network: Network, size: int) -> onnx.ModelProto:
@@ -40,14 +44,39 @@ def to_onnx(network: Network, size: int) -> onnx.ModelProto:
     return proto
 
 
-def halved(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """Half the file. The runtime widens the weights once, on loading, and computes in 32 bits."""
+def with_weights_in(bits: int, proto: onnx.ModelProto) -> onnx.ModelProto:
+    """Copy a graph with its large weights stored in 8, 16 or 32 bits.
+
+    The runtime widens them once, on loading, so every processor computes the same in 32 bits.
+    Only the transformer's matrices are ever stored in 8, with a step of its own for each row.
+    """
     small = onnx.ModelProto()
     small.CopyFrom(proto)
-    for tensor in small.graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 4096:
-            name, half = tensor.name, numpy_helper.to_array(tensor).astype(np.float16)
-            tensor.CopyFrom(numpy_helper.from_array(half, name + HALF))
-            widen = helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            small.graph.node.insert(0, widen)
+    graph = small.graph
+    for tensor in list(graph.initializer):
+        if bits == 32 or tensor.data_type != _FLOAT or np.prod(tensor.dims) <= _FEW_WEIGHTS:
+            continue
+        name, weights = tensor.name, numpy_helper.to_array(tensor)
+        if bits == 8 and weights.ndim == 2:
+            step = np.abs(weights).max(axis=1, keepdims=True).clip(1e-12) / 127
+            whole = np.round(weights / step).astype(np.int8)
+            tensor.CopyFrom(numpy_helper.from_array(whole, name + _WHOLE))
+            graph.initializer.append(numpy_helper.from_array(step, name + _STEP))
+            widened = name + ".widened"
+            graph.node.insert(0, helper.make_node("Mul", [widened, name + _STEP], [name]))
+        else:
+            tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), name + _HALF))
+            widened = name
+        graph.node.insert(0, helper.make_node("Cast", [tensor.name], [widened], to=_FLOAT))
     return small
+
+
+def stored_weights(proto: onnx.ModelProto) -> dict[str, Array]:
+    """Read a graph's weights by their names in torch, however they are stored."""
+    weights = {
+        tensor.name.removesuffix(_HALF): numpy_helper.to_array(tensor)
+        for tensor in proto.graph.initializer
+    }
+    for name in [name.removesuffix(_WHOLE) for name in weights if name.endswith(_WHOLE)]:
+        weights[name] = weights[name + _WHOLE] * weights[name + _STEP]
+    return weights

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import onnx
 import torch
-from onnx import numpy_helper
 
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.errors import CephaloError
 from cephalo.detection.model import Model, open_model, sha256
 from cephalo.training.checkpoint import Checkpoint, read_checkpoint
 from cephalo.training.extra import checkpoint_in
-from cephalo.training.graph import HALF
+from cephalo.training.graph import stored_weights
 from cephalo.training.network import build_network
 from cephalo.training.recipe import stored_recipe
 
@@ -30,16 +29,13 @@ def reopen(path: Path) -> Checkpoint:
 
 
 def _from_onnx(model: Model) -> Checkpoint:
-    card, graph = model.card, onnx.load_model_from_string(model.path.read_bytes()).graph
-    stored = {tensor.name.removesuffix(HALF): tensor for tensor in graph.initializer}
+    card, stored = model.card, stored_weights(onnx.load_model_from_string(model.path.read_bytes()))
     try:
         if card.landmarks != SYMBOLS:
             raise ValueError("another order of landmarks")
         recipe = stored_recipe(card.training["recipe"])
         network = build_network(recipe)
-        network.load_state_dict(
-            {key: torch.tensor(numpy_helper.to_array(stored[key])) for key in network.state_dict()}
-        )
+        network.load_state_dict({key: torch.tensor(stored[key]) for key in network.state_dict()})
         sources = card.training["data"].split("; ")
     except (KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise CephaloError(
