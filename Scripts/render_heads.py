@@ -1,4 +1,4 @@
-"""Makes model-labelled training cases of head CTs, as CBCT units and as dry skulls would look."""
+"""Make model-labelled training cases of head CTs, as CBCT units and as dry skulls would look."""
 
 import argparse
 from pathlib import Path
@@ -8,10 +8,10 @@ import numpy as np
 from cephalo.classification.classifier import load_classifier
 from cephalo.core.images import Volume
 from cephalo.core.view import View
-from cephalo.detection.model import load_model
 from cephalo.io.scans import read_image
 from cephalo.pipeline import case_from_scan
 from cephalo.storage.folder import write_case
+from cephalo.training.loading import load_model
 from cephalo.training.renderings import worse_renderings
 
 
@@ -27,8 +27,7 @@ def main() -> None:
         volume = read_image(path)
         if not isinstance(volume, Volume):
             parser.error(f"{path} is a radiograph; give a scan")
-        clean = case_from_scan(volume, View(), model, load_classifier())
-        clean.provenance["input"] = {"kind": "image", "files": [path.name]}
+        clean = case_from_scan(volume, View(), model, load_classifier(), lateral_only=True)
         cases = worse_renderings(volume, clean, options.count, rng)
         for index, case in enumerate(cases):
             write_case(case, options.output / "train" / f"head{number}-{index:02}")

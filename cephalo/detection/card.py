@@ -1,4 +1,4 @@
-"""A model's card: how an image is fed to the network, and how its maps are read."""
+"""Read a model's card, which says how an image is fed to the network and how its maps are read."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ FORMAT_VERSION = 2
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """docs/training.md explains each field."""
+    """Holds the fields of ``model.json``, each of which docs/training.md explains."""
 
     name: str
     landmarks: tuple[str, ...]
@@ -36,11 +36,11 @@ class Card:
 
     @property
     def placed(self) -> Array:
-        """Which of the 29 landmarks the network has a map for."""
+        """Tell which of the 29 landmarks the network has a map for."""
         return np.isin(SYMBOLS, self.landmarks)
 
     def normalise(self, patch: Array) -> Array:
-        """A grey crop to the network's input, channels first."""
+        """Turn a grey crop into the network's input, with its channels first."""
         if self.mean_and_std is None:
             return np.repeat(standardise(patch)[None], self.channels, axis=0)
         mean, std = self.mean_and_std[..., None, None]
@@ -48,7 +48,7 @@ class Card:
 
 
 def parse_card(card: dict[str, Any]) -> Card:
-    """Raises ValueError, KeyError or TypeError for one that is unsound."""
+    """Check and read a stored card. An unsound one raises ValueError, KeyError or TypeError."""
     landmarks = tuple(str(symbol).replace("`", "'") for symbol in card["landmarks"])
     if len(set(landmarks)) < len(landmarks) or len({*landmarks} & {*SYMBOLS}) < 3:
         raise ValueError("its landmarks repeat, or fewer than three have Aariz's symbols")
@@ -78,13 +78,13 @@ def parse_card(card: dict[str, Any]) -> Card:
 
 
 def average_points() -> Array:
-    """The landmarks of ``average_face.png``, in its pixels."""
+    """Read the landmarks of ``average_face.png``, in its pixels."""
     with versioned_json(DATA / "average_face.json", "average face", 1) as record:
         return np.array([record["landmarks"][symbol] for symbol in SYMBOLS])
 
 
 def as_template(shape: Array) -> Array:
-    """Of radius 1, with the middle of its extent at zero."""
+    """Scale a shape to a radius of 1, and put the middle of its extent at zero."""
     return np.asarray((shape - (shape.min(axis=0) + shape.max(axis=0)) / 2) / radius(shape))
 
 

@@ -1,4 +1,4 @@
-"""Square crops of a radiograph, cut the same way in training and in detection.
+"""Cut square crops of a radiograph, in the same way for training and for detection.
 
 A crop is a ``Similarity`` from the square -0.5..0.5 to image pixels (column, row).
 """
@@ -11,23 +11,23 @@ from cephalo.core.shapes import Array, Similarity
 
 
 def cell_centres(size: int) -> Array:
-    """Crop coordinates of the centres of ``size`` cells along one side."""
+    """Give the crop coordinates of the centres of ``size`` cells along one side."""
     return (np.arange(size) + 0.5) / size - 0.5
 
 
 def cell_grid(size: int) -> Array:
-    """Gives the crop coordinates of every cell of a square, as complex numbers."""
+    """Give the crop coordinates of every cell of a square, as complex numbers."""
     return np.asarray(cell_centres(size)[None, :] + 1j * cell_centres(size)[:, None])
 
 
 def sample(patch: Array, places: Array) -> Array:
-    """Reads a crop's grey values at places given as complex crop coordinates."""
+    """Read a crop's grey values at places given as complex crop coordinates."""
     at = (places + 0.5 + 0.5j) * len(patch) - (0.5 + 0.5j)
     return np.asarray(ndimage.map_coordinates(patch, [at.imag, at.real], order=1, mode="nearest"))
 
 
 def whole(pixels: Array) -> Similarity:
-    """The smallest level crop that holds the whole image."""
+    """Give the smallest level crop that holds the whole image."""
     height, width = pixels.shape
     return Similarity(max(width, height), complex(width - 1, height - 1) / 2)
 
@@ -57,4 +57,5 @@ def cut(pixels: Array, crop: Similarity, size: int, fill: float) -> Array:
 
 
 def standardise(patch: Array) -> Array:
+    """Shift and scale a crop's grey values to a mean of 0 and a standard deviation of 1."""
     return np.asarray((patch - patch.mean()) / max(float(patch.std()), 1e-6), dtype=np.float32)

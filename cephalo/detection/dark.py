@@ -1,4 +1,4 @@
-"""Heatmaps to points, by DARK (Zhang et al., CVPR 2020)."""
+"""Turn heatmaps into points, by DARK (Zhang et al., CVPR 2020)."""
 
 from dataclasses import dataclass
 
@@ -9,24 +9,26 @@ from cephalo.core.shapes import Array
 from cephalo.detection.crops import cell_centres
 
 _WINDOW = 4.0
-"""In target sigmas: how far a peak's own mass reaches."""
+"""A peak's own mass reaches this many target sigmas from it."""
 _NEWTON_STEPS = 4
 """After only one, the point would jump when a neighbouring cell became the highest."""
 
 
 @dataclass(frozen=True, eq=False)
 class Peaks:
+    """Holds where each landmark's map peaks, and how sharply."""
+
     points: Array
     sigma: Array
-    """Per-axis standard deviation, in the points' unit."""
+    """This is the standard deviation along each axis, in the points' unit."""
     confidence: Array
-    """From 0 to 1: for logits, the share of each map's probability that lies in its peak."""
+    """It runs from 0 to 1. For logits it is the share of a map's probability in its peak."""
     maps: Array
-    """Scaled so that the training target is 1 high."""
+    """They are scaled so that the training target is 1 high."""
 
 
 def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -> Peaks:
-    """Maps of logits (n x cells x cells) to peaks in crop coordinates."""
+    """Find the peaks of maps of logits (n x cells x cells), in crop coordinates."""
     cells = logits.shape[-1]
     maps = special.softmax(logits.astype(float), axis=(1, 2))
     points = _summits(maps, target_sigma, log_prior)
@@ -40,7 +42,7 @@ def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -
 
 
 def decode_heatmaps(raw: Array, target_sigma: float, log_prior: Array | float = 0.0) -> Peaks:
-    """The same for maps that were regressed on Gaussians 1 high, as the paper's are.
+    """Find the peaks of maps that were regressed on Gaussians 1 high, as the paper's are.
 
     Such a map is the mean of the targets that the image leaves possible, so doubt lowers its
     peak: to target variance / (target variance + sigma squared). The confidence is the root of
@@ -56,7 +58,7 @@ def decode_heatmaps(raw: Array, target_sigma: float, log_prior: Array | float = 
 
 
 def _summits(maps: Array, target_sigma: float, log_prior: Array | float) -> Array:
-    """DARK smooths each map and takes Newton steps on its logarithm from the highest cell.
+    """Find each smoothed map's summit, by Newton steps on its logarithm from the highest cell.
 
     The first is exact for a Gaussian. The prior chooses among peaks and does not move them.
     """
@@ -87,10 +89,10 @@ def _newton_step(log: Array, points: Array) -> Array:
 
 
 def squared_distances(points: Array, cells: int) -> Array:
-    """From each point to every cell's centre, in crop coordinates."""
+    """Give the squared distance from each point to every cell's centre, in crop coordinates."""
     dx, dy = ((cell_centres(cells) - points[:, axis, None]) ** 2 for axis in (0, 1))
     return np.asarray(dy[:, :, None] + dx[:, None, :])
 
 
 DECODERS = {"softmax-dark": decode, "dark": decode_heatmaps}
-"""By their names on a model's card."""
+"""A model's card names its decoder by one of these keys."""

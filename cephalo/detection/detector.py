@@ -16,14 +16,14 @@ from cephalo.detection.heatmaps import Heatmaps
 from cephalo.detection.model import Model
 from cephalo.detection.search import PRIOR_RADII, Sighting, fit_face, look, misses, search
 
-_LEAST_POINT, _LEAST_KEY_POINT = 0.3, 0.18
+_LEAST_CONFIDENCE, _LEAST_COMMON_CONFIDENCE = 0.3, 0.18
 _FAINT_SIGMA = 0.095
-"""In face radii. A faint landmark of the class is kept, with a sigma that has it reviewed."""
+"""A faint common landmark is kept with this sigma, in face radii, which has it reviewed."""
 _ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
-"""The parts of a face that a small field cuts off."""
+"""A small field cuts off these parts of a face."""
 _OUTLINE = ("S", "N", "A", "ANS", "B", "Pog", "Gn", "Me", "Pn", "Pog'", "Ls", "Li", "Sn", "N'")
 _SCAN_EDGE, _FILM_EDGE = 0.035, 0.02
-"""In face radii. Where a field cuts the outline off, the network puts its points on the cut."""
+"""Where a field cuts the outline off, the network puts its points within so many radii of it."""
 _AROUND = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[:, None]
 _VIEWS = (
     Similarity(1, 0),
@@ -34,8 +34,10 @@ _VIEWS = (
 
 @dataclass(frozen=True, eq=False)
 class Detection:
+    """Holds the landmarks that were found on one image, with the model's doubt of each."""
+
     points: Array
-    """29 x 2 in the image's own pixels, and NaN for a landmark that is not to be seen."""
+    """They are 29 x 2 in the image's own pixels, and NaN for a landmark that is not to be seen."""
     sigma: Array
     outside: Array
     """Which of those not seen lie beyond the field, or on its edge."""
@@ -51,7 +53,7 @@ class Detection:
 def detect(
     pixels: Array, model: Model, in_field: Callable[[Array], Array] | None = None
 ) -> Detection:
-    """Landmarks on a lateral radiograph that faces either way and has either polarity.
+    """Find the landmarks on a lateral radiograph that faces either way and has either polarity.
 
     ``in_field`` says whether each of the 29 landmarks would be in a scan's field at the given
     pixels (..., 29, 2).
@@ -72,26 +74,29 @@ def detect(
         around = points + margin * _AROUND * np.isin(SYMBOLS, _OUTLINE)[:, None]
         return np.asarray(frame.holds(points) & in_image(around).all(axis=0))
 
-    clear = peaks.confidence >= _LEAST_POINT
+    clear = peaks.confidence >= _LEAST_CONFIDENCE
     outside = ~visible(np.where(clear[:, None], peaks.points, seen.face(card.template)))
     outside |= _stand_ins(peaks, card.template, visible)
-    faint = ~clear & (peaks.confidence >= _LEAST_KEY_POINT) & np.isin(SYMBOLS, COMMON)
-    keep = np.where((clear | (faint & visible(peaks.points))) & ~outside, 1, np.nan)
-    sigma = np.maximum(peaks.sigma * card.sigma_scale, faint * _FAINT_SIGMA * abs(seen.face.factor))
+    faint = ~clear & (peaks.confidence >= _LEAST_COMMON_CONFIDENCE) & np.isin(SYMBOLS, COMMON)
+    kept = (clear | (faint & visible(peaks.points))) & ~outside
+    sigma = peaks.sigma * card.sigma_scale
+    sigma[faint] = sigma[faint].clip(_FAINT_SIGMA * abs(seen.face.factor))
     crop = crop.after(Similarity(1, (1 + 1j) * card.cell_offset / peaks.maps.shape[-1]))
-    return Detection(
-        frame.to_input(peaks.points) * keep[:, None],
-        sigma * frame.pixel * keep,
+    found = Detection(
+        frame.to_input(peaks.points),
+        sigma * frame.pixel,
         outside & card.placed,
         seen.mirrored,
         Heatmaps(peaks.maps, crop, frame),
     )
+    return found.without(~kept)
 
 
 def _place(seen: Sighting, model: Model) -> tuple[Peaks, Similarity]:
-    """With all cores at hand the views run side by side, so that none idles between passes."""
+    """Place the landmarks by three views, which run side by side if all cores are free."""
     crop = seen.face.after(Similarity(model.card.crop_radii, 0))
-    with ThreadPoolExecutor(len(_VIEWS) if cores() == all_cores() > 1 else 1) as pool:
+    side_by_side = cores() > 1 and cores() == all_cores()
+    with ThreadPoolExecutor(len(_VIEWS) if side_by_side else 1) as pool:
         looks = pool.map(
             lambda view: look(seen.image, crop.after(view), model.card.size, model, seen.face),
             _VIEWS,
@@ -100,7 +105,7 @@ def _place(seen: Sighting, model: Model) -> tuple[Peaks, Similarity]:
 
 
 def _stand_ins(peaks: Peaks, template: Array, visible: Callable[[Array], Array]) -> Array:
-    """Peaks on something else, far from where the rest of the face puts an unseen landmark."""
+    """Mark the peaks that lie on something else, as their own landmark is outside the field."""
     wrong = np.zeros(len(peaks.points), dtype=bool)
     for end in _ENDS:
         others = peaks.confidence.copy()

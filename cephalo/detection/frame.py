@@ -1,4 +1,4 @@
-"""The part of an image that the network sees, and the way back to the input's pixels."""
+"""Choose the part of an image that the network sees, and find the way back to its pixels."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _SLACK = 0.01
 
 @dataclass(frozen=True)
 class Frame:
-    """A box of the input, resized to ``size`` and then perhaps mirrored. Pairs are (x, y)."""
+    """Describes a box of the input that is resized and then perhaps mirrored. Pairs are (x, y)."""
 
     corner: tuple[int, int]
     extent: tuple[int, int]
@@ -23,19 +23,22 @@ class Frame:
     mirrored: bool = False
 
     def to_input(self, points: Array) -> Array:
+        """Take points from the frame's pixels to the input's."""
         scale = np.divide(self.extent, self.size)
         return np.asarray((self._mirror(points) + 0.5) * scale - 0.5 + self.corner)
 
     def from_input(self, points: Array) -> Array:
+        """Take points from the input's pixels to the frame's."""
         scale = np.divide(self.size, self.extent)
         return self._mirror((points - self.corner + 0.5) * scale - 0.5)
 
     @property
     def pixel(self) -> float:
-        """The root-mean-square side of one of its pixels, in the input's."""
+        """Give the root-mean-square side of one of its pixels, in the input's pixels."""
         return float(np.sqrt(np.mean(np.divide(self.extent, self.size) ** 2)))
 
     def holds(self, points: Array) -> Array:
+        """Tell which points lie in the frame."""
         share = (points + 0.5) / self.size
         return np.asarray((np.abs(share - 0.5) <= 0.5 + _SLACK).all(axis=-1))
 
@@ -44,7 +47,7 @@ class Frame:
 
 
 def framed(pixels: Array, framing: str, size: int) -> tuple[Array, Frame]:
-    """A model that crops the face gets no border; the others get the image as it is."""
+    """Give the image as a model wants it, and its frame. One that crops the face gets no border."""
     pixels = _without_extremes(pixels)
     top, bottom, left, right = _content(pixels) if framing == "face" else _all(pixels)
     image = np.asarray(pixels[top:bottom, left:right], dtype=np.float32)
@@ -54,13 +57,13 @@ def framed(pixels: Array, framing: str, size: int) -> tuple[Array, Frame]:
 
 
 def to_unit(image: Array) -> Array:
-    """Grey values from 0, below which a few dead pixels may lie, to 1."""
+    """Stretch the grey values to run from 0 to 1. A few dead pixels may lie below 0."""
     low = np.float32(np.percentile(image[::4, ::4], 0.1))
     return np.asarray((image - low) / np.float32(float(image.max()) - float(low) or 1))
 
 
 def _without_extremes(pixels: Array) -> Array:
-    """A label or border burnt in at the top of 16 bits would leave a 12-bit film no contrast."""
+    """Clip a burnt-in label or border that would leave the film itself no contrast."""
     sample = pixels[::4, ::4]
     inner = sample[(sample > pixels.min()) & (sample < pixels.max())]
     if inner.size < 0.05 * sample.size:
@@ -68,7 +71,9 @@ def _without_extremes(pixels: Array) -> Array:
     low, high = np.percentile(inner, [1, 99]).tolist()
     least = low if pixels.min() < 2 * low - high else None
     most = high if pixels.max() > 2 * high - low else None
-    return pixels if least is most is None else np.clip(pixels.astype(np.float32), least, most)
+    if least is None and most is None:
+        return pixels
+    return np.clip(pixels.astype(np.float32), least, most)
 
 
 def _all(pixels: Array) -> tuple[int, int, int, int]:

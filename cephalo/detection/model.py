@@ -1,4 +1,4 @@
-"""A landmark model on disk: ``model.onnx`` with its card ``model.json``."""
+"""Open an exported landmark model, which is ``model.onnx`` with its card ``model.json``."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ _EXTERNAL_DATA = b"\x0a\x08location\x12"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A network that is ready to run, with its card and the file that it came from."""
+    """Holds a network that is ready to run, with its card and the file that it came from."""
 
     card: Card
     run: Callable[[Array], Array]
@@ -34,7 +34,7 @@ class Model:
         return self.card.name
 
     def logits(self, patch: Array) -> Array:
-        """A square grey patch to the network's 29 maps, with zeros for any that it lacks."""
+        """Run the network on a square grey crop. Of the 29 maps, any that it lacks is zero."""
         order = self.card.landmarks
         maps = self.run(self.card.normalise(patch)[None])
         cells = maps.shape[-1] if maps.ndim else 0
@@ -60,10 +60,12 @@ def open_model(path: Path) -> Model:
 
 @cache
 def shipped_model() -> Model:
+    """Open Cephalo's own model, once in each process."""
     return open_model(DATA / "model")
 
 
 def sha256(content: bytes) -> str:
+    """Give the digest by which a model is known."""
     return hashlib.sha256(content).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Passes of the network, and the search for the face, its direction and its polarity."""
+"""Search an image for the face, for the way that it looks, and for its polarity."""
 
 import cmath
 from dataclasses import dataclass, replace
@@ -17,25 +17,27 @@ PRIOR_RADII = 0.17
 _PLAIN_FACE = 0.8
 """At this mean confidence the search looks no further."""
 _PLAIN_LEVEL_FACE, _LEVEL = 0.9, 0.3
-"""A confidence, and a pitch in radians, at which the scout needs no second look."""
+"""At this confidence, and within this pitch in radians, the scout needs no second look."""
 _SURE_FACE, _LEAST_FACE = 0.65, 0.5
 _SETTLED = 0.04
-"""In face radii: the training crops vary by more, so a closer fit would gain nothing."""
+"""A crop that moves by fewer face radii has settled, as the training crops vary by more."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
+    """Holds what one pass of the network saw of a face."""
+
     image: Array
-    """Facing right, with bright bone, from 0 to 1."""
+    """It faces right, has bright bone, and runs from 0 to 1."""
     mirrored: bool
     peaks: Peaks
     face: Similarity
-    """From the model's template to the image."""
+    """This lays the model's template on the image."""
     confidence: float
 
 
 def search(pixels: Array, model: Model) -> Sighting:
-    """Raises CephaloError where there is no upright face."""
+    """Find the upright face in a radiograph, or raise CephaloError if there is none."""
     tries = []
     for sign, flip in ((1, False), (1, True), (-1, False), (-1, True)):
         tries.append(_sight(to_unit(sign * (pixels[:, ::-1] if flip else pixels)), flip, model))
@@ -56,7 +58,7 @@ def search(pixels: Array, model: Model) -> Sighting:
 
 
 def scout(pixels: Array, model: Model) -> Sighting | None:
-    """The face in a projection of any pitch; None if there is none."""
+    """Find the face in a projection of any pitch, or give None if there is none."""
     tries = []
     for flip in (False, True):
         seen = _sight(to_unit(pixels[:, ::-1] if flip else pixels), flip, model)
@@ -92,7 +94,10 @@ def _sight(image: Array, mirrored: bool, model: Model, face: Similarity | None =
 def look(
     image: Array, crop: Similarity, size: int, model: Model, face: Similarity | None = None
 ) -> Peaks:
-    """One pass of the network. Of several peaks in a map, the one that suits ``face`` wins."""
+    """Run the network once on a crop
+
+    Of several peaks in a map, the one that suits ``face`` wins.
+    """
     card, maps = model.card, model.logits(cut(image, crop, size, 0.0))
     cells = maps.shape[-1]
     log_prior: Array | float = 0.0
@@ -120,5 +125,5 @@ def fit_face(peaks: Peaks, template: Array) -> Similarity:
 
 
 def misses(face: Similarity, template: Array, points: Array) -> Array:
-    """How far each point is from its place in the average face, in face radii."""
+    """Measure how far each point is from its place in the average face, in face radii."""
     return np.asarray(np.linalg.norm(face(template) - points, axis=1) / abs(face.factor))

@@ -1,4 +1,4 @@
-"""Reads from a face's surface what its radiograph hides: a cut chin or nose, and a chin cup.
+"""Read from a face's surface what its radiograph hides: a cut chin or nose, and a chin cup.
 
 A field may be padded with air's own value, and then only the surface shows where it ends.
 ``places`` are the 29 landmarks in patient space, and ``front`` and ``down`` the face's own axes.

@@ -1,4 +1,4 @@
-"""Checks tooth landmarks against the scan, as the network places them even where no teeth are."""
+"""Check tooth landmarks against the scan, as the network places them even where no teeth are."""
 
 import itertools
 

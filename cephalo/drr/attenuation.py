@@ -1,11 +1,15 @@
-"""What one mm of a voxel adds to a ray."""
+"""Define how much one mm of a voxel adds to a ray."""
 
 import math
 from typing import NamedTuple
 
 
 class Attenuation(NamedTuple):
-    """``gain * (v - threshold)+ + bone_gain * (v - bone)+``, with v capped at ``ceiling``."""
+    """Weighs a voxel's value, which is first capped at ``ceiling``.
+
+    The weight is ``gain`` times its excess over ``threshold``, plus ``bone_gain`` times its excess
+    over ``bone``.
+    """
 
     threshold: float
     gain: float = 1.0

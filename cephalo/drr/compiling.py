@@ -1,4 +1,4 @@
-"""numba, where it is installed, with its machine code kept between runs."""
+"""Compile the tracer's loops with numba, where that is installed, and keep them between runs."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ __all__ = ["compiled", "numba"]
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Cached beside the source, else in the user's cache, else among the temporary files.
+    """Compile a function, and cache it beside the source, else for the user, else temporarily.
 
     numba notices an edit to the function's own file only, so call no kernel of another file.
     """
@@ -41,7 +41,7 @@ def _cache(kernel: Any) -> None:
 
 
 def _private_folder() -> Path:
-    """What is cached gets run, so nobody else may write there."""
+    """Make a temporary folder that nobody else may write to, since what is cached gets run."""
     user = os.getuid() if hasattr(os, "getuid") else None  # Windows gives each user a folder.
     folder = Path(tempfile.gettempdir()) / f"cephalo-kernels-{user or 0}"
     folder.mkdir(0o700, exist_ok=True)

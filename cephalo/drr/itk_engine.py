@@ -1,4 +1,4 @@
-"""The same projection by ITK's Siddon-Jacobs interpolator, the tracer of the published method."""
+"""Project a scan by ITK's Siddon-Jacobs interpolator, the tracer of the published method."""
 
 import math
 import warnings
@@ -24,7 +24,7 @@ def trace(
     attenuation: Attenuation,
     depth: tuple[float, float] = (-math.inf, math.inf),
 ) -> Array:
-    """As ``siddon.trace``, for a cone beam and perpendicular voxel axes."""
+    """Give the sums of ``siddon.trace``, for a cone beam and perpendicular voxel axes."""
     distance = geometry.source_distance
     if distance is None:
         raise ValueError("ITK's tracer needs a cone beam")
@@ -65,7 +65,7 @@ def _weights(
 
 
 def resampler_of(volume: Volume, geometry: Geometry, threshold: float) -> Any:
-    """ITK's filter, ready to run on a right-handed volume, whose voxels must outlive it."""
+    """Set up ITK's filter for a right-handed volume, whose voxels must outlive it."""
     try:
         import itk
 

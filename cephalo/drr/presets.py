@@ -1,4 +1,4 @@
-"""The two ways to render a scan: the project's own, and the paper's."""
+"""Render a scan in one of two ways: the project's own, or the paper's."""
 
 import math
 from collections.abc import Callable
@@ -27,10 +27,12 @@ _MIDLINE_MM, _MIDLINE_WEIGHT = 5.0, 1.5
 
 @dataclass(frozen=True, eq=False)
 class Drr:
+    """Holds a rendered radiograph, with where it lies and how it was made."""
+
     sums: Array
-    """The line integrals, unwindowed."""
+    """These are the line integrals, before any window."""
     radiograph: Radiograph
-    """From 0 to 1, as shown and as the detector sees it."""
+    """It runs from 0 to 1, as it is shown and as the detector sees it."""
     geometry: Geometry
     record: ProjectionRecord
     pose: Pose | None = None
@@ -107,7 +109,7 @@ def _around(pose: Pose, view: View, pixel_mm: float = _PIXEL_MM) -> Geometry:
 
 
 def _axes(pose: Pose, view: View) -> tuple[Array, Array]:
-    """The picture's right and down, before any adjustment."""
+    """Give the picture's right and down, before any adjustment."""
     if view.pose == "unlevelled":
         return upright_on(pose.midplane)
     return (pose.anterior, pose.inferior) if view.pose == "automatic" else (ANTERIOR, INFERIOR)
@@ -118,7 +120,7 @@ def _tracer(view: View, engine: str) -> Callable[..., Array]:
 
 
 def _depth(view: View, reach: float) -> tuple[float, float]:
-    """From where to where the rays count; they run to the patient's left.
+    """Give the depths between which the rays count. They run to the patient's left.
 
     A half keeps the midline, where most landmarks are.
     """

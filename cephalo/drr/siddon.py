@@ -1,4 +1,4 @@
-"""Exact line integrals through a voxel grid (Siddon 1985, in Jacobs's incremental form)."""
+"""Integrate exactly along rays through a voxel grid (Siddon 1985, in Jacobs's incremental form)."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +23,7 @@ def trace(
     depth: tuple[float, float] = (-math.inf, math.inf),
     peak: bool = False,
 ) -> Array:
-    """Each pixel's integral of attenuation over mm, or with ``peak`` its highest attenuation.
+    """Give each pixel's integral of attenuation over mm, or with ``peak`` its highest attenuation.
 
     ``depth`` limits the rays, in mm from the image plane along the beam.
     """
@@ -74,7 +74,7 @@ def _clip(start: float, step: float, count: int, near: float, far: float) -> tup
 
 @compiled
 def _enter(start: float, step: float, count: int, t: float) -> tuple[int, int, float, float]:
-    """Along one axis: the voxel at t, the next index's sign, the next face, the face interval."""
+    """Give, along one axis, the voxel at t, the way on, the next face, and their interval."""
     index = min(max(math.floor(start + t * step), 0), count - 1)
     if step == 0:
         return index, 0, math.inf, math.inf

@@ -1,4 +1,4 @@
-"""The compiled loops of ``siddon_runs``.
+"""These are the compiled loops of ``siddon_runs``.
 
 Coordinates are (x, y, z) in voxels, with x along the rows; the first voxel is the unit cube.
 Unsigned indices spare the check for negative ones, which would keep a loop from vectorising.
@@ -18,7 +18,7 @@ _FLAT = 1e-30
 
 @compiled
 def occupied(rows: Array, air: float, highest: Array) -> tuple[int, int]:
-    """From where to where along the rows any voxel is above ``air``. ``highest`` is scratch."""
+    """Find the stretch of the rows in which any voxel is above ``air``. ``highest`` is scratch."""
     first, end = 0, rows.shape[1]
     for x in range(end):
         highest[x] = rows[0, x]
@@ -121,7 +121,7 @@ def sweep(
 def _shadow(
     corner: Triple, size: Triple, fan: Array, inverse: Array, spread: float, axis: int, count: int
 ) -> tuple[int, int]:
-    """The range of columns (axis 0) or rows of pixels whose rays may meet a box."""
+    """Give the range of columns (axis 0) or rows of pixels whose rays may meet a box."""
     low, high = float(count), -1.0
     for n in range(8):
         x = corner[0] + size[0] * (n & 1) - fan[3, 0]

@@ -1,4 +1,4 @@
-"""Siddon's sum in its first form, by sorting: slower, for where numba cannot be installed."""
+"""Compute Siddon's sum by sorting, which is slower, for where numba cannot be installed."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from cephalo.core.shapes import Array
 
 
 def walk(voxels: Array, rays: Array, law: tuple[float, ...], peak: bool, sums: Array) -> None:
-    """As the compiled walk in ``siddon``."""
+    """Write each ray's sum into ``sums``, as the compiled walk in ``siddon`` does."""
     threshold, gain, bone, bone_gain, ceiling = law
     counts, starts, steps = np.array(voxels.shape[::-1]), rays[:, :3], rays[:, 3:6]
     # A ray that runs along an axis's faces meets them, but only far outside the grid.

@@ -1,9 +1,10 @@
-"""Siddon's sum by runs: a ray's stay in one row of voxels is a difference of two prefix sums.
+"""Compute Siddon's sum by runs: a ray's stay in a row of voxels is a difference of prefix sums.
 
 The rows follow the voxel axis that is nearest to the beam. They are taken in bundles that fit
 the processor's cache, less the air at both ends, and each bundle serves every ray that meets it.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
@@ -18,14 +19,14 @@ from cephalo.drr.attenuation import Attenuation
 from cephalo.drr.siddon_kernels import accumulate, occupied, sweep
 
 _SIDE = 24
-"""A bundle's rows each way; even, so that they come in fours."""
+"""A bundle has this many rows each way. The number is even, so that they come in fours."""
 _SHARES = 8
-"""Not the number of cores, so that the sums round alike with any."""
+"""The work has this many shares whatever the cores, so that the sums always round alike."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fan:
-    """A view's rays in voxels, with the axes in the order ``axes``: the rows' own comes first."""
+    """Describes a view's rays in voxels. In ``axes`` the axis that the rows follow comes first."""
 
     axes: list[int]
     vectors: Array
@@ -34,13 +35,13 @@ class Fan:
     """One over the source's distance."""
 
     def steps(self, columns: Array, rows: Array, axis: int) -> Array:
-        """How far the pixels' rays go along one axis per mm of depth."""
+        """Give how far the pixels' rays go along one axis for each mm of depth."""
         right, down, first, _ = self.vectors[:, axis]
         return np.asarray(first + self.spread * (right * columns + down * rows[:, None]))
 
 
 def fan_of(volume: Volume, geometry: Geometry) -> Fan | None:
-    """None for a cone so wide that no one voxel axis suits all its rays."""
+    """Describe a view's rays, or give None for a cone so wide that no one voxel axis suits all."""
     spread, first = 1 / (geometry.source_distance or np.inf), geometry.on_plane(np.zeros(2))
     across = geometry.spacing * np.array([geometry.right, geometry.down])
     ray = geometry.beam + spread * (first - geometry.centre)
@@ -58,7 +59,7 @@ def fan_of(volume: Volume, geometry: Geometry) -> Fan | None:
 def trace(
     volume: Volume, geometry: Geometry, fan: Fan, law: Attenuation, depth: tuple[float, float]
 ) -> Array:
-    """As ``siddon.trace``, for a depth that starts at the source or after it."""
+    """Give the sums of ``siddon.trace``, for a depth that starts at the source or after it."""
     voxels = volume.voxels.T.transpose(fan.axes).T
     inverse = np.linalg.inv(fan.vectors[:3])
     bundles = _bundles(voxels.shape, fan.vectors[3], inverse[:, 2], depth)
@@ -77,7 +78,7 @@ def trace(
             rows.reshape(bundle.shape)[:] = bundle
             first, end = occupied(rows, air, highest)
             if first < end:
-                table = tables[: (len(rows) + -len(rows) % 4) * (end - first + 1)]
+                table = tables[: 4 * math.ceil(len(rows) / 4) * (end - first + 1)]
                 accumulate(rows, first, numbers, table.reshape(-1, end - first + 1))
                 corner, size = (start + first, y, z), (end - first, ny, nz)
                 sweep(table, corner, size, fan.vectors, inverse, fan.spread, depth, sums)
@@ -93,7 +94,7 @@ def trace(
 def _bundles(
     shape: tuple[int, ...], pixel: Array, slopes: Array, depth: tuple[float, float]
 ) -> list[list[int]]:
-    """Each one's z and y, and from where to where its rows are within the depth.
+    """List each bundle's z and y, and from where to where its rows are within the depth.
 
     The depth is zero at ``pixel``, and grows by ``slopes`` per voxel.
     """
@@ -107,7 +108,7 @@ def _bundles(
 
 
 def _mm_per_voxel(geometry: Geometry, fan: Fan) -> Array:
-    """The length of each pixel's ray for one voxel along the rows."""
+    """Give the length of each pixel's ray for one voxel along the rows."""
     columns, rows = map(np.arange, geometry.size)
     right, down = ((n - n.mean()) * geometry.spacing * fan.spread for n in (columns, rows))
     return np.asarray(np.sqrt(1 + right**2 + down[:, None] ** 2) / abs(fan.steps(columns, rows, 0)))

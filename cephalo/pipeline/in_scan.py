@@ -1,4 +1,4 @@
-"""Finds the landmarks on a projection, and holds them against the scan that it was made from."""
+"""Find the landmarks on a projection, and hold them against the scan that it was made from."""
 
 from dataclasses import replace
 

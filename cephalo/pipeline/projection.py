@@ -1,4 +1,4 @@
-"""A scan to its radiograph: upright on the Frankfort plane, and centred on the face."""
+"""Make a scan's radiograph, upright on the Frankfort plane and centred on the face."""
 
 import cmath
 import math
@@ -24,7 +24,7 @@ from cephalo.pose.head import find_head, fitted_to_face
 from cephalo.pose.levels import estimate_levels
 
 _SIDE_MM, _SIDE_RADII = 256.0, 4.5
-"""Of the picture: about a film's, and more only around a face that is larger than life."""
+"""The picture is about as wide as a film, and wider only around a face larger than life."""
 _FRANKFORT = rows(("Po", "Or"))
 _HIGHEST_AIR_HU = -500
 """A scan with no value below this is not in Hounsfield units."""
@@ -101,7 +101,10 @@ def render(
 
 
 def levelled(head: Head) -> Head:
-    """By the shipped model, so that the radiograph is the same whichever model then reads it."""
+    """Turn a head's pose level, and centre it on the face.
+
+    The shipped model does this, so that the radiograph is the same whichever model then reads it.
+    """
     pixels, geometry = scout_view(head)
     model = shipped_model()
     if (seen := scout(pixels, model)) is None:
@@ -119,7 +122,7 @@ def levelled(head: Head) -> Head:
 
 
 def _frankfort(seen: Sighting, template: Array) -> Array:
-    """Porion and orbitale; for one that is unclear, its place in the average face."""
+    """Give porion and orbitale, taking the average face's place for one that is unclear."""
     found, usual = seen.peaks.points[_FRANKFORT], template[_FRANKFORT]
     clear = seen.peaks.confidence[_FRANKFORT] > 0.5
     clear &= misses(seen.face, usual, found) < 2 * PRIOR_RADII

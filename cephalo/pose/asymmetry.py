@@ -1,4 +1,4 @@
-"""Faces whose two sides differ by more than one side view can stand for."""
+"""Measure from a scan's bone how much the two sides of the lower jaw differ."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,17 +23,18 @@ _SLABS = 4
 def measure_asymmetry(
     field: Field, levels: Levels, places: Array, left: Array
 ) -> tuple[float, float, float]:
-    """About the upper face's own plane, in mm: the chin's offset, and one jaw angle's from the
-    other's mirror image. Then the share of their bone that no offset matches.
+    """Measure the jaw against the upper face's own plane of symmetry.
+
+    The answer is the chin's offset in mm, one jaw angle's offset from the other's mirror image, and
+    the share of their bone that no offset matches.
     """
     a_point, menton, gonion = places[rows(("A", "Me", "Go"))]
     if not (present(a_point) and present(menton)):
         return 0.0, 0.0, 0.0
     down = unit(menton - a_point)
     frame = np.array([np.cross(down, left), down, left])
-    upper = _patch(
-        cleaned(field.volume, levels), levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80)
-    )
+    volume = cleaned(field.volume, levels)
+    upper = _patch(volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
     upper = blurred(upper, 1.5)
     plane = refine_mirror_plane(upper, edges(upper), Plane(a_point, left), 8000)
     down = unit(down - (down @ plane.normal) * plane.normal)
@@ -41,7 +42,7 @@ def measure_asymmetry(
 
     def bone_about(centre: Array, reach: tuple[int, int, int]) -> tuple[Array, bool]:
         centre = centre - (centre - plane.point) @ plane.normal * plane.normal
-        patch = _patch(cleaned(field.volume, levels), levels, centre, frame, reach)
+        patch = _patch(volume, levels, centre, frame, reach)
         bone = (np.nan_to_num(patch.voxels) - 1.15).clip(0, 0.3) / 0.3
         opposite = patch.to_patient(np.argwhere(bone[::-1] > 0.5)[::5, ::-1])
         return bone, bool(field.contains(opposite).sum() > 0.9 * len(opposite))
@@ -59,7 +60,7 @@ def measure_asymmetry(
 def _patch(
     volume: Volume, levels: Levels, centre: Array, frame: Array, reach: tuple[int, int, int]
 ) -> Volume:
-    """A box along ``frame`` on the common scale, and NaN outside the scan."""
+    """Resample a box along ``frame`` to the common scale, with NaN outside the scan."""
     half, axes = np.array(reach) // _STEP_MM, _STEP_MM * frame.T
     patch = Volume(np.empty(2 * half[::-1] + 1, np.float32), centre - axes @ half, axes)
     matrix = np.linalg.solve(volume.axes, axes)[::-1, ::-1]
@@ -75,7 +76,7 @@ def _patch(
 
 
 def _offset_of_angles(bone: Array) -> tuple[float, float]:
-    """``bone`` runs from right to left along its first axis, and has gonion in its middle."""
+    """Match the jaw's two angles in a box about gonion, whose first axis runs right to left."""
     middle, slack = len(bone) // 2, _SLACK_MM // _STEP_MM
     sides = bone[middle + 4 :], bone[middle - 4 :: -1]  # The windows then spare the spine.
     found = []
@@ -90,7 +91,7 @@ def _offset_of_angles(bone: Array) -> tuple[float, float]:
 
 
 def _slid(box: Array, window: Array) -> Array:
-    """The sum of their products, for each place of the window within the box."""
+    """Sum the products of a box and a window, for each place of the window within the box."""
     size = [fft.next_fast_len(length, real=True) for length in box.shape]
     sums = fft.irfftn(fft.rfftn(box, size) * fft.rfftn(window, size).conj(), size)
     return np.asarray(sums[tuple(map(slice, np.subtract(box.shape, window.shape) + 1))])

@@ -1,4 +1,4 @@
-"""Small copies of a scan, and the scale on which air is 0, soft tissue 1 and bone 2."""
+"""Make small copies of a scan, and put them on a scale that is common to all scans."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,11 +12,11 @@ from cephalo.core.shapes import Array
 from cephalo.core.threads import cores
 
 _LEAST_SLOPE = 0.03
-"""Per mm. Noise stays below it once it is blurred."""
+"""Once it is blurred, noise changes by less than this in a mm."""
 
 
 def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
-    """Means of blocks of about that size, in the scan's own values, without padding or metal."""
+    """Average blocks of about that size, in the scan's own values but without padding or metal."""
     factors = np.clip(np.round(mm / volume.spacing), 1, volume.size).astype(int)
     (fi, fj, fk), (ni, nj, nk) = factors, volume.size // factors
     kind = volume.voxels.dtype
@@ -52,6 +52,7 @@ def largest_piece(mask: Array) -> Array:
 
 
 def on_common_scale(volume: Volume, levels: Levels) -> Volume:
+    """Rescale a scan so that air is 0, soft tissue is 1 and bone is 2."""
     values = volume.voxels.astype(np.float32)
     soft = ((values - levels.air) / (levels.soft - levels.air)).clip(0, 1)
     hard = ((values - levels.soft) / (levels.bone - levels.soft)).clip(0, 1)
@@ -59,10 +60,12 @@ def on_common_scale(volume: Volume, levels: Levels) -> Volume:
 
 
 def edges(smooth: Volume, where: Array | None = None) -> Array:
-    """The patient points where a blurred copy changes, as only those tell of a plane."""
+    """Find the patient points where a blurred copy changes, as only those tell of a plane."""
     slope = np.zeros(np.maximum(smooth.voxels.shape, 2) - np.array(2), np.float32)
     for axis, step in enumerate(smooth.spacing[::-1].tolist()):
         along = np.moveaxis(smooth.voxels, axis, 0)[:, 1:-1, 1:-1]
         slope += np.moveaxis((along[2:] - along[:-2]) / (2 * step), 0, axis) ** 2
-    steep = (slope > _LEAST_SLOPE**2) & (where is None or where[1:-1, 1:-1, 1:-1])
+    steep = slope > _LEAST_SLOPE**2
+    if where is not None:
+        steep &= where[1:-1, 1:-1, 1:-1]
     return smooth.to_patient(np.argwhere(steep)[:, ::-1] + 1)

@@ -1,4 +1,4 @@
-"""Finds the part of patient space that a scan shows."""
+"""Find the part of patient space that a scan shows."""
 
 from dataclasses import dataclass
 from functools import cached_property

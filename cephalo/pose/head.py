@@ -20,14 +20,14 @@ _SKULL_HEIGHT_MM = 190.0
 _SKULL_RADIUS_MM = 130.0
 _HEAD_HEIGHT_MM = 280.0
 _REACH_MM = ((-160, -160), (170, 220))
-"""From the middle of the skull, to the front and down: what lies beyond is no head."""
+"""A head reaches no further from the middle of its skull, to the front and down."""
 _BONE_BOX_MM = ((-110, -90, -75), (50, 55, 75))
 _FACE_BOX_MM = ((-80, -80, -75), (60, 70, 75))
-"""From the face's centre to the front, down and to the left: brow to chin, and ears to nose."""
+"""These boxes' corners are given from the face's centre: to the front, down and to the left."""
 
 
 def find_head(volume: Volume) -> Head:
-    """Undo roll and yaw; only landmarks can tell the pitch."""
+    """Find a scan's grey levels and the head's roll and yaw. Only landmarks can tell the pitch."""
     levels = estimate_levels(volume)
     volume = cleaned(volume, levels)
     coarse = coarse_copy(volume, levels, 2.0)
@@ -38,7 +38,7 @@ def find_head(volume: Volume) -> Head:
 
 
 def fitted_to_face(head: Head, pose: Pose) -> Head:
-    """Plane and bone level by a level pose's face alone, which no turn or headrest changes."""
+    """Fit plane and bone level again on the face alone, which no turn or headrest changes."""
     assert head.coarse is not None
     frame = np.array([pose.anterior, pose.inferior, pose.midplane.normal])
     # Only bone judges: where a field cuts the flesh, the cut is symmetric about the scanner.
@@ -86,7 +86,7 @@ def _rough_pose(rough: Volume) -> Pose:
 
 
 def _body(rough: Volume) -> Array:
-    """Patient points of the largest solid piece. Opening cuts off shells, straps and tubes."""
+    """Give the patient points of the largest solid piece, less any shell, strap or tube."""
     body = largest_piece(ndimage.binary_opening(rough.voxels > 0.55))
     if not body.any():
         raise CephaloError(
@@ -96,6 +96,6 @@ def _body(rough: Volume) -> Array:
 
 
 def _buried_bone(smooth: Volume) -> Array:
-    """Edges of bone deep in matter. A headrest, however thick and dense, has edges only to air."""
+    """Find the edges of bone deep in matter. A headrest, however dense, has edges only to air."""
     matter = ndimage.uniform_filter(smooth.voxels.clip(0, 1), 5)
     return edges(smooth, (matter > 0.88) & (smooth.voxels > 1.1))

@@ -1,4 +1,4 @@
-"""Finds the grey values of air, soft tissue and bone, as a CBCT is seldom in Hounsfield units."""
+"""Find the grey values of air, soft tissue and bone, as a CBCT is seldom in Hounsfield units."""
 
 from dataclasses import replace
 

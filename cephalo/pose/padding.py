@@ -1,4 +1,4 @@
-"""The one value with which a scanner, or a resampling, fills what it did not image."""
+"""Find the one value with which a scanner, or a resampling, fills what it did not image."""
 
 from dataclasses import replace
 
@@ -10,13 +10,16 @@ from cephalo.core.shapes import Array
 
 
 def corner_value(voxels: Array) -> float | None:
-    """The value of at least half the corners: padding, or air without noise."""
+    """Give the value of at least half the corners, which is padding or air without noise."""
     values, counts = np.unique(voxels[np.ix_(*[[0, -1]] * 3)], return_counts=True)
     return float(values[counts.argmax()]) if counts.max() >= 4 else None
 
 
 def margins(same: Array) -> Array:
-    """Where ``same`` holds all the way to an edge. A field is convex, so this is its outside."""
+    """Find where ``same`` holds all the way to an edge
+
+    A field is convex, so that is outside it.
+    """
     found = np.zeros_like(same)
     for axis in range(same.ndim):
         found |= np.logical_and.accumulate(same, axis)
@@ -25,7 +28,7 @@ def margins(same: Array) -> Array:
 
 
 def without_padding(volume: Volume, air: float, soft: float) -> Volume:
-    """A copy with air for padding that would pass for matter; else the scan itself."""
+    """Give a copy with air for padding that would pass for matter, or else the scan itself."""
     value = corner_value(volume.voxels)
     if value is None or value < air + 0.1 * (soft - air):
         return volume

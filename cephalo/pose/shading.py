@@ -1,4 +1,4 @@
-"""Evens out the slow fall of grey toward the middle of a CBCT, which is called cupping.
+"""Even out the slow fall of grey toward the middle of a CBCT, which is called cupping.
 
 Without this, thin bone in the middle of the head, such as sella's, is darker than the cheeks,
 and no one bone level could show it. Soft tissue is much the same everywhere, so its local grey

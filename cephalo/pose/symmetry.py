@@ -1,4 +1,4 @@
-"""The plane in which a head best mirrors itself."""
+"""Find the plane in which a head best mirrors itself."""
 
 import itertools
 from dataclasses import replace
@@ -18,11 +18,12 @@ _PROBE_MM, _SETTLED_MM = 0.25, 0.02
 
 
 def blurred(coarse: Volume, mm: float) -> Volume:
+    """Smooth a small copy of a scan by a Gaussian of that width."""
     return replace(coarse, voxels=ndimage.gaussian_filter(coarse.voxels, mm / coarse.spacing[::-1]))
 
 
 def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
-    """Roughly, within 30 degrees of roll and yaw. ``inside`` are patient points to judge by."""
+    """Find the plane roughly, within 30 degrees of roll and yaw, by the points ``inside``."""
     rough, start = blurred(smooth, 3.5), Plane(inside.mean(axis=0), LEFT)
     points = _thinned(inside, 300)
     tilts, shifts = np.linspace(-44, 44, 9), np.linspace(-14, 14, 5)
@@ -32,12 +33,13 @@ def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
     # A mirror image outside the scan says nothing, but the plane must not flee there.
     known = np.isfinite(squares).mean(axis=1)
     costs = np.where(known < 0.3, np.inf, np.nan_to_num(squares).mean(axis=1) / known.clip(0.3))
+    # Of planes that fit alike, the one nearest to the scanner's own wins.
     best = np.lexsort([(guesses**2).sum(axis=1), costs.round(6)])[0]
     return refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 1000)
 
 
 def refine_mirror_plane(smooth: Volume, inside: Array, plane: Plane, samples: int) -> Plane:
-    """Gauss-Newton steps from a plane that is within a few mm. Its normal is towards the left."""
+    """Improve a plane that is within a few mm, by Gauss-Newton steps. Its normal points left."""
     if len(inside) < 10:
         return plane
     points, centre = _thinned(inside, samples), inside.mean(axis=0)
@@ -58,14 +60,14 @@ def refine_mirror_plane(smooth: Volume, inside: Array, plane: Plane, samples: in
 
 
 def _moved(plane: Plane, guesses: Array) -> Plane:
-    """By (..., 3) mm: two tilts and a shift."""
+    """Move a plane by each guess (..., 3), which is two tilts and a shift in mm."""
     tilts = guesses[..., :2] @ np.eye(3)[1:] / _MM_PER_SLOPE
     normal = unit(plane.normal + tilts)
     return Plane(plane.point + guesses[..., 2:] * normal, normal)
 
 
 def _mirrored(points: Array, planes: Plane) -> Array:
-    """Planes x points x 3."""
+    """Mirror the points in each plane, which gives planes x points x 3."""
     beside = planes.normal @ points.T - (planes.normal * planes.point).sum(axis=1, keepdims=True)
     return np.asarray(points - 2 * beside[..., None] * planes.normal[:, None])
 
@@ -76,6 +78,6 @@ def _sample(volume: Volume, points: Array) -> Array:
 
 
 def _thinned(points: Array, count: int) -> Array:
-    """Chosen by their places, so that one point more or less leaves the others as they were."""
+    """Keep about ``count`` points, chosen by place so that one more or less changes no other."""
     lots = np.sin(points @ [12.99, 78.23, 37.72]) * 1e4 % 1
     return points[lots < count / len(points)] if len(points) > count else points

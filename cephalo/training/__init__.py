@@ -1,1 +1,1 @@
-"""Everything that makes the shipped model, classifier and average face from Aariz."""
+"""This package makes the shipped model and classifier, and trains and scores other models."""

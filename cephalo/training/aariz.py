@@ -1,4 +1,4 @@
-"""The Aariz data set, in its published folder layout."""
+"""Read the Aariz data set, in its published folder layout."""
 
 import csv
 import json
@@ -22,7 +22,7 @@ _READERS = ("Junior Orthodontists", "Senior Orthodontists")
 
 @dataclass(frozen=True)
 class Annotation:
-    """One film's reference points in pixels: the mean of the junior and the senior reading."""
+    """Holds one film's reference points in pixels: the mean of its two readings."""
 
     name: str
     points: Array
@@ -30,11 +30,12 @@ class Annotation:
 
 
 def has_split(root: Path, split: str) -> bool:
+    """Tell whether a folder holds that split in Aariz's layout."""
     return (root / split / "Annotations").is_dir()
 
 
 def read_split(root: Path, split: str, partial: bool = False) -> list[Annotation]:
-    """Every annotation of a split, by name, whether or not its image is there.
+    """Read every annotation of a split in the order of their names, with or without an image.
 
     With ``partial`` a missing landmark is NaN; without, it is refused.
     """
@@ -60,6 +61,7 @@ def read_split(root: Path, split: str, partial: bool = False) -> list[Annotation
 
 
 def with_images(root: Path, split: str) -> list[tuple[Annotation, Path]]:
+    """Read those annotations of a split that have an image, each with the image's path."""
     films = [(a, a.image) for a in read_split(root, split) if a.image is not None]
     if not films:
         raise CephaloError(
@@ -70,7 +72,7 @@ def with_images(root: Path, split: str) -> list[tuple[Annotation, Path]]:
 
 
 def read_devices(root: Path) -> dict[str, tuple[str, float]]:
-    """Each film's device and its stated pixel size in mm, which is NaN where there is none."""
+    """Read each film's device and its stated pixel size in mm, which is NaN where there is none."""
     if not (root / DEVICES).exists():
         return {}
     try:
@@ -92,7 +94,7 @@ def read_devices(root: Path) -> dict[str, tuple[str, float]]:
 
 
 def _reference(paths: list[Path], partial: bool) -> Array:
-    """With ``partial``, a point that one reader left out is the other's."""
+    """Average the readings. With ``partial``, a point that one reader left out is the other's."""
     readings = [_read_points(path, partial) for path in paths if not partial or path.exists()]
     return np.asarray(np.ma.masked_invalid(readings).mean(axis=0).filled(np.nan))
 

@@ -1,4 +1,4 @@
-"""Random views of a training film, many of them made to look like a projection of a CT."""
+"""Draw random views of a training film, with other faces, other treatments and other greys."""
 
 import numpy as np
 from numpy.random import Generator
@@ -21,7 +21,7 @@ def random_view(
     rng: Generator,
     halve: bool = False,
 ) -> tuple[Array, Array]:
-    """A standardised crop, and its points in crop coordinates (NaN where out of sight).
+    """Draw a standardised crop, and give its points in crop coordinates, or NaN out of sight.
 
     A wide view is what the search for the face sees; the others are near the level,
     centred crop in which the landmarks are placed. With ``halve``, a few views lack the lower
@@ -43,14 +43,14 @@ def random_view(
         patch, points = _reshape(patch, points, mm, rng)
     patch = with_other_greys(with_treatment(patch, points, mm, rng), points, mm, rng)
     seen = np.abs(points).max(axis=1) < 0.5
-    margins = {}
+    margins = {}  # For some sides of the face, the mm that the field leaves beyond its last point.
     if rng.random() < 0.3:
         tilt = np.exp(1j * rng.normal(0, 0.15))
         margins = {s * tilt: rng.uniform(-12, 22) for s in (1, 1j, -1, -1j) if rng.random() < 0.5}
     if halve and rng.random() < 0.08:
-        margins[rng.choice([1j, -1j, -1j]) * np.exp(1j * rng.normal(0, 0.15))] = -rng.uniform(
-            12, 60
-        )
+        into_the_face = rng.uniform(12, 60)
+        brow_or_chin = rng.choice([1j, -1j, -1j]) * np.exp(1j * rng.normal(0, 0.15))
+        margins[brow_or_chin] = -into_the_face
     for side, margin in margins.items():
         # Black beyond a straight edge, like the limit of a scanned volume.
         reach = (as_complex(points) * side).real
@@ -61,7 +61,7 @@ def random_view(
 
 
 def decoy(patch: Array, points: Array, rng: Generator) -> tuple[Array, Array]:
-    """A view spoilt so that no landmark may be found in it.
+    """Spoil a view so that no landmark may be found in it.
 
     Without these the network is as sure of a mirrored or inverted face as of a true one,
     and its confidence could neither choose an orientation nor refuse an image.
@@ -79,7 +79,7 @@ def decoy(patch: Array, points: Array, rng: Generator) -> tuple[Array, Array]:
 
 
 def _reshape(patch: Array, points: Array, mm: float, rng: Generator) -> tuple[Array, Array]:
-    """Another face: a stretch, a few smooth bulges, and a displaced lower jaw."""
+    """Make another face by a stretch, a few smooth bulges, and a displaced chin."""
     z = as_complex(points)
     stretch = complex(*rng.normal(0, 0.025, 2))
     bulges = [(centre, 22, complex(*rng.normal(0, 1.6 * mm, 2))) for centre in rng.choice(z, 5)]

@@ -1,4 +1,4 @@
-"""The paper's augmentation, of the whole film padded to a square."""
+"""Draw the paper's random views, which show the whole film padded to a square."""
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +14,7 @@ _BRIGHTNESS, _CONTRAST, _NOISE = 0.1, 0.2, 0.02
 
 
 def paper_view(pixels: Array, points: Array, size: int, rng: Generator) -> tuple[Array, Array]:
-    """Grey values from 0 to 1, and the points in crop coordinates (NaN where out of sight)."""
+    """Draw a view with greys from 0 to 1, and give its points as ``random_view`` does."""
     patch, points = cut(to_unit(pixels), whole(pixels), size, 0.0), whole(pixels).inverse()(points)
     matrix, shift = random_affine(rng)
     back = np.linalg.inv(matrix)
@@ -29,7 +29,7 @@ def paper_view(pixels: Array, points: Array, size: int, rng: Generator) -> tuple
 
 
 def random_affine(rng: Generator) -> tuple[Array, Array]:
-    """A matrix about the image's centre, and a shift in image sides."""
+    """Draw a matrix about the image's centre, and a shift in image sides."""
     scale, turn, shear = (rng.uniform(-most, most) for most in (_SCALE, _ROTATION, _SHEAR))
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
     matrix = (1 + scale) * rotation @ np.array([[1, np.tan(shear)], [0, 1]])

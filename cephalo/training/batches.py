@@ -1,5 +1,8 @@
-"""The images of each step. They depend on the seed and the step alone, so that a resumed run,
-or one shared among processes, sees the same ones."""
+"""Draw the images of each step.
+
+They depend on the seed and the step alone, so that a resumed run, or one shared among processes,
+sees the same ones.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +26,8 @@ _REVERSE_BITE_TURNS = 3
 
 @dataclass(frozen=True, eq=False)
 class Batches(Dataset[tuple[Tensor, ...]]):
+    """Gives torch's loader the batch of any step."""
+
     films: list[Film]
     recipe: Recipe
     card: Card
@@ -31,14 +36,14 @@ class Batches(Dataset[tuple[Tensor, ...]]):
     processes: int = 1
 
     def __getitem__(self, step: int) -> tuple[Tensor, ...]:
-        """This process's share of the images, their points, and which landmarks are known."""
+        """Give this process's share of the images, their points, and which landmarks are known."""
         draws = range(step * self.recipe.batch, (step + 1) * self.recipe.batch)
         views = [self._view(step, draw) for draw in draws[self.rank :: self.processes]]
         return tuple(torch.tensor(np.array(part)).float() for part in zip(*views, strict=True))
 
     @cached_property
     def _epoch(self) -> list[Film]:
-        """Lists the films of one epoch."""
+        """List the films of one epoch."""
         if self.recipe.paper:
             return self.films
         rare = [film for film in self.films if film.known.all() and overjet(film.points) < 0]

@@ -12,7 +12,7 @@ _PULL = 20
 
 
 def fit_scale(ratios: Array) -> Array:
-    """From films x 29 errors in sigmas, with NaN for none, to a factor for each landmark."""
+    """Fit a factor for each landmark to films x 29 errors in sigmas, some of which are NaN."""
     squares = np.minimum(ratios, np.nanquantile(ratios, 0.99)) ** 2
     count = np.isfinite(squares).sum(axis=0)
     own = np.sqrt((np.nansum(squares, axis=0) + _PULL * np.nanmean(squares)) / (count + _PULL))
@@ -20,7 +20,7 @@ def fit_scale(ratios: Array) -> Array:
 
 
 def calibrate(results: Results) -> tuple[Array, float] | None:
-    """The factors, and the share inside the circle when each film is left out of their fit."""
+    """Give the factors, and the share inside the circle when each film is left out of their fit."""
     ratios = results.error / results.sigma
     ratios = ratios[np.isfinite(ratios).any(axis=1)]
     if len(ratios) < FEWEST_FILMS:

@@ -1,4 +1,4 @@
-"""A training run's state on disk: tensors and plain values, so that loading runs no code."""
+"""Store a training run's state as tensors and plain values, so that loading it runs no code."""
 
 import warnings
 from dataclasses import asdict, dataclass, field
@@ -21,7 +21,7 @@ _CROP_RADII = 3.4
 
 @dataclass(eq=False)
 class Checkpoint:
-    """The fields with defaults are those that format 1 lacks."""
+    """Holds all that a run needs to go on. Format 1 lacks the fields that have defaults."""
 
     recipe: Recipe
     step: int
@@ -29,27 +29,28 @@ class Checkpoint:
     template: list[list[float]]
     network: Network
     optimiser: dict[str, Any]
-    """Empty in ``best.pt``."""
+    """It is empty in ``best.pt``."""
     scaler: dict[str, Any] = field(default_factory=dict)
     sources: list[str] = field(default_factory=lambda: [aariz.CREDIT])
     folders: list[str] = field(default_factory=list)
     fingerprint: str = ""
-    """Of the training films and their points."""
+    """This digest of the training points tells whether a run goes on with the same data."""
     losses: dict[int, float] = field(default_factory=dict)
     errors: dict[int, float] = field(default_factory=dict)
     """The mean error in anatomical mm after each step that was scored."""
     held_out: bool = True
     """Whether those errors are of films that are not trained on."""
     sigma_scale: dict[str, float] = field(default_factory=dict)
-    """That of the model which is fine-tuned."""
+    """These are the factors of the model that is fine-tuned."""
 
     @property
     def best_step(self) -> int | None:
+        """Give the step with the least error, if any was scored after the start."""
         trained = {step: error for step, error in self.errors.items() if step}
         return min(trained, key=trained.__getitem__, default=None)
 
     def card(self) -> dict[str, Any]:
-        """All that a model's card knows before it is exported and scored."""
+        """Give all that a model's card knows before it is exported and scored."""
         recipe, backbone = self.recipe, BACKBONES[self.recipe.backbone]
         name = (
             f"{'cephvit' if recipe.paper else 'cephalo-vit'}-{recipe.backbone[0]}16x{recipe.depth}"
@@ -64,7 +65,7 @@ class Checkpoint:
             feed |= {"decoding": "softmax-dark"}
         return {
             "format_version": card.FORMAT_VERSION,
-            "name": name + "-tuned" * bool(recipe.start),
+            "name": f"{name}-tuned" if recipe.start else name,
             "landmarks": list(SYMBOLS),
             "size": recipe.size,
             **feed,
@@ -85,7 +86,7 @@ class Checkpoint:
 
 
 def write_checkpoint(state: Checkpoint, path: Path) -> None:
-    """One rename replaces the earlier file, so a kill at any moment leaves a whole one."""
+    """Write a checkpoint by one rename, so that a kill at any moment leaves a whole one."""
     content = vars(state) | {"recipe": asdict(state.recipe), "network": state.network.state_dict()}
     with staged(path.parent) as scratch, (scratch / path.name).open("wb") as stream:
         try:
@@ -95,6 +96,7 @@ def write_checkpoint(state: Checkpoint, path: Path) -> None:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    """Read a checkpoint of any format, or refuse it by name."""
     if not path.is_file():
         raise CephaloError(
             "bad-checkpoint", f"There is no checkpoint at {path}; give a run of 'cephalo train'."

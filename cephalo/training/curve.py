@@ -1,4 +1,4 @@
-"""A run's history, as a picture and as a table."""
+"""Write a run's history, as a picture and as a table."""
 
 import csv
 import logging
@@ -18,6 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 def write_curve(state: Checkpoint, run: Path) -> None:
+    """Bring both files up to date, or only warn if that cannot be done."""
     try:
         with staged(run) as scratch:
             _draw(state).savefig(scratch / CURVE)

@@ -1,4 +1,4 @@
-"""Scores what follows from a model's points: angles, overjet, class and stated uncertainty."""
+"""Score what follows from a model's points: angles, overjet, class and stated uncertainty."""
 
 from dataclasses import dataclass, replace
 from typing import Any

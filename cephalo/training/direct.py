@@ -15,6 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 def open_checkpoint(path: Path) -> tuple[Card, Callable[[Array], Array]]:
+    """Give a checkpoint's card, and a function that runs its network."""
     state = read_checkpoint(path)
     network, one_at_a_time = state.network.eval(), threading.Lock()
     on_gpu = torch.cuda.is_available()
@@ -41,6 +42,7 @@ def open_checkpoint(path: Path) -> tuple[Card, Callable[[Array], Array]]:
 
 
 def forward(network: torch.nn.Module, images: Array) -> Array:
+    """Run a network on an array of images, on the device where its weights are."""
     with torch.no_grad():
         maps: Array = network(torch.tensor(images).to(next(network.parameters()))).cpu().numpy()
     return maps

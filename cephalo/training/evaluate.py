@@ -33,7 +33,7 @@ def evaluate(
     output: Path | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """The scores. ``output`` also gets them, with every point's error and the worst cases."""
+    """Score a model. ``output`` also gets the scores, every point's error and the worst cases."""
     folders = [data] if isinstance(data, Path) else data
     if not (examples := read_examples(folders, split)):
         raise CephaloError(

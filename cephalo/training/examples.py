@@ -1,4 +1,4 @@
-"""One annotated radiograph, to train or to score on."""
+"""Describe one annotated radiograph, to train or to score on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,25 +18,28 @@ CASES = "case folders"
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    """Names a radiograph's file, and holds its reference points."""
+
     name: str
     image: Path
     points: Array
-    """29 x 2 in the image's pixels, and NaN where a landmark is missing."""
+    """They are 29 x 2 in the image's pixels, and NaN where a landmark is missing."""
     source: str
     device: str
     pixel_mm: float
-    """As stated, or NaN."""
+    """This is the pixel size that the data states, or NaN."""
     automatic: int = 0
     """How many of the points are still where a model put them."""
 
     def pixels(self) -> Array:
+        """Read the radiograph."""
         image = read_image(self.image)
         assert isinstance(image, Radiograph)
         return image.pixels
 
     @cached_property
     def _laid(self) -> tuple[bool, Array]:
-        """Whether the average face fits better mirrored, and where it then lies."""
+        """Tell whether the average face fits better mirrored, and where it then lies."""
         shapes = (average_points() * [side, 1] for side in (1, -1))
         fits = [fit_similarity(shape, self.points)(shape) for shape in shapes]
         left = np.nansum((fits[1] - self.points) ** 2) < np.nansum((fits[0] - self.points) ** 2)
@@ -48,15 +51,15 @@ class Example:
 
     @property
     def completed(self) -> Array:
-        """The points, with the average face's for any that are missing."""
+        """Give the points, with the average face's for any that are missing."""
         return np.where(present(self.points)[:, None], self.points, self._laid[1])
 
     @property
     def anatomical_mm(self) -> float:
-        """The pixel size that would make this face as large as the average one."""
+        """Give the pixel size that would make this face as large as the average one."""
         return FACE_RADIUS_MM / radius(self.completed)
 
 
 def average_face() -> Example:
-    """The one radiograph that is always at hand."""
+    """Give the one annotated radiograph that is always at hand."""
     return Example("average", DATA / "average_face.png", average_points(), "", "", np.nan)

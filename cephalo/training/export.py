@@ -1,4 +1,4 @@
-"""A checkpoint to a model folder: ONNX weights, checked against torch, and their card."""
+"""Make a model folder of a checkpoint: ONNX weights, checked against torch, and their card."""
 
 import logging
 from collections.abc import Sequence

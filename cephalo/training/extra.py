@@ -1,4 +1,4 @@
-"""What code without torch needs to know of training: its files' names, and how to install it."""
+"""Tell code without torch what a run's files are called, and how to install what is missing."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -9,7 +9,7 @@ BEST, LAST = "best.pt", "last.pt"
 
 
 def checkpoint_in(path: Path) -> Path | None:
-    """``path`` if it names a checkpoint, or a run's best one. An exported model has none."""
+    """Give the checkpoint that a path names, or a run's best one. An exported model has none."""
     if not path.is_dir():
         return path if path.suffix.lower() in (".pt", ".pth", ".ckpt") else None
     best = best_of(path)
@@ -17,6 +17,7 @@ def checkpoint_in(path: Path) -> Path | None:
 
 
 def best_of(run: Path) -> Path:
+    """Give a run's best checkpoint, or its last if it has no best."""
     return run / BEST if (run / BEST).exists() else run / LAST
 
 

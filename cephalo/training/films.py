@@ -1,4 +1,4 @@
-"""Examples as training holds them: small, in 8 bits, facing right, with bright bone."""
+"""Prepare examples for training: small, in 8 bits, facing right, and with bright bone."""
 
 from dataclasses import dataclass
 
@@ -19,15 +19,17 @@ _THIN = rows(("Pn", "Sn", "Ls", "Li", "Pog'", "N'"))
 
 @dataclass(frozen=True, eq=False)
 class Film:
+    """Holds one prepared radiograph with its points."""
+
     pixels: Array
     points: Array
-    """All 29, so that a crop can be laid on them."""
+    """All 29 are given, so that a crop can be laid on them."""
     known: Array
     """Which of them are the reference's, and not a guess from the average face."""
 
 
 def for_recipe(example: Example, recipe: Recipe) -> Film:
-    """With no more pixels than the recipe's views can use."""
+    """Prepare an example with no more pixels than the recipe's views can use."""
     pixels = example.pixels()
     if recipe.paper:
         return prepare(example, pixels, recipe.size / max(pixels.shape))
@@ -35,6 +37,7 @@ def for_recipe(example: Example, recipe: Recipe) -> Film:
 
 
 def prepare(example: Example, pixels: Array, zoom: float) -> Film:
+    """Resize an example's pixels by ``zoom``, and set its direction and its polarity right."""
     eight_bit = pixels.clip(0, 255).astype(np.uint8)
     fits = eight_bit.max() > 64 and np.array_equal(eight_bit, pixels)
     image = Image.fromarray(eight_bit) if fits else to_picture(pixels, clip_percent=0.1)

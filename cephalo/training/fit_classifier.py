@@ -19,6 +19,7 @@ _FEWEST_FACES = 5
 
 
 def fit_classifier(data: Path) -> Classifier:
+    """Fit the shipped kind of classifier to the ``train`` split of a folder."""
     shapes = np.array([a.points * [1, -1] for a in aariz.read_split(data, "train")])
     labels = [rule.rule_class(measure(shape)) for shape in shapes]
     counts = Counter(labels)

@@ -1,4 +1,4 @@
-"""One pass of a network over a film whose points are known: a quick score during training."""
+"""Score a network quickly during training, by one pass over each film."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from cephalo.training.films import Film
 
 
 def glance(run: Callable[[Array], Array], card: Card, film: Film) -> Array:
-    """Each point less its reference, in anatomical mm. The crop is laid on the reference."""
+    """Give each point's offset from its reference in anatomical mm, from a crop laid on those."""
     crop = whole(film.pixels)
     if card.framing == "face":
         crop = fit_similarity(card.template, film.points).after(Similarity(card.crop_radii, 0))
@@ -24,5 +24,6 @@ def glance(run: Callable[[Array], Array], card: Card, film: Film) -> Array:
 
 
 def mean_error(run: Callable[[Array], Array], card: Card, films: list[Film]) -> float:
+    """Give the mean distance of the known points over some films, in anatomical mm."""
     offsets = np.concatenate([glance(run, card, film)[film.known] for film in films])
     return float(np.linalg.norm(offsets, axis=1).mean())

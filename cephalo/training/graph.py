@@ -1,4 +1,4 @@
-"""A torch network as an ONNX graph."""
+"""Convert a torch network to an ONNX graph, and store its weights in fewer bits."""
 
 import logging
 import warnings
@@ -19,7 +19,7 @@ _FEW_WEIGHTS = 4096
 
 
 def to_onnx(network: Network, size: int) -> onnx.ModelProto:
-    """Not optimised: ONNX Runtime does that on loading, and the weights keep their names."""
+    """Export a network without optimising it, so that its weights keep their names."""
     height, width = (PATCH * torch.export.Dim(name, min=2, max=64) for name in ("rows", "columns"))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""The device of a training process, and its place among those that ``torchrun`` started."""
+"""Find the device of a training process, and its place among those that ``torchrun`` started."""
 
 import os
 from collections.abc import Iterator
@@ -14,9 +14,11 @@ from cephalo.core.threads import all_cores
 
 @dataclass(frozen=True)
 class Hardware:
+    """Says where and in which precision one of a run's processes computes."""
+
     device: torch.device
     precision: torch.dtype = torch.float32
-    """Of the forward pass. Weights, loss and optimiser stay in 32 bits."""
+    """The forward pass has this precision. Weights, loss and optimiser stay in 32 bits."""
     rank: int = 0
     processes: int = 1
 
@@ -26,25 +28,29 @@ class Hardware:
 
     @property
     def loaders(self) -> int:
-        """Processes that augment ahead of a GPU. On a CPU they would only compete with it."""
+        """Count the processes that augment ahead of a GPU
+
+        A CPU gets none, as they would slow it.
+        """
         share = all_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return min(8, max(share - 1, 0)) if self.on_gpu else 0
 
     def __str__(self) -> str:
         place = torch.cuda.get_device_name(self.device) if self.on_gpu else "the CPU (no GPU found)"
-        return f"{place} in {self.precision}" + f", {self.processes} processes" * (
-            self.processes > 1
-        )
+        several = f", {self.processes} processes" if self.processes > 1 else ""
+        return f"{place} in {self.precision}{several}"
 
     def autocast(self) -> torch.autocast:
+        """Give the context in which the forward pass has its precision."""
         mixed = self.precision != torch.float32
         return torch.autocast(self.device.type, self.precision if mixed else None, enabled=mixed)
 
     def shared(self, network: nn.Module) -> nn.Module:
-        """The network, with its gradients averaged over the processes."""
+        """Wrap the network so that its gradients are averaged over the processes."""
         return nn.parallel.DistributedDataParallel(network) if self.processes > 1 else network
 
     def mean(self, value: torch.Tensor) -> float:
+        """Average a number over the processes."""
         if self.processes > 1:
             distributed.all_reduce(value)
         return value.item() / self.processes
@@ -52,6 +58,7 @@ class Hardware:
 
 @contextmanager
 def find_hardware() -> Iterator[Hardware]:
+    """Choose the device and the precision, and join the other processes until the run ends."""
     rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     device, precision = torch.device("cpu"), torch.float32
     if torch.cuda.is_available():

@@ -1,4 +1,4 @@
-"""Gives a training face another bite, since most films show nearly the same one.
+"""Give a training face another bite, since most films show nearly the same one.
 
 A smooth warp cannot slide one row of teeth past the other. So the picture is cut along the
 bite, each jaw is warped by itself, and the two are laid over each other again. Points are
@@ -46,13 +46,13 @@ _SPLINE_CELLS = 48
 
 
 def overjet(points: Array) -> float:
-    """Measures how far the upper incisor is ahead of the lower, in the unit of the points."""
+    """Measure how far the upper incisor is ahead of the lower, in the unit of the points."""
     at = as_complex(points)
     return float(((at[INDEX["UIT"]] - at[INDEX["LIT"]]) / along_the_bite(at)).real)
 
 
 def along_the_bite(at: Array) -> complex:
-    """Gives the direction from the molars to the incisors, with a length of 1."""
+    """Give the direction from the molars to the incisors, with a length of 1."""
     forward = at[rows(("UIT", "LIT"))].mean() - at[rows(("UMT", "LMT"))].mean()
     return complex(forward / abs(forward))
 
@@ -60,7 +60,7 @@ def along_the_bite(at: Array) -> complex:
 def with_another_bite(
     patch: Array, points: Array, mm: float, rng: Generator
 ) -> tuple[Array, Array]:
-    """Moves the jaws of a right-facing crop, with their teeth and lips, and its points too."""
+    """Move the jaws of a right-facing crop, with their teeth and lips, and its points too."""
     at = as_complex(points)
     moved = at + _random_moves(at, mm, rng)
     forward = along_the_bite(at)
@@ -95,7 +95,7 @@ def with_another_bite(
 
 
 def _without_upper_incisor(patch: Array, at: Array, mm: float, lip_grey: float) -> Array:
-    """Dims what lies before the lower incisor's crown, so that its jaw takes no upper tooth."""
+    """Dim what lies before the lower incisor's crown, so that its jaw takes no upper tooth."""
     tip, apex = at[rows(("LIT", "LIA"))]
     local = (cell_grid(len(patch)) - tip) / (apex - tip) * abs(apex - tip) / mm
     down, ahead = local.real, -local.imag
@@ -105,7 +105,7 @@ def _without_upper_incisor(patch: Array, at: Array, mm: float, lip_grey: float) 
 
 
 def _random_moves(at: Array, mm: float, rng: Generator) -> Array:
-    """Draws a bite, and gives each landmark's move to reach it."""
+    """Draw a bite, and give each landmark's move to reach it."""
     forward = along_the_bite(at)
     apart = (at[INDEX["UIT"]] - at[INDEX["LIT"]]) / forward / mm
     kind = rng.choice(["reverse", "increased", "usual"], p=[0.66, 0.17, 0.17])
@@ -134,7 +134,7 @@ def _random_moves(at: Array, mm: float, rng: Generator) -> Array:
 
 
 def _sources(before: Array, after: Array, size: int) -> Array:
-    """Finds where each pixel comes from, by a thin-plate spline through the moved points."""
+    """Find where each pixel comes from, by a thin-plate spline through the moved points."""
     spline = interpolate.RBFInterpolator(
         as_points(after), as_points(before - after), smoothing=1e-7
     )

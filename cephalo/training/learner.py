@@ -1,4 +1,4 @@
-"""One step of training, in mixed precision and among processes where the hardware says so."""
+"""Take steps of training, in mixed precision and among processes where the hardware allows."""
 
 import math
 
@@ -16,6 +16,8 @@ _CPU_IMAGES = 4
 
 
 class Learner:
+    """Holds a run's network and optimiser on their device."""
+
     def __init__(self, state: Checkpoint, hardware: Hardware) -> None:
         self._state, self._hardware = state, hardware
         if not hardware.on_gpu and hardware.precision == torch.bfloat16:
@@ -36,7 +38,7 @@ class Learner:
             ) from error
 
     def learn(self, *batch: Tensor) -> float:
-        """One step of the optimiser. Returns the loss."""
+        """Take one step of the optimiser, and return the loss."""
         recipe, hardware, count = self._state.recipe, self._hardware, len(batch[0])
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * recipe.rate_factor(self._state.step)

@@ -1,4 +1,4 @@
-"""The training loop. A run that is stopped goes on from its last checkpoint."""
+"""Run the training loop. A run that is stopped goes on from its last checkpoint."""
 
 import logging
 import math

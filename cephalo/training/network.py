@@ -1,4 +1,4 @@
-"""The vision transformer and its two heatmap decoders: Cephalo's and the paper's."""
+"""Define the vision transformer and its two heatmap decoders, Cephalo's and the paper's."""
 
 import torch
 from timm.models.vision_transformer import VisionTransformer
@@ -10,11 +10,12 @@ from cephalo.training.recipe import BACKBONES, PATCH, Recipe
 
 
 def build_network(recipe: Recipe) -> "Network":
+    """Build a recipe's network, with random weights."""
     return PaperViT(recipe) if recipe.paper else HeatmapViT(recipe)
 
 
 class Network(nn.Module):
-    """Square images, any multiple of 16 pixels wide, to 29 maps at a quarter the size."""
+    """Takes square images, any multiple of 16 pixels wide, to 29 maps of a quarter the size."""
 
     def __init__(self, recipe: Recipe, channels: int, grid: int) -> None:
         super().__init__()
@@ -33,12 +34,12 @@ class Network(nn.Module):
         )
 
     def use_plain_attention(self) -> None:
-        """Turns off torch's fused attention, which on a CPU takes twice as long in bfloat16."""
+        """Turn off torch's fused attention, which on a CPU takes twice as long in bfloat16."""
         for block in self.vit.blocks:
             block.attn.fused_attn = False
 
     def features(self, images: Tensor) -> Tensor:
-        """The patch tokens as a map, without the class token."""
+        """Give the patch tokens as a map, without the class token."""
         vit = self.vit
         patches = vit.patch_embed.proj(images)
         batch, channels, height, width = patches.shape
@@ -53,7 +54,7 @@ class Network(nn.Module):
 
 
 class HeatmapViT(Network):
-    """Grey input, and logits. A convolutional stem gives the last stage the image's detail."""
+    """Takes grey images to logits. A convolutional stem gives the last stage the image's detail."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe, channels=1, grid=24)
@@ -70,7 +71,7 @@ class HeatmapViT(Network):
 
 
 class PaperViT(Network):
-    """CephViT: three channels in, and heatmaps that are 1 high out."""
+    """Takes three channels to heatmaps that are 1 high, as the paper's CephViT does."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe, channels=3, grid=recipe.size // PATCH)

@@ -1,4 +1,4 @@
-"""The loss and the optimiser of each preset."""
+"""Define the loss and the optimiser of each preset."""
 
 import math
 
@@ -11,13 +11,16 @@ from cephalo.training.recipe import Recipe
 
 
 def loss(recipe: Recipe, maps: Tensor, points: Tensor, known: Tensor) -> Tensor:
-    """A landmark that is not ``known`` teaches nothing. A point out of sight is NaN."""
+    """Give a batch's mean loss, in which only ``known`` landmarks count
+
+    A point out of sight is NaN.
+    """
     each = squared_error if recipe.paper else cross_entropy
     return (each(maps, points, recipe.target_sigma) * known).mean()
 
 
 def cross_entropy(logits: Tensor, points: Tensor, sigma: float) -> Tensor:
-    """Between each map's softmax and a Gaussian at its point.
+    """Give the cross-entropy between each map's softmax and a Gaussian at its point.
 
     A point that is out of sight pulls its map, weakly, towards flat, so that the network
     shows doubt there and does not guess.
@@ -30,21 +33,21 @@ def cross_entropy(logits: Tensor, points: Tensor, sigma: float) -> Tensor:
 
 
 def squared_error(maps: Tensor, points: Tensor, sigma: float) -> Tensor:
-    """The paper's: each map's mean squared distance from a Gaussian that is 1 high."""
+    """Give the paper's loss: each map's mean squared distance from a Gaussian that is 1 high."""
     x, y = _log_gaussians(maps, points, sigma).exp().unbind(dim=2)
     seen = points.isfinite().all(dim=-1)[..., None, None]
     return ((maps - y[..., :, None] * x[..., None, :] * seen) ** 2).mean(dim=(2, 3))
 
 
 def _log_gaussians(maps: Tensor, points: Tensor, sigma: float) -> Tensor:
-    """Batch x landmark x axis x cell."""
+    """Give the targets' logarithms along each axis, as batch x landmark x axis x cell."""
     cells = maps.shape[-1]
     centres = torch.as_tensor(cell_centres(cells), dtype=maps.dtype, device=maps.device)
     return -0.5 * ((centres - points.nan_to_num()[..., None]) * cells / sigma) ** 2
 
 
 def build_optimiser(network: Network, recipe: Recipe) -> torch.optim.AdamW:
-    """Each parameter's group holds its ``peak`` rate."""
+    """Build AdamW with a group for each parameter, which holds its ``peak`` rate."""
     groups = []
     for name, parameter in network.named_parameters():
         if name.startswith("vit.blocks."):

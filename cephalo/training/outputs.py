@@ -1,4 +1,4 @@
-"""The files that train, export and evaluate write, with what tells them from other people's."""
+"""List the files that train, export and evaluate write, with what tells them from others'."""
 
 from pathlib import Path
 

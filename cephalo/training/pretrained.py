@@ -17,7 +17,7 @@ _LAYERS = {
     "mlp.fc1": ("mlp.fc1", "intermediate.dense"),
     "mlp.fc2": ("mlp.fc2", "output.dense"),
 }
-"""timm's name for each layer of a block, and the publishers'."""
+"""For timm's name of each layer of a block, these are the publishers' names."""
 
 
 def load_backbone(network: Network, name: str) -> None:

@@ -13,6 +13,8 @@ _log = logging.getLogger(__name__)
 
 
 class Progress:
+    """Logs a run's steps, with an estimate of the time that is left."""
+
     def __init__(self, recipe: Recipe, first: int) -> None:
         # A step's time goes with its pixels, and the early steps of a run are the small ones.
         self._work = np.cumsum([0.0] + [recipe.view(step)[0] ** 2 for step in range(recipe.steps)])
@@ -20,7 +22,7 @@ class Progress:
         self._started = self._told_at = time.monotonic()
 
     def report(self, state: Checkpoint, saved: bool) -> None:
-        """A line after the first step, at each checkpoint, and every half minute."""
+        """Log a line after the first step, at each checkpoint, and every half minute."""
         now, step, work = time.monotonic(), state.step, self._work
         if not saved and step > self._first + 1 and now - self._told_at < _SECONDS:
             return
@@ -28,14 +30,14 @@ class Progress:
         loss = np.mean([state.losses[done + 1] for done in range(self._told, step)])
         parts = [f"step {step} of {state.recipe.steps}", f"loss {loss:.4g}"]
         if step in state.errors:
-            parts.append(
-                f"error {state.errors[step]:.2f} mm" + " (best)" * (step == state.best_step)
-            )
-        _log.info("%s, %s left%s", ", ".join(parts), duration(left), ", saved" * saved)
+            best = " (best)" if step == state.best_step else ""
+            parts.append(f"error {state.errors[step]:.2f} mm{best}")
+        _log.info("%s, %s left%s", ", ".join(parts), duration(left), ", saved" if saved else "")
         self._told, self._told_at = step, now
 
 
 def duration(seconds: float) -> str:
+    """Word a length of time for a person."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)

@@ -1,4 +1,4 @@
-"""What a training run does, as numbers. The defaults made the shipped weights."""
+"""Say in numbers what a training run does."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,6 +11,8 @@ PATCH = 16
 
 @dataclass(frozen=True)
 class Backbone:
+    """Describes a published transformer that training can start from."""
+
     source: str
     """Its name on Hugging Face."""
     width: int
@@ -30,6 +32,8 @@ BACKBONES = {
 
 @dataclass(frozen=True)
 class Recipe:
+    """Holds every setting of a run. The defaults are those of the ``default`` preset."""
+
     preset: str = "default"
     """Chooses the decoder, the loss, the optimiser and the augmentation."""
     steps: int = 3400
@@ -48,7 +52,7 @@ class Recipe:
     decoder_rate: float = 2e-3
     weight_decay: float = 0.05
     target_sigma: float = 1.0
-    """In heatmap cells."""
+    """This is the width of a landmark's target, in heatmap cells."""
     pretrained: bool = True
     start: str = ""
     """The name and SHA-256 of the model that is fine-tuned, if any."""
@@ -64,7 +68,7 @@ class Recipe:
         return self.preset == "paper"
 
     def view(self, step: int) -> tuple[int, bool, bool]:
-        """A step's image size, whether its crops are wide, and whether it is past the start."""
+        """Give a step's image size, whether its crops are wide, and whether decoys have begun."""
         if self.paper:
             return self.size, False, True
         wide, late = step % 5 == 4, step >= self.small_share * self.steps
@@ -72,13 +76,16 @@ class Recipe:
         return size, wide, late or bool(self.start)
 
     def rate_factor(self, step: int) -> float:
-        """A short warm-up, then level, then a linear decay over the second half."""
+        """Give a step's share of the peak rate: it warms up, holds, and from halfway falls."""
         if self.paper:
             return 1.0
         return min((step + 1) / (0.02 * self.steps), 1.0, 2 * (1 - step / self.steps))
 
     def with_options(self, options: dict[str, Any]) -> "Recipe":
-        """``options`` are fields, and ``rate``: the backbone's, which the decoder's follows."""
+        """Change some fields
+
+        The option ``rate`` is the backbone's, and the decoder's follows it.
+        """
         fields = dict(options)
         if rate := fields.pop("rate", None):
             fields["backbone_rate"] = rate
@@ -97,11 +104,12 @@ class Recipe:
         return recipe
 
     def for_films(self, count: int) -> "Recipe":
+        """Turn a number of epochs into steps, once the films are counted."""
         steps = math.ceil(self.epochs * count / self.batch)
         return replace(self, steps=steps or self.steps)
 
     def fine_tuning(self) -> "Recipe":
-        """A short run at full size, gentle enough to keep what the model knows."""
+        """Give a short run at full size, gentle enough to keep what the model knows."""
         usual, kept = PRESETS[self.preset], (*ARCHITECTURE, "search_size", "pretrained", "start")
         return replace(
             usual.with_options({"rate": 0.3 * usual.backbone_rate, "steps": 300}),
@@ -133,5 +141,5 @@ PRESETS = {
 
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
-    """From a checkpoint or a card. Some of format 2 name a second cycle, which is not run."""
+    """Read a stored recipe, less the second cycle that some of format 2 name."""
     return Recipe(**{name: value for name, value in fields.items() if name != "second_share"})

@@ -1,4 +1,4 @@
-"""Makes training cases of a head CT, rendered as worse scanners would have shown it.
+"""Make training cases of a head CT, rendered as worse scanners would have shown it.
 
 Any two renderings of one head should give one set of points. So the points that a model finds
 on the clean rendering serve as the labels of all the others, and nobody has to place any.
@@ -13,12 +13,11 @@ from scipy import ndimage
 
 from cephalo.core.anatomy import rows
 from cephalo.core.case import Case, Picture
+from cephalo.core.head import Head, Levels, Pose
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array, present
 from cephalo.core.view import View
-from cephalo.drr.presets import render
-from cephalo.pose.head import Head, Pose
-from cephalo.pose.levels import Levels
+from cephalo.drr.presets import render_default
 
 _DRY_SHARE = 0.25
 _UNTRUSTED = rows(("UPM", "UMT", "LPM", "LMT", "Li"))
@@ -26,10 +25,10 @@ _UNTRUSTED = rows(("UPM", "UMT", "LPM", "LMT", "Li"))
 
 
 def worse_renderings(volume: Volume, clean: Case, count: int, rng: Generator) -> Iterator[Case]:
-    """Gives a scan's case, and then copies with the same points and other radiographs."""
-    assert clean.picture is not None
+    """Give a scan's case, and then copies with the same points and other radiographs."""
+    assert clean.picture and clean.projection and clean.projection.levels
     geometry, positions = clean.picture.geometry, clean.landmarks.positions
-    levels = Levels(**clean.provenance["drr"]["levels"])
+    levels = clean.projection.levels
     # From here on air is 0 and soft tissue is 1.
     density = ((volume.voxels - levels.air) / (levels.soft - levels.air)).clip(0).astype(np.float32)
     bone = (levels.bone - levels.air) / (levels.soft - levels.air)
@@ -53,18 +52,18 @@ def worse_renderings(volume: Volume, clean: Case, count: int, rng: Generator) ->
             voxels = voxels * _round_field(places, points, rng)
         guessed = Levels(0, rng.uniform(0.92, 1.08), 1 + (bone - 1) * rng.uniform(0.65, 1.3))
         scan = replace(volume, voxels=voxels.astype(np.float32))
-        drr = render(scan, View(), through=geometry, head=Head(scan, guessed, Pose.of(geometry)))
+        drr = render_default(Head(scan, guessed, Pose.of(geometry)), View(), "siddon", geometry)
         yield replace(clean, picture=Picture(drr.radiograph.pixels, geometry))
 
 
 def _dried(density: Array, bone: float, rng: Generator) -> Array:
-    """Takes the flesh away, and leaves the bone in air."""
+    """Take the flesh away, and leave the bone in air."""
     least = 1 + (bone - 1) * rng.uniform(0.1, 0.25)
     return np.asarray(density * ((density - least) / 0.1 + 0.5).clip(0, 1))
 
 
 def _cupped(density: Array, places: Array, face: Array, rng: Generator) -> Array:
-    """Lets grey, and the contrast of bone, fall toward the middle of the head."""
+    """Let grey, and the contrast of bone, fall toward the middle of the head."""
     middle = face + np.array([0, 35, 15]) + rng.normal(0, 15, 3)
     widths = rng.uniform([45, 45, 60], [80, 80, 200])
     offsets = (places - middle.astype(np.float32)) / widths.astype(np.float32)
@@ -74,7 +73,7 @@ def _cupped(density: Array, places: Array, face: Array, rng: Generator) -> Array
 
 
 def _streaks(places: Array, mouth: Array, rng: Generator) -> Array:
-    """Draws fillings, and the light and dark rays that each sends through its own slices."""
+    """Draw fillings, and the light and dark rays that each sends through its own slices."""
     added = np.zeros(places.shape[:-1], np.float32)
     for _ in range(rng.integers(1, 5)):
         filling = mouth + rng.normal(0, [20, 8, 3])
@@ -87,7 +86,7 @@ def _streaks(places: Array, mouth: Array, rng: Generator) -> Array:
 
 
 def _round_field(places: Array, points: Array, rng: Generator) -> Array:
-    """Tells which voxels lie in an upright cylinder that just holds the points, as a CBCT's."""
+    """Tell which voxels lie in an upright cylinder that just holds the points, as a CBCT's."""
     low, high = points.min(axis=0), points.max(axis=0)
     middle = (low + high) / 2 + np.array([0, rng.uniform(0, 10), 0])
     radius = high[1] - middle[1] + rng.uniform(22, 40)

@@ -1,4 +1,4 @@
-"""A model or a checkpoint as the start of fine-tuning. An exported model keeps torch's names."""
+"""Read a model or a checkpoint as the start of fine-tuning."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from cephalo.training.recipe import stored_recipe
 
 
 def reopen(path: Path) -> Checkpoint:
-    """At step 0, with the model's name as its recipe's ``start``."""
+    """Give a checkpoint at step 0, with the model's name as its recipe's ``start``."""
     if file := checkpoint_in(path):
         old = read_checkpoint(file)
     else:

@@ -1,4 +1,4 @@
-"""A model's points beside the reference, for a set of radiographs."""
+"""Run a model on annotated radiographs, and keep its points beside the reference."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """Arrays of films x 29, in pixels. A film in which no face was found has only NaN."""
+    """Holds arrays of films x 29, in pixels. A film in which no face was found has only NaN."""
 
     examples: list[Example]
     points: Array
@@ -44,10 +44,12 @@ class Results:
         return np.asarray(self.error * [[example.pixel_mm] for example in self.examples])
 
     def scaled(self, factors: Array) -> "Results":
+        """Multiply each landmark's sigma by its factor."""
         return replace(self, sigma=self.sigma * factors)
 
 
 def run_model(model: Model, examples: list[Example]) -> Results:
+    """Detect the landmarks of every example."""
     points = np.full((len(examples), len(SYMBOLS), 2), np.nan)
     sigma = points[..., 0].copy()
     for index, example in enumerate(examples):

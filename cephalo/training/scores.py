@@ -1,4 +1,4 @@
-"""Computes the figures of ``cephalo evaluate``.
+"""Compute the figures of ``cephalo evaluate``.
 
 Aariz's own pixel sizes are wrong for four devices, so the unit is the anatomical mm: each film
 is scaled to make the root-mean-square radius of its reference points that of an average face.

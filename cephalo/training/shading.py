@@ -1,4 +1,4 @@
-"""Gives a training crop the grey values of another device, of a DRR, or of a dry skull."""
+"""Give a training crop the grey values of another device, of a DRR, or of a dry skull."""
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +10,7 @@ from cephalo.detection.crops import cell_grid, sample
 
 
 def with_other_greys(patch: Array, points: Array, mm: float, rng: Generator) -> Array:
-    """Changes tone, sharpness and noise. ``mm`` is a millimetre's length in crop coordinates."""
+    """Change tone, sharpness and noise. ``mm`` is a millimetre's length in crop coordinates."""
     at, grid, pixels_per_mm = as_complex(points), cell_grid(len(patch)), mm * len(patch)
 
     def blurred(image: Array, width_mm: float) -> Array:
@@ -43,5 +43,5 @@ def with_other_greys(patch: Array, points: Array, mm: float, rng: Generator) -> 
 
 
 def bump(places: Array, centre: complex, width: float) -> Array:
-    """Gives a weight for each place, which is 1 at the centre and falls as a Gaussian."""
+    """Give a weight for each place, which is 1 at the centre and falls as a Gaussian."""
     return np.asarray(np.exp(-(np.abs(places - centre) ** 2) / (2 * width**2)))

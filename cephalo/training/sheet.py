@@ -1,4 +1,6 @@
-"""``worst.png``: the radiographs on which a model does worst, with both sets of points."""
+"""Draw the radiographs on which a model does worst, with both sets of points."""
+
+import math
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,20 +14,22 @@ from cephalo.training.results import Results
 _COUNT, _COLUMNS, _SIDE, _CAPTION = 6, 3, 600, 52
 _REFERENCE, _MODEL, _MISSING = "#4dd2ff", "#ffe14d", "#ff7ad9"
 _MISSING_MM = 10.0
-"""What a point that the model did not place counts for in the ranking."""
+"""In the ranking, a point that the model did not place counts as this far off."""
 _NAMED_MM = 2.0
 
 
 def worst_first(results: Results) -> list[int]:
+    """List the indices of the worst films."""
     error = np.nan_to_num(results.anatomical_error, nan=_MISSING_MM) * results.known
     order = np.argsort(-error.sum(axis=1) / results.known.sum(axis=1), kind="stable")
     return [int(index) for index in order[:_COUNT]]
 
 
 def draw_sheet(results: Results) -> Image.Image:
+    """Draw the page that is saved as ``worst.png``."""
     tiles = [_tile(results, index) for index in worst_first(results)]
     height = _SIDE + _CAPTION
-    page = Image.new("RGB", (_COLUMNS * _SIDE, 44 + height * -(-len(tiles) // _COLUMNS)))
+    page = Image.new("RGB", (_COLUMNS * _SIDE, 44 + height * math.ceil(len(tiles) / _COLUMNS)))
     draw, left = ImageDraw.Draw(page), 10.0
     for text, colour in (
         (f"The worst {len(tiles)} of {len(results.examples)}.", "white"),
@@ -75,7 +79,7 @@ def _tile(results: Results, index: int) -> Image.Image:
 def _label(
     draw: ImageDraw.ImageDraw, point: Array, text: str, taken: list[tuple[float, ...]]
 ) -> tuple[float, ...]:
-    """Beside the point, and moved down until it is clear of the labels before it."""
+    """Write beside a point, moving down until the text is clear of the labels before it."""
     width = draw.textlength(text, ImageFont.load_default(14))
     x, y = min(point[0] + 10, _SIDE - width - 8), point[1] - 10
     while any(
@@ -89,7 +93,7 @@ def _label(
 def _write(
     draw: ImageDraw.ImageDraw, at: tuple[float, float], text: str, size: int, colour: str
 ) -> tuple[float, ...]:
-    """Returns the text's box."""
+    """Write outlined text, and return its box."""
     font = ImageFont.load_default(size)
     draw.text(at, text, colour, font, "lm", stroke_width=2, stroke_fill="black")
     return draw.textbbox(at, text, font, "lm")

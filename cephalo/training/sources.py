@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def read_examples(folders: Sequence[Path], split: str | None) -> list[Example]:
-    """One split, which may be empty, or "all". None is ``valid`` with every loose case.
+    """Read one split, which may be empty, or "all". None reads ``valid`` with every loose case.
 
     Loose cases, which lie in no ``train`` or ``valid`` folder, are split by their names: about
     one in five is ``valid``, and stays so when others are added.
@@ -51,7 +51,8 @@ def read_examples(folders: Sequence[Path], split: str | None) -> list[Example]:
                     found.append(_case(path, name))
     held = {path for path in loose if zlib.crc32(path.name.encode(errors="replace")) % 5 == 0}
     for path, name in loose.items():
-        if split in (None, "all", "valid" if path in held and len(held) < len(loose) else "train"):
+        own = "valid" if path in held and len(held) < len(loose) else "train"
+        if split in (None, "all", own):
             found.append(_case(path, name))
     return [example for example in found if _has_points(example)]
 
@@ -75,7 +76,7 @@ def _films(root: Path, split: str) -> list[Example]:
 
 
 def _case_folders(root: Path) -> dict[Path, str]:
-    """Those with a radiograph, and their names. Hidden folders hold half-written cases."""
+    """Find and name the case folders with a radiograph. Hidden folders hold half-written cases."""
     for scratch in list(root.rglob(".cephalo-*")):
         recover(scratch.parent)
     folders = (path.parent for path in sorted(root.rglob(RADIOGRAPH)))

@@ -1,4 +1,4 @@
-"""Where a run starts: from its own last checkpoint, from a model to fine-tune, or afresh."""
+"""Find where a run starts: at its own last checkpoint, at a model to fine-tune, or afresh."""
 
 import logging
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 def begin(
     data: Sequence[Path], run: Path, options: dict[str, Any], start: Path | None
 ) -> tuple[Checkpoint, list[Film], list[Film]]:
-    """The state to go on from, the films to train on, and those to score on.
+    """Give the state to go on from, the films to train on, and those to score on.
 
     ``options`` change the preset's recipe. A run that is resumed keeps its own, and they may
     only repeat it.
@@ -64,13 +64,15 @@ def _recipe(
     if resumed:
         own = asdict(resumed.recipe) | {"rate": resumed.recipe.backbone_rate}
         asked = options | ({"start": parent.recipe.start} if parent else {})
-        for name in (name for name, value in asked.items() if own[name] != value):
-            raise _other_run(run, f"a run whose {name} is {own[name]!r}, not {asked[name]!r}")
+        for name, value in asked.items():
+            if own[name] != value:
+                raise _other_run(run, f"a run whose {name} is {own[name]!r}, not {value!r}")
         return resumed.recipe
     if parent is None:
         return PRESETS[options.get("preset", "default")].with_options(options)
     for name in ARCHITECTURE:
-        if options.get(name, own_value := getattr(parent.recipe, name)) != own_value:
+        own_value = getattr(parent.recipe, name)
+        if options.get(name, own_value) != own_value:
             raise CephaloError(
                 "bad-setting", f"The model to fine-tune has {name} {own_value}; leave out --{name}."
             )

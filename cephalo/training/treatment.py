@@ -1,4 +1,4 @@
-"""Paints on a training crop what treatment leaves: fillings, braces, plates and lost teeth.
+"""Paint on a training crop what treatment leaves: fillings, braces, plates and lost teeth.
 
 Points are complex numbers in crop coordinates, and ``mm`` is a millimetre's length in those.
 """
@@ -22,7 +22,7 @@ Stroke = tuple[list[complex], float]
 
 
 def with_treatment(patch: Array, points: Array, mm: float, rng: Generator) -> Array:
-    """Adds each sign of treatment to a small share of crops, whose grey runs from 0 to 1."""
+    """Add each sign of treatment to a small share of crops, whose grey runs from 0 to 1."""
     at = as_complex(points)
     if rng.random() < 0.08:
         patch = _without_some_teeth(patch, at, mm, rng)
@@ -38,7 +38,7 @@ def with_treatment(patch: Array, points: Array, mm: float, rng: Generator) -> Ar
 
 
 def _without_some_teeth(patch: Array, at: Array, mm: float, rng: Generator) -> Array:
-    """Covers the crowns of one jaw or both with gum: all of them, or a stretch."""
+    """Cover the crowns of one jaw or both with gum: all of them, or a stretch."""
     strokes: list[Stroke] = []
     for jaw in rng.permutation(2)[: rng.integers(1, 3)]:
         molar, tip, apex = at[rows(_JAWS[jaw])]
@@ -62,7 +62,7 @@ def _fillings(at: Array, mm: float, rng: Generator) -> list[Stroke]:
 
 
 def _braces(at: Array, mm: float, rng: Generator) -> list[Stroke]:
-    """Draws a wire along each jaw's crowns, with a bracket on each tooth."""
+    """Draw a wire along each jaw's crowns, with a bracket on each tooth."""
     strokes: list[Stroke] = []
     forward = along_the_bite(at)
     for jaw in _JAWS:
@@ -79,7 +79,7 @@ def _braces(at: Array, mm: float, rng: Generator) -> list[Stroke]:
 
 
 def _plates(at: Array, mm: float, rng: Generator) -> list[Stroke]:
-    """Draws a few bent strips, each with a screw in every hole."""
+    """Draw a few bent strips, each with a screw in every hole."""
     strokes: list[Stroke] = []
     for site in rng.choice(len(_PLATE_SITES), rng.integers(2, 6)):
         one, other = at[rows(_PLATE_SITES[site])]
@@ -93,7 +93,7 @@ def _plates(at: Array, mm: float, rng: Generator) -> list[Stroke]:
 
 
 def _chin_cup(at: Array, mm: float, rng: Generator) -> list[Stroke]:
-    """Draws a shell that lies against the skin of the chin."""
+    """Draw a shell that lies against the skin of the chin."""
     thickness = rng.uniform(3, 8) * mm
     centre = at[INDEX["Pog"]] - 6 * mm
     reach = abs(at[INDEX["Pog'"]] - centre) + thickness / 2
@@ -102,7 +102,7 @@ def _chin_cup(at: Array, mm: float, rng: Generator) -> list[Stroke]:
 
 
 def _painted(strokes: list[Stroke], size: int) -> Array:
-    """Gives the share of each pixel that the strokes cover. They have round ends."""
+    """Give the share of each pixel that the strokes cover. They have round ends."""
     canvas = Image.new("L", (2 * size, 2 * size))
     pen = ImageDraw.Draw(canvas)
     for line, width in strokes:
