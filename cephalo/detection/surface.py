@@ -29,6 +29,7 @@ _SLOPES = np.mgrid[-0.5:0.51:0.04, -0.28:0.29:0.04].reshape(2, -1)
 """That plane is tried at these slopes, along the profile and across it."""
 _DEEPEST_NATURAL_SEAM = 0.09
 """Skin over fat gives up to 0.05 of the way from air to soft tissue, and a cup over skin more."""
+_DARKER_THAN_FAT = 0.7
 _HIGHEST_NATURAL_RIM_MM = 2.5
 
 
@@ -58,21 +59,22 @@ def chin_is_covered(
             middle = bone + (_REACH_MM + _COVER_MM) * outward
             density = _rays(volume, levels, middle, outward, left, (16, 8))
             density = ndimage.gaussian_filter(density, (0.5, 1, 0.7))
-            if _seam_depth(density[10:-10]) > _DEEPEST_NATURAL_SEAM:
+            if _has_a_seam(density[10:-10]):
                 return True
             if symbol == "Pog" and _rim_height(density[:-10]) > _HIGHEST_NATURAL_RIM_MM:
                 return True
     return False
 
 
-def _seam_depth(density: Array) -> float:
-    """Measure how much denser the outermost layer is than the darkest place beneath it."""
+def _has_a_seam(density: Array) -> bool:
+    """Tell whether the outermost layer has air beneath it, or is thick and denser than that."""
     from_outside = np.flip(density, -1)
     surface = (from_outside > 0.5).argmax(axis=-1)
     depth = _STEP_MM * (np.arange(density.shape[-1]) - surface[..., None])
-    layer = np.ma.array(from_outside, mask=(depth < 2) | (depth > 3.5)).mean(axis=-1)
+    layer = np.ma.array(from_outside, mask=(depth < 2) | (depth > 3.5)).min(axis=-1)
     beneath = np.ma.array(from_outside, mask=depth <= 3.5).min(axis=-1)
-    return float(np.median((layer - beneath).filled(0)))
+    gap = np.ma.minimum(layer, beneath) < _DARKER_THAN_FAT
+    return bool((gap | (layer - beneath > _DEEPEST_NATURAL_SEAM)).filled(False).mean() > 0.5)
 
 
 def _rim_height(density: Array) -> float:

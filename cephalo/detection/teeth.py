@@ -19,6 +19,8 @@ _UNDER_THE_CUSP_MM = (4, 7)
 """Nearer to a cusp than this, the other jaw's teeth could be taken for its crown."""
 _LEAST_CROWN = 0.55
 """A crown stops about 0.9 of the rays through it, and a bare ridge about 0.2."""
+_LEAST_CROWN_AMONG_TEETH = 0.25
+"""In a jaw that has other teeth, a low share more likely means a tip that is a little off."""
 
 
 def absent_teeth(volume: Volume, levels: Levels, places: Array, front: Array, down: Array) -> Array:
@@ -36,11 +38,6 @@ def absent_teeth(volume: Volume, levels: Levels, places: Array, front: Array, do
 
     absent = np.zeros(len(SYMBOLS), dtype=bool)
     for incisor, cheek_teeth, rootward in _JAWS:
-        tip, apex = places[rows(incisor)]
-        if present(tip) and present(apex):
-            crown = [tip + share * (apex - tip) for share in _ALONG_THE_INCISOR]
-            met = np.array([hardest(place, _INCISORS_ASIDE_MM) for place in crown])
-            absent[rows(incisor)] = np.mean([met > 0.5, met > 1]) < _LEAST_CROWN
         if cusps := [cusp for cusp in places[rows(cheek_teeth)] if present(cusp)]:
             depths = np.outer(_UNDER_THE_CUSP_MM, rootward * down)
             best_tooth = max(
@@ -48,4 +45,11 @@ def absent_teeth(volume: Volume, levels: Levels, places: Array, front: Array, do
                 for cusp in cusps
             )
             absent[rows(cheek_teeth)] = best_tooth < _LEAST_CROWN
+        tip, apex = places[rows(incisor)]
+        if present(tip) and present(apex):
+            crown = [tip + share * (apex - tip) for share in _ALONG_THE_INCISOR]
+            met = np.array([hardest(place, _INCISORS_ASIDE_MM) for place in crown])
+            bare_jaw = absent[rows(cheek_teeth)].all()
+            least = _LEAST_CROWN if bare_jaw else _LEAST_CROWN_AMONG_TEETH
+            absent[rows(incisor)] = np.mean([met > 0.5, met > 0.75]) < least
     return absent

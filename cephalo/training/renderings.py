@@ -32,7 +32,7 @@ def worse_renderings(volume: Volume, clean: Case, count: int, rng: Generator) ->
     # From here on air is 0 and soft tissue is 1.
     density = ((volume.voxels - levels.air) / (levels.soft - levels.air)).clip(0).astype(np.float32)
     bone = (levels.bone - levels.air) / (levels.soft - levels.air)
-    places = volume.to_patient(np.indices(volume.size).T).astype(np.float32)
+    places = volume.to_patient(np.indices(volume.size.tolist()).T).astype(np.float32)
     points = positions[present(positions)]
     mouth = np.nanmean(positions[rows(("A", "B", "PNS", "UMT", "LMT"))], axis=0)
     labels = positions.copy()
