@@ -36,6 +36,7 @@ slicerMacroBuildScriptedModule(
     ui/film_bar.py
     ui/panel.py
     ui/point_bar.py
+    ui/quick_drag.py
     ui/report_bar.py
     ui/result_box.py
     ui/review_bar.py

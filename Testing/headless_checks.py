@@ -8,13 +8,16 @@ import json
 import shutil
 import subprocess
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
+from xml.etree import ElementTree
 
 import psutil
 from cohorts import write_cohort
 
 SCRIPTS = Path(__file__).parents[1] / "Scripts"
+SHOWN_FOR_A_SCAN = {"Red": "head radiograph", "Green": "head", "Yellow": "head"}
 WITHOUT_SCIKIT_LEARN = f"""
 import runpy, sys
 sys.modules["sklearn"] = None
@@ -27,6 +30,19 @@ def run(command, environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
     return done.returncode, done.stdout + done.stderr
+
+
+def shown_in_views(scene):
+    """Read from a saved scene the name of the volume that each slice view shows."""
+    with zipfile.ZipFile(scene) as bundle:
+        (name,) = (name for name in bundle.namelist() if name.endswith(".mrml"))
+        nodes = ElementTree.fromstring(bundle.read(name))
+    shown = {}
+    for layers in nodes.iter("SliceComposite"):
+        roles = dict(each.split(":") for each in layers.get("references", "").split(";") if each)
+        volume = nodes.find(f"*[@id='{roles.get('backgroundVolume')}']")
+        shown[layers.get("singletonTag")] = None if volume is None else volume.get("name")
+    return shown
 
 
 def check_that_scikit_learn_is_asked_for(command, environment, folder):

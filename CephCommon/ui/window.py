@@ -6,6 +6,8 @@ from typing import Any
 import qt
 import slicer
 
+from CephCommon.ui import quick_drag
+
 _PANEL_WIDTH_IN_LINES = 27
 _NEIGHBOURS = ("LogoLabel", "DataProbeCollapsibleWidget")
 _hidden: list[Any] = []
@@ -21,6 +23,7 @@ def make_room() -> None:
                 _hidden.append(widget)
                 widget.hide()
     qt.QTimer.singleShot(0, _narrow_the_panel)  # Once the earlier module's width no longer counts.
+    quick_drag.install()
 
 
 def line_height() -> int:

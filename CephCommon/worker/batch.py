@@ -3,6 +3,7 @@
 import itertools
 import sys
 from pathlib import Path
+from typing import Any
 
 import slicer
 
@@ -17,6 +18,11 @@ from cephalo.workflows.batch.summary import review_order
 from CephCommon.scene import cases, patients, records, rendering, volumes
 
 SCENE = "scene.mrb"
+_SLICE_VIEWS = (
+    ("Red", "Axial", slicer.vtkMRMLAbstractViewNode.GetRedColor()),
+    ("Green", "Coronal", slicer.vtkMRMLAbstractViewNode.GetGreenColor()),
+    ("Yellow", "Sagittal", slicer.vtkMRMLAbstractViewNode.GetYellowColor()),
+)
 
 
 def save_scenes(source: Path, output: Path, shard: tuple[int, int]) -> bool:
@@ -39,24 +45,50 @@ def save_scenes(source: Path, output: Path, shard: tuple[int, int]) -> bool:
 
 
 def _save_scene(subject: Subject, folder: Path) -> None:
-    """An outdated scene may hold a person's work, so it is renamed and not replaced."""
+    """Save one case's scene. An outdated one may hold a person's work, so it is only renamed."""
     path = folder / SCENE
     if path.exists() and path.stat().st_mtime >= (folder / RESULT).stat().st_mtime:
         return
     slicer.mrmlScene.Clear(0)
-    node = cases.open_case(folder)
-    image = records.source_of(node)
-    if records.has(image, "Projection"):
-        given = VoxelSize.noted_in(rendering.read_projection(image).file_notes)
-        volume = read_image(subject.path, subject.series, given)
-        if isinstance(volume, Volume):
-            scan = volumes.add_scan(volume, subject.folder)
-            rendering.link(image, scan, volumes.index_to_world(scan))
-            rendering.write_view(scan, rendering.read_projection(image).record.view)
-            patients.show(image, node)
+    _add_views()
+    _load_case(subject, folder)
     with staged(folder) as scratch:
         if not slicer.mrmlScene.WriteToMRB(str(scratch.absolute() / SCENE)):
             raise OSError("Slicer could not write the scene")
         if path.exists():
-            names = (folder / f"scene-earlier-{n}.mrb" for n in itertools.count(1))
+            names = (folder / f"scene-earlier-{number}.mrb" for number in itertools.count(1))
             path.rename(next(name for name in names if not name.exists()))
+
+
+def _add_views() -> None:
+    """Give the scene the nodes that say what each view shows. With no window, it has none."""
+    for name, orientation, colour in _SLICE_VIEWS:
+        if slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode") is None:
+            view = _in_scene(slicer.vtkMRMLSliceLogic()).AddSliceNode(name)
+            view.SetLayoutLabel(name[0])
+            view.SetLayoutColor(colour)
+            view.SetDefaultOrientation(orientation)
+            view.SetOrientation(orientation)
+    if slicer.mrmlScene.GetSingletonNode("1", "vtkMRMLViewNode") is None:
+        _in_scene(slicer.vtkMRMLViewLogic()).AddViewNode("1").SetLayoutLabel("1")
+
+
+def _in_scene(logic: Any) -> Any:
+    logic.SetMRMLApplicationLogic(slicer.app.applicationLogic())
+    logic.SetMRMLScene(slicer.mrmlScene)
+    return logic
+
+
+def _load_case(subject: Subject, folder: Path) -> None:
+    """Open a case, with the scan that its radiograph was projected from."""
+    point_list = cases.open_case(folder)
+    image = records.source_of(point_list)
+    if not records.has(image, "Projection"):
+        return
+    projection = rendering.read_projection(image)
+    volume = read_image(subject.path, subject.series, VoxelSize.noted_in(projection.file_notes))
+    if isinstance(volume, Volume):
+        scan = volumes.add_scan(volume, subject.folder)
+        rendering.link(image, scan, volumes.index_to_world(scan))
+        rendering.write_view(scan, projection.record.view)
+        patients.show(image, point_list)

@@ -1,4 +1,4 @@
-"""What the worker process computes. It never imports slicer or qt."""
+"""This module holds what the worker process computes. It never imports slicer or qt."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -17,13 +17,14 @@ PARTIAL_VIEWS = ("slab", "mip")
 
 
 def synthetic_head() -> Volume:
+    """Build the head that the panel offers to someone who has no scan."""
     from cephalo.synthetic.head import build_head
 
     return build_head("II").volume
 
 
 def trace_film(film: Radiograph, model: Path | None) -> tuple[Tracing, Array]:
-    """The landmarks, and their heatmaps as one image."""
+    """Detect a film's landmarks, and paint their heatmaps as one image."""
     tracing, heatmaps = pipeline.trace_film(film, _model(model))
     return tracing, heatmaps.paint(film.pixels.shape)
 
@@ -31,7 +32,7 @@ def trace_film(film: Radiograph, model: Path | None) -> tuple[Tracing, Array]:
 def trace_projection(
     shown: Projection, volume: Volume | None, model: Path | None
 ) -> tuple[Tracing, Array]:
-    """As ``trace_film``. Behind a partial view, the whole head is projected for the model."""
+    """Do the same for a DRR. Behind a partial view, the whole head is projected for the model."""
     seen = shown
     if volume is not None and is_partial(shown):
         view = replace(shown.record.view, part="whole")
@@ -42,17 +43,19 @@ def trace_projection(
 
 
 def is_partial(projection: Projection) -> bool:
+    """Tell whether a projection leaves out bone that the model needs to see."""
     return projection.record.view.part in PARTIAL_VIEWS
 
 
 def _model(path: Path | None) -> Model:
+    """Give a model, which is loaded anew only if one of its files has changed."""
     place = path or DATA / "model"
     files = place.glob("*") if place.is_dir() else place.parent.glob(f"{place.stem}.*")
     return _loaded(path, tuple(file.stat().st_mtime_ns for file in sorted(files)))
 
 
 @lru_cache(maxsize=1)
-def _loaded(path: Path | None, changed: tuple[int, ...]) -> Model:
+def _loaded(path: Path | None, modification_times: tuple[int, ...]) -> Model:
     return load_model(path)
 
 

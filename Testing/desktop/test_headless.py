@@ -11,6 +11,7 @@ import pytest
 from cohorts import write_cohort
 from PIL import Image
 
+from desktop import workspace
 from desktop.driver import MODULES, ROOT, slicer_command, slicer_environment
 
 
@@ -55,6 +56,23 @@ def test_slicers_own_python_gives_the_pip_command_that_reaches_it(no_screen, tmp
 )
 def test_stopping_slicer_ends_the_workers(choose, no_screen, film, tmp_path):
     checks.check_that_stopping_ends_the_workers(command, no_screen, tmp_path, film, choose)
+
+
+def test_a_batchs_scenes_open_on_their_radiographs(app, no_screen, head_file, film, tmp_path):
+    source, output = tmp_path / "in", tmp_path / "out"
+    source.mkdir()
+    shutil.copy(head_file, source)
+    shutil.copy(film, source / "film.png")
+    arguments = source, "-o", output, "--scenes", "--spacing=0.5", "--workers=1"
+    assert checks.run(command(checks.SCRIPTS / "batch.py", *arguments), no_screen)[0] == 0
+    assert checks.shown_in_views(output / "head" / "scene.mrb") == checks.SHOWN_FOR_A_SCAN
+    for name in ("head", "film"):
+        app.reset()
+        app.run("slicer.util.loadScene(path); None", path=str(output / name / "scene.mrb"))
+        assert workspace.radiograph(app).std() > 30
+        left, top, width, height = workspace.view_box(app)
+        x, y = app.point("Me", "Red")
+        assert left < x < left + width and top + height / 2 < y < top + height
 
 
 def test_start_up_loads_next_to_nothing(no_screen, tmp_path):

@@ -13,6 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from headless_checks import SHOWN_FOR_A_SCAN, shown_in_views
 from helpers import read_json
 from host import user
 from host.application import MODULES
@@ -167,6 +168,7 @@ def test_the_batch_script_saves_scenes_and_exits_with_the_right_status(
     assert done.returncode == 1 and "Traceback" not in done.stdout + done.stderr, done.stderr
     assert [path.parent.name for path in output.glob("*/scene.mrb")] == ["head"]
 
+    assert shown_in_views(output / "head" / "scene.mrb") == SHOWN_FOR_A_SCAN
     assert app.scene.ReadFromMRB(str(output / "head" / "scene.mrb"))
     (node,) = patients.lists()
     label = read_json(output / "head" / "result.json")["classification"]["label"]
