@@ -22,6 +22,7 @@ class QuickDrag:
     def __init__(self, view: Any) -> None:
         self._view = view
         self._position: tuple[int, int] | None = None
+        self._unrendered = False
         self._waiting_views: list[Any] = []
         interactor, first = view.interactor(), _BEFORE_SLICERS_OWN_OBSERVERS
         observer = interactor.AddObserver(vtk.vtkCommand.MouseMoveEvent, self._on_move, first)
@@ -35,15 +36,19 @@ class QuickDrag:
             self._resume_after_drag()
         elif repeated:
             self._move_command.AbortFlagOn()
-        else:
+            self._render_move()  # Now, so that it reaches the screen together with the panel.
+        elif not self._unrendered:
             self._pause_other_views()
+            self._unrendered = True
             self._view.setRenderPaused(True)
-            qt.QTimer.singleShot(0, self._render_once)
+            qt.QTimer.singleShot(0, self._render_move)  # In case no repeat comes.
 
-    def _render_once(self) -> None:
-        """Render all that a move has changed, now that Slicer and Cephalo have both handled it."""
-        self._view.forceRender()
-        self._view.setRenderPaused(False)
+    def _render_move(self) -> None:
+        """Render, once, all that Slicer and Cephalo have changed in answer to a move."""
+        if self._unrendered:
+            self._unrendered = False
+            self._view.forceRender()
+            self._view.setRenderPaused(False)
 
     def _pause_other_views(self) -> None:
         if self._waiting_views:
