@@ -69,6 +69,7 @@ def _add_views() -> None:
             view.SetLayoutColor(colour)
             view.SetDefaultOrientation(orientation)
             view.SetOrientation(orientation)
+            view.SetUVWExtents(view.GetFieldOfView())  # The size of its plane in the 3D view.
     if slicer.mrmlScene.GetSingletonNode("1", "vtkMRMLViewNode") is None:
         _in_scene(slicer.vtkMRMLViewLogic()).AddViewNode("1").SetLayoutLabel("1")
 
