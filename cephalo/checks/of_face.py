@@ -176,7 +176,9 @@ def mouth_open(case: Case) -> str | None:
 USUAL_OVERJET_MM, OVERJET_PER_MM_AHEAD = 3.6, 0.38
 """On Aariz's training faces, overjet is about the first number plus the second for each mm that A
 is ahead of B, and for each that the upper lip is ahead of the lower. It is 2.5 mm off that."""
-CROSSBITE_BELOW_MM, USUAL_BITE_ABOVE_MM = 1.5, 5.0
+CROSSBITE_BELOW_MM, USUAL_BITE_ABOVE_MM = 1.0, 5.0
+"""By that rule, four in five of those faces' crossbites come out below the first of these."""
+LEAST_DISAGREEMENT_MM = 1.5
 
 
 @warning("incisors-exchanged", About.FACE)
@@ -192,7 +194,7 @@ def incisors_exchanged(case: Case) -> str | None:
         for upper, lower in (("UIT", "LIT"), ("A", "B"), ("Ls", "Li"))
     )
     expected = USUAL_OVERJET_MM + OVERJET_PER_MM_AHEAD * (jaws + np.nan_to_num(lips))
-    if overjet > 0 and expected < min(CROSSBITE_BELOW_MM, overjet - CROSSBITE_BELOW_MM):
+    if overjet > 0 and expected < min(CROSSBITE_BELOW_MM, overjet - LEAST_DISAGREEMENT_MM):
         suggested = "a reverse overjet"
     elif overjet < -1 and expected > USUAL_BITE_ABOVE_MM:
         suggested = "a positive overjet"

@@ -124,7 +124,8 @@ def _valleys(values: Array) -> list[float]:
         return []
     counts, edges = np.histogram(values, _BINS, (low, high))
     density = ndimage.gaussian_filter1d(counts.astype(float), _BINS / 50, mode="constant")
-    cuts, start = [], 0
+    cuts: list[float] = []
+    start = 0
     while True:
         rest = density[start:]
         below, above = np.maximum.accumulate(rest), np.maximum.accumulate(rest[::-1])[::-1]

@@ -111,4 +111,4 @@ def _painted(strokes: list[Stroke], size: int) -> Array:
         pen.line(corners, 255, max(1, round(thickness)))
         for corner in corners:
             pen.circle(corner, thickness / 2, 255)
-    return np.asarray(canvas.reduce(2)) / 255
+    return np.asarray(np.asarray(canvas.reduce(2)) / 255)
