@@ -22,12 +22,15 @@ class Drawing:
     """The tracing of one point list. A drag draws anew only the outlines that it moves."""
 
     def __init__(self, point_list: Node) -> None:
-        self._list = point_list
+        self._list, self._drawn = point_list, b""
         self._pixels: Array | None = None
         self._outlines: list[outlines.Outline] = []
 
     def draw(self, positions: Array, in_drag: bool) -> None:
         """Draw the tracing through 29 points, which are in the world's LPS."""
+        if in_drag and positions.tobytes() == self._drawn:  # Slicer tells of each move twice.
+            return
+        self._drawn = positions.tobytes()
         in_ras = transformed(volumes.FLIP, positions)
         curves: list[Array] = []
         if present(positions).sum() >= 3 and points.is_tracing(self._list):

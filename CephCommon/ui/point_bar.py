@@ -151,7 +151,7 @@ def _delete() -> None:
             if node is not patients.tracing():  # The key is Cephalo's now; do as Slicer would.
                 node.RemoveNthControlPoint(display.GetActiveControlPoint())
                 return
-            if points.hovered(node) is None:
+            if node is not None and points.hovered(node) is None:
                 label = node.GetNthControlPointLabel(display.GetActiveControlPoint())
                 editing.remove_own(node, label)
                 return
