@@ -1,5 +1,7 @@
 """List the files that train, export and evaluate write, with what tells them from others'."""
 
+import zipfile
+import zlib
 from pathlib import Path
 
 from PIL import Image
@@ -16,7 +18,15 @@ _SHEET_WIDTH = 1800
 
 
 def _is_checkpoint(path: Path) -> bool:
-    return is_own(path, "format_version") and is_own(path, "recipe")
+    """Look for our keys in the index of torch's archive, which needs no torch and runs no code."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
+            with archive.open(name) as stream:
+                index = stream.read(2**20)
+    except (OSError, zipfile.BadZipFile, zlib.error, StopIteration):
+        return False
+    return b"format_version" in index and b"recipe" in index
 
 
 def _is_curve(path: Path) -> bool:
