@@ -9,22 +9,18 @@ import qt
 from cephalo.classification.normalise import align
 from cephalo.core.anatomy import COMMON, TRACING, rows
 from cephalo.core.shapes import Array, present
-from CephCommon.scene import tracker
 
 _SIDE, _SHARPNESS = 220, 2
 _BACKGROUND, _REFERENCE, _SUBJECT = "#181818", "#8c8c8c", "#ffe14d"
 
 
 class ShapeBox:
-    """The picture waits for the end of a drag, which leaves the time to the numbers."""
-
     def __init__(self, label: Any) -> None:
         self._label = label
         label.setFixedSize(_SIDE, _SIDE)  # Or each picture has the panel laid out again.
 
     def show(self, points: Array, reference: Array) -> None:
-        if not tracker.dragging():
-            self._label.setPixmap(_picture(align(points, reference), reference))
+        self._label.setPixmap(_picture(align(points, reference), reference))
 
 
 def _picture(aligned: Array, reference: Array) -> Any:

@@ -11,7 +11,7 @@ from cephalo.reporting.outlines import caption
 from CephClassifyLib.comparison_box import ComparisonBox
 from CephClassifyLib.logic import CephClassifyLogic
 from CephClassifyLib.shape import ShapeBox
-from CephCommon.scene import classifying, patients, state
+from CephCommon.scene import classifying, patients, state, tracker
 from CephCommon.ui import wiring
 from CephCommon.ui.panel import Panel
 
@@ -44,6 +44,9 @@ class CephClassifyWidget(Panel):
             return
         *lines, ui.verdictLabel.text = found.reasons
         ui.reasonsLabel.text = "\n".join(lines)
+        ui.findingsLabel.enabled = not tracker.dragging()
+        if tracker.dragging():  # The rest waits for the drop, which leaves the time to the numbers.
+            return
         norms = load_norms(state.path("norms"))
         findings = findings_of(case, self.workspace.results.patient, norms)
         ui.findingsLabel.text = "\n".join([*map(marked_statement, findings), footnote(findings)])

@@ -100,6 +100,10 @@ class Overlay:
         if (wanted := (shown, selected, tracker.dragging())) != self._drawn:
             self._drawn = wanted
             self._draw(shown, selected)
+        if self._renderer.GetViewProps().GetLastProp() not in self.texts.values():
+            for text in self.texts.values():  # What was added later would be drawn over them.
+                self._renderer.RemoveViewProp(text)
+                self._renderer.AddViewProp(text)
 
     def _draw(self, shown: dict[str, tuple[float, float, bool]], selected: str | None) -> None:
         for actor in (self._rims.actor, self._ring.actor, *self.texts.values()):

@@ -148,10 +148,10 @@ def write_tracing(node: Node, tracing: Tracing) -> None:
 
 def _write_own(node: Node, own: dict[str, Array], to_ras: Array) -> None:
     """Make the points that are none of the 29 be these."""
-    for n in reversed(range(node.GetNumberOfControlPoints())):
-        label = node.GetNthControlPointLabel(n)
-        if identify(label) is None and (label not in own or n != index_of(node, label)):
-            node.RemoveNthControlPoint(n)
+    for index in reversed(range(node.GetNumberOfControlPoints())):
+        label = node.GetNthControlPointLabel(index)
+        if identify(label) is None and (label not in own or index != index_of(node, label)):
+            node.RemoveNthControlPoint(index)
     for label, position in own.items():
         if (index := index_of(node, label)) is None:
             index = node.AddControlPoint([0.0, 0.0, 0.0], label)

@@ -21,6 +21,9 @@ class Panel(ScriptedLoadableModuleWidget):
         self.layout.addWidget(self._scroller)
         self.workspace = workspace.shared()
         own = slicer.util.childWidgetVariables(form)
+        for widget in vars(own).values():
+            if widget.inherits("ctkCollapsibleButton"):  # Its own fixed height clips wrapped text.
+                widget.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Preferred)
         self.ui: Any = SimpleNamespace(**vars(self.workspace.ui) | vars(own))
         self.connectWidgets()
         self.workspace.add(self)

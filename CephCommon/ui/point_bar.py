@@ -148,7 +148,7 @@ def _delete() -> None:
     for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode"):
         display = node.GetDisplayNode()
         if display and display.GetVisibility() and display.GetActiveControlPoint() >= 0:
-            if node is not patients.tracing():  # The key is Cephalo's now; do as Slicer would.
+            if not points.is_tracing(node):  # The key is Cephalo's now; do as Slicer would.
                 node.RemoveNthControlPoint(display.GetActiveControlPoint())
                 return
             if node is not None and points.hovered(node) is None:

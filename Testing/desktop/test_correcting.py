@@ -48,6 +48,19 @@ def test_a_point_dragged_through_the_classes_stays_under_the_cursor(app, film_ca
     assert view_box(app) == before
 
 
+def test_no_wrapped_text_is_clipped(app, film_case):
+    for module in ("CephClassify", "CephDRR", "CephClassify"):  # Slicer errs on a second visit.
+        app.reset()
+        open_case(app, film_case, module)
+        nudge(app, "B", (90, 0))
+        app.screenshot()
+        assert not app.run("""
+            panel = widget(slicer.util.selectedModule() + "ModuleWidget")
+            labels = [each for each in panel.findChildren("QLabel") if each.visible]
+            [each.objectName for each in labels if each.height < each.heightForWidth(each.width)]
+        """)
+
+
 def test_a_value_takes_the_colour_of_its_deviation(app, opened):
     def red_and_green():
         row = [*table(app)].index("SNA")
