@@ -5,6 +5,7 @@ slicerMacroBuildScriptedModule(
     logic.py
     module.py
     scene/__init__.py
+    scene/bone.py
     scene/cases.py
     scene/classifying.py
     scene/definitions.py
@@ -15,8 +16,10 @@ slicerMacroBuildScriptedModule(
     scene/labels.py
     scene/layout.py
     scene/lines.py
+    scene/orienting.py
     scene/origins.py
     scene/outputs.py
+    scene/own_scan.py
     scene/patients.py
     scene/placement.py
     scene/points.py
@@ -24,6 +27,10 @@ slicerMacroBuildScriptedModule(
     scene/rendering.py
     scene/review.py
     scene/ruler.py
+    scene/solid.py
+    scene/solid_dragging.py
+    scene/solid_editing.py
+    scene/solid_views.py
     scene/state.py
     scene/tracker.py
     scene/tree.py
@@ -40,6 +47,7 @@ slicerMacroBuildScriptedModule(
     ui/report_bar.py
     ui/result_box.py
     ui/review_bar.py
+    ui/solid_bar.py
     ui/tables.py
     ui/window.py
     ui/wiring.py

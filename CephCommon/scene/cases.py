@@ -21,6 +21,7 @@ from CephCommon.scene import (
     points,
     records,
     rendering,
+    solid,
     tracker,
     tree,
     volumes,
@@ -86,4 +87,6 @@ def _remember(node: Node, folder: Path) -> None:
 
 def _fingerprint(node: Node) -> str:
     positions: Array = np.nan_to_num(points.read_placed([node]).positions, nan=1e9)
+    if (in_3d := solid.list_of(node)) is not None:
+        positions = np.vstack([positions, np.nan_to_num(points.positions_of(in_3d), nan=1e9)])
     return hashlib.sha256(np.round(positions * 1e3 + 0.123).astype("<i8").tobytes()).hexdigest()

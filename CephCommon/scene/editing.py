@@ -11,6 +11,7 @@ from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import present
 from cephalo.io.labels import identify
 from cephalo.pipeline import corrections
+from cephalo.pipeline.linking import linked
 from CephCommon.scene import patients, placement, points, records, tracker
 from CephCommon.scene.records import Node
 
@@ -27,7 +28,7 @@ def reset(node: Node, symbol: str) -> None:
     placement.stop()
     tracing = points.read_tracing(node)
     marks = corrections.reset(tracing.landmarks, INDEX[symbol])
-    tracker.of(node).write(replace(tracing, landmarks=marks))
+    tracker.of(node).write(linked(tracing, replace(tracing, landmarks=marks)))
 
 
 def mark_missing(node: Node, symbol: str) -> None:
@@ -36,7 +37,8 @@ def mark_missing(node: Node, symbol: str) -> None:
     if points.position_of(node, symbol) is not None:
         positions = tracing.landmarks.positions.copy()
         positions[INDEX[symbol]] = np.nan
-        tracker.of(node).write(replace(tracing, landmarks=tracing.landmarks.moved_to(positions)))
+        removed = replace(tracing, landmarks=tracing.landmarks.moved_to(positions))
+        tracker.of(node).write(linked(tracing, removed))
 
 
 def add_own(node: Node, label: str) -> None:

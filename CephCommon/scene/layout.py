@@ -2,38 +2,62 @@
 
 import slicer
 
-WORKSPACE = 2608
-"""The layout's number in Slicer, which saved scenes hold."""
+WORKSPACE, WITH_FRONTAL, WITH_SLICES = 2608, 2609, 2610
+"""These are the layouts' numbers in Slicer, which saved scenes hold. The second is for a tracing
+with points in 3D, and the third for correcting one of those."""
 
-_DESCRIPTION = """
-<layout type="horizontal" split="true">
-  <item splitSize="720"><view class="vtkMRMLSliceNode" singletontag="Red"/></item>
-  <item splitSize="280">
-    <layout type="vertical">
-      <item>
-        <view class="vtkMRMLViewNode" singletontag="1">
-          <property name="viewlabel" action="default">1</property>
-        </view>
-      </item>
-    </layout>
-  </item>
-</layout>
-"""
+_RADIOGRAPH = '<view class="vtkMRMLSliceNode" singletontag="Red"/>'
+_IN_3D = """<view class="vtkMRMLViewNode" singletontag="1">
+  <property name="viewlabel" action="default">1</property></view>"""
+
+
+def _slice(name: str, label: str, colour: str) -> str:
+    return f"""<view class="vtkMRMLSliceNode" singletontag="{name}">
+      <property name="viewlabel" action="default">{label}</property>
+      <property name="viewcolor" action="default">{colour}</property></view>"""
+
+
+def _columns(*columns: tuple[int, list[str]]) -> str:
+    """Describe columns side by side. Each has its width, and its views from the top down."""
+    items = []
+    for width, views in columns:
+        stacked = "".join(f"<item>{view}</item>" for view in views)
+        items.append(f'<item splitSize="{width}"><layout type="vertical">{stacked}</layout></item>')
+    return f'<layout type="horizontal" split="true">{"".join(items)}</layout>'
+
+
+_FRONT = _slice("CephaloFront", "F", "#9ecae1")
+_SLICES = [
+    _slice("Yellow", "Y", "#edd54c"),
+    _slice("Green", "G", "#6eb04b"),
+    _slice("CephaloAxial", "A", "#f0a35e"),
+]
+_DESCRIPTIONS = {
+    WORKSPACE: _columns((720, [_RADIOGRAPH]), (280, [_IN_3D])),
+    WITH_FRONTAL: _columns((680, [_RADIOGRAPH]), (320, [_IN_3D, _FRONT])),
+    WITH_SLICES: _columns((500, [_IN_3D, _FRONT]), (500, _SLICES)),
+}
 
 
 def register() -> None:
-    """Make the layout known, as it must be before a scene that uses it is loaded."""
+    """Make the layouts known, as they must be before a scene that uses one is loaded."""
     node = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-    if node is not None and not node.IsLayoutDescription(WORKSPACE):
-        node.AddLayoutDescription(WORKSPACE, _DESCRIPTION)
+    for number, description in _DESCRIPTIONS.items():
+        if node is not None and not node.IsLayoutDescription(number):
+            node.AddLayoutDescription(number, description)
 
 
-def arrange() -> None:
+def current() -> int | None:
+    node = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    return None if node is None else int(node.GetViewArrangement())
+
+
+def arrange(number: int = WORKSPACE) -> None:
     register()
     node = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-    if node is not None and node.GetViewArrangement() != WORKSPACE:
+    if node is not None and node.GetViewArrangement() != number:
         node.RemoveAllMaximizedViewNodes()
-        node.SetViewArrangement(WORKSPACE)
+        node.SetViewArrangement(number)
         if slicer.app.layoutManager() is not None:  # The views take their sizes only then.
             import qt
 

@@ -21,6 +21,8 @@ from CephCommon.scene import (
     points,
     records,
     ruler,
+    solid,
+    solid_views,
     state,
     tracker,
     tree,
@@ -40,12 +42,18 @@ def show(image: Node | None, point_list: Node | None, scan: Node | None = None) 
         _select(image, point_list, scan)
         if image is not None:
             views.show_volumes(image, scan)
-            layout.arrange()
-            views.face(image, point_list)
+            show_whole_face(image, point_list)
         elif scan is not None:
             views.show_scan(scan)
         elif points.is_tracing(point_list):  # Other people's lists may be on any image.
             views.show_volumes(None, None)
+
+
+def show_whole_face(image: Node, point_list: Node | None) -> None:
+    """Arrange the views for a tracing, and let its face fill them."""
+    layout.arrange(solid_views.layout_for(point_list))
+    views.face(image, point_list)
+    solid_views.show(point_list)
 
 
 def show_volume(volume: Node | None) -> None:
@@ -140,9 +148,11 @@ def _select(image: Node | None, point_list: Node | None, scan: Node | None) -> N
     if earlier_scan not in (None, scan):
         _hide_rendering(earlier_scan)
     views.show_heatmaps(image)
+    solid_views.show_only(point_list)
     made = [image] if scan is not None else []
     if points.is_tracing(point_list):
         made += [point_list, *records.made_from(point_list, "Lines", lines.KIND)]
+        made += [solid.list_of(point_list), solid.part_of(point_list, "Bone")]
     if any(made):
         nodes = [*dict.fromkeys(filter(None, [scan, image, *made]))]
         tree.group(nodes[0].GetName(), nodes)

@@ -15,11 +15,17 @@ def start(node: Node, symbol: str) -> None:
     if n is None:  # The list was unlocked, and the point deleted.
         history.revert()
         n = points.index_of(node, symbol)
+    start_at(node, node, n)
+
+
+def start_at(node: Node, target: Node, n: int) -> None:
+    """Await the click for a control point of a tracing's list, or of its list in 3D."""
+    history = tracker.of(node)
     history.hold()
     records.write(node, "Placing", {})
-    node.UnsetNthControlPointPosition(n)
-    node.SetControlPointPlacementStartIndex(n)
-    await_clicks(node)
+    target.UnsetNthControlPointPosition(n)
+    target.SetControlPointPlacementStartIndex(n)
+    await_clicks(target)
     interaction = _interaction()
 
     def finish(*event: object) -> None:
@@ -27,11 +33,12 @@ def start(node: Node, symbol: str) -> None:
             return
         interaction.RemoveObserver(tag)
         records.erase(node, "Placing")
-        placed = node.GetNthControlPointPositionStatus(n) == node.PositionDefined
+        placed = target.GetNthControlPointPositionStatus(n) == target.PositionDefined
         if placed or not records.in_scene(node):
             history.release()
         else:
             history.revert()
+            history.release()
 
     tag = interaction.AddObserver(interaction.InteractionModeChangedEvent, finish)
 

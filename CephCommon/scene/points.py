@@ -22,8 +22,9 @@ from cephalo.core.landmarks import Landmarks
 from cephalo.core.shapes import Array, present
 from cephalo.io.labels import identify
 from cephalo.io.landmark_files import merge_points
+from cephalo.pipeline.linking import linked
 from cephalo.storage import result
-from CephCommon.scene import origins, records, state, volumes
+from CephCommon.scene import origins, records, solid, state, volumes
 from CephCommon.scene.definitions import definitions
 from CephCommon.scene.records import Node
 
@@ -106,7 +107,8 @@ def read_tracing(node: Node, with_pixels: bool = False) -> Tracing:
             "Undo to put the points back on the image."
         )
         raise CephaloError(APART, message.format(name=node.GetName()))
-    return replace(stored, landmarks=stored.landmarks.moved_to(now).with_own(own_points(node)))
+    moved = replace(stored, landmarks=stored.landmarks.moved_to(now).with_own(own_points(node)))
+    return linked(stored, solid.read(node, moved, from_world, _moved_as_a_whole))
 
 
 def own_points(node: Node) -> dict[str, Array]:
@@ -144,6 +146,7 @@ def write_tracing(node: Node, tracing: Tracing) -> None:
         _write_own(node, marks.own, volumes.FLIP @ matrix)
         node.SetFixedNumberOfControlPoints(True)  # Or Delete would remove the hovered point.
         records.write(node, "Tracing", result.to_record(tracing) | {"to_world": matrix.tolist()})
+    solid.write(node, tracing, matrix)
 
 
 def _write_own(node: Node, own: dict[str, Array], to_ras: Array) -> None:
@@ -183,7 +186,8 @@ def positions_of(node: Node) -> Array:
 
 def snapshot(nodes: Sequence[Node | None]) -> object:
     """Give a value that differs as soon as one of these lists, or one of their points, does."""
-    return [(node, positions_of(node).round(4).tobytes()) for node in nodes if node is not None]
+    lists = filter(None, [*nodes, *map(solid.list_of, nodes)])
+    return [(node, positions_of(node).round(4).tobytes()) for node in lists]
 
 
 def position_of(node: Node, symbol: str) -> Array | None:

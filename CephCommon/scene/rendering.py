@@ -12,6 +12,7 @@ from cephalo.core.case import Projection, Tracing
 from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.pipeline.corrections import carry, without_corrections
+from cephalo.pipeline.linking import without_corrections_3d
 from cephalo.storage import result
 from CephCommon.scene import files, origins, patients, placement, points, records, tracker, volumes
 from CephCommon.scene.records import Node
@@ -25,12 +26,7 @@ def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
     """Give a scan its radiograph, or bring the one that it has up to date."""
     volumes.require_scan(scan)
     dependencies.require()
-    if (reader := files.reader_for(scan)) is not None:
-        reading = yield Job(_("Checking the scan's files"), reader)
-        records.require(scan)
-        files.take(scan, reading)
-        del reading  # It holds a second copy of the scan.
-    files.require_accepted(scan)
+    yield from check_files(scan)
     volume, matrix = volumes.read_scan(scan), volumes.index_to_world(scan)
     made_from = origins.describe(scan)
     projection = yield Job(_("Projecting the head"), partial(pipeline.project, volume, view))
@@ -55,10 +51,20 @@ def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
         history.translate(tracing, convert)
         if not keep_corrections:
             tracing = points.read_tracing(history.node)
-            history.write(replace(tracing, landmarks=without_corrections(tracing.landmarks)))
+            tracing = replace(tracing, landmarks=without_corrections(tracing.landmarks))
+            history.write(without_corrections_3d(tracing))
     records.remove(revived)
     patients.show(image, points.list_on(image))
     return image
+
+
+def check_files(scan: Node) -> Steps[None]:
+    """Refuse a scan whose files the library would refuse."""
+    if (reader := files.reader_for(scan)) is not None:
+        reading = yield Job(_("Checking the scan's files"), reader)
+        records.require(scan)
+        files.take(scan, reading)
+    files.require_accepted(scan)
 
 
 def write_projection(image: Node, projection: Projection) -> None:

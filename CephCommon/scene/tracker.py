@@ -14,8 +14,10 @@ import vtk
 
 from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
+from cephalo.core.landmarks import Key
 from cephalo.pipeline.corrections import with_spacing
-from CephCommon.scene import lines, points, records, views, volumes
+from cephalo.storage.saved_points import differs_in_3d
+from CephCommon.scene import lines, points, records, solid, solid_dragging, views, volumes
 from CephCommon.scene.records import Node
 
 _MARKUPS = slicer.vtkMRMLMarkupsNode
@@ -45,7 +47,10 @@ class Tracker(slicer.util.VTKObservationMixin):
         self.now: Tracing | None = None
         self.future: list[Tracing] = []
         self.selected: str | None = None
+        self.selected_3d: Key | None = None
         self.dragged: str | None = None
+        self._in_3d: Node | None = None
+        self._drag_3d: solid_dragging.Drag | None = None
         self._held = self._called_off = False
         self._drawing = lines.Drawing(node)
         for event in POINT_EVENTS:
@@ -73,9 +78,14 @@ class Tracker(slicer.util.VTKObservationMixin):
             return error.code if error.code in (points.APART, points.RENAMED) else None
         return None
 
-    def select(self, symbol: str | None) -> None:
+    def select(self, symbol: str | None, in_3d: Key | None = None) -> None:
+        """Select a lateral point, or one in 3D, or none."""
         with _one_change():
-            self.selected = symbol
+            self.selected, self.selected_3d = symbol, in_3d
+
+    def guide_in_3d(self, key: Key) -> None:
+        """Give a point in 3D its depth as the mouse moves it, until ``release``."""
+        self._drag_3d = solid_dragging.Drag(self.node, key)
 
     def write(self, tracing: Tracing) -> None:
         """Change the list, in one step that can be undone."""
@@ -115,6 +125,7 @@ class Tracker(slicer.util.VTKObservationMixin):
 
     def release(self) -> None:
         self._held, self._called_off, self.dragged = False, False, None
+        self._drag_3d = None
         self._on_points()
 
     def revert(self) -> None:
@@ -129,6 +140,34 @@ class Tracker(slicer.util.VTKObservationMixin):
         self.hold()
         self.select(points.hovered(self.node))  # The panels show this before the drag begins.
         self.dragged = self.selected
+
+    def _on_grab_3d(self, *event: object) -> None:
+        if (key := solid.active_key(self._in_3d)) is not None:
+            self.hold()
+            self.guide_in_3d(key)
+            self.dragged = key.label
+            self.select(None, key)
+
+    def _on_points_3d(self, *event: object) -> None:
+        if changing or slicer.mrmlScene.IsBatchProcessing():
+            return
+        with _one_change():
+            if self._called_off:
+                self.revert()
+            elif self._held and self._drag_3d is not None:
+                self._drag_3d.guide()
+            elif not self._held:
+                self._on_points()
+
+    def _follow_list_3d(self) -> None:
+        node = solid.list_of(self.node)
+        if node is not None and node is not self._in_3d:
+            self._in_3d = node
+            solid.stop_jumping(node)
+            for event in POINT_EVENTS:
+                self.addObserver(node, event, self._on_points_3d)
+            self.addObserver(node, _MARKUPS.PointStartInteractionEvent, self._on_grab_3d)
+            self.addObserver(node, _MARKUPS.PointEndInteractionEvent, self._on_drop)
 
     def _on_drop(self, *event: object) -> None:
         with _one_change():
@@ -162,6 +201,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         with _one_change():
             try:
                 points.write_tracing(self.node, tracing)
+                self._follow_list_3d()
             finally:
                 self._held = self.dragged is not None
 
@@ -169,7 +209,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         if slicer.mrmlScene.IsBatchProcessing() or not records.in_scene(self.node):
             return
         with suppress(CephaloError):  # The panels say what is wrong with a list.
-            if self.dragged is not None and not changing:
+            if self.dragged is not None and self._drag_3d is None and not changing:
                 self._guide(self.dragged)
             self._drawing.draw(points.read_placed([self.node]).positions, self.dragged is not None)
             if not self._held and points.is_tracing(self.node):
@@ -188,12 +228,14 @@ class Tracker(slicer.util.VTKObservationMixin):
         marks = tracing.landmarks
         if self.now is None:
             self.now = tracing
-        elif not marks.lie_as(self.now.landmarks):
+        elif not marks.lie_as(self.now.landmarks) or differs_in_3d(tracing, self.now):
             if tracing.picture is not None:  # A point off the plane is hidden in its view.
                 onto_plane = tracing.picture.geometry.onto_plane
                 marks = marks.with_lateral(positions=onto_plane(marks.positions))
                 marks = marks.with_own_moved(onto_plane)
             self.write(replace(tracing, landmarks=marks))
+        elif not solid.shows(self.node, tracing, points.to_world(self.node, tracing.picture)):
+            self._show(tracing)  # The image has moved, and the list in 3D goes with it.
 
 
 def of(node: Node) -> Tracker:
@@ -275,6 +317,6 @@ def _follow_scene(*event: object) -> None:
         if node not in _trackers:
             _trackers[node] = Tracker(node)
             _trackers[node].resume()
-    for name, kind in (("Lines", lines.KIND), ("Heatmaps", volumes.KIND)):
+    for name, kind in (("Lines", lines.KIND), ("Heatmaps", volumes.KIND), *solid.PARTS):
         made = records.all_with(name, kind)
         records.remove(*(node for node in made if not records.in_scene(records.source_of(node))))

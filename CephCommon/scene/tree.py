@@ -19,7 +19,7 @@ def group(name: str, nodes: list[Node]) -> None:
     for node, item in zip(nodes, items, strict=True):
         if tree.GetItemParent(item) == top:
             tree.SetItemParent(item, home)
-        if records.has(node, "Tracing"):
+        if records.has(node, "Tracing") or records.has(node, "Points3D"):
             tree.SetItemAttribute(item, "allowedViewContextMenuActions", _POINT_MENU)
 
 

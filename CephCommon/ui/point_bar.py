@@ -19,13 +19,15 @@ from CephCommon.scene import (
     points,
     records,
     ruler,
+    solid,
+    solid_editing,
     state,
     tracker,
     views,
 )
 from CephCommon.scene.definitions import definitions
 from CephCommon.scene.records import Node
-from CephCommon.ui import wiring
+from CephCommon.ui import solid_bar, wiring
 
 
 class PointBar:
@@ -138,12 +140,16 @@ def _escape() -> None:
         tracker.of(node).call_off_drag()
     elif image is not None:
         select(None)
-        views.face(image, node)
+        patients.show_whole_face(image, node)
 
 
 def _delete() -> None:
     """Mark the point under the mouse as missing, or else the selected one."""
     if tracker.dragging() or placement.is_under_way():
+        return
+    if (in_3d := solid.list_of(patients.tracing())) and (key := solid.active_key(in_3d)):
+        tracker.of(patients.tracing()).select(None, key)
+        solid_editing.mark_missing(patients.tracing(), key)
         return
     for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode"):
         display = node.GetDisplayNode()
@@ -157,3 +163,4 @@ def _delete() -> None:
                 return
             select(points.hovered(node))
     _on_selected(editing.mark_missing)
+    solid_bar.on_selected(solid_editing.mark_missing)

@@ -11,6 +11,7 @@ from cephalo.core.case import Case
 from cephalo.core.patient import SEXES, Patient
 from cephalo.core.results import amount, margin
 from cephalo.measurements import measure_case
+from cephalo.measurements.asymmetry import ASYMMETRY, asymmetry_rows
 from cephalo.measurements.norms import load_norms
 from cephalo.measurements.table import OVERVIEW, Row, overview, rows_of
 from cephalo.reporting.remarks import on_age
@@ -66,14 +67,20 @@ class ResultBox:
     def _show_measurements(self, case: Case) -> None:
         ui, norms, found = self.ui, load_norms(state.path("norms")), case.assessment
         analyses = [overview(norms), *norms.analyses]
-        if (names := [_("Overview"), *(each.name for each in norms.analyses)]) != self._analyses:
-            self._analyses = names
+        sides = asymmetry_rows(found.measurements)
+        if sides:
+            analyses.append(ASYMMETRY)
+        if (names := [_("Overview"), *(each.name for each in analyses[1:])]) != self._analyses:
+            self._analyses, chosen = names, ui.analysisBox.currentText
             ui.analysisBox.clear()
             ui.analysisBox.addItems(names)
+            ui.analysisBox.currentIndex = names.index(chosen) if chosen in names else 0
         analysis, measured = analyses[ui.analysisBox.currentIndex], found.measurements
         if not analysis.norms.keys() <= measured.keys():
             measured = measure_case(case, norms)
-        rows = rows_of(analysis, norms, measured, self.patient.sex, self.patient.age)
+        rows = sides
+        if analysis is not ASYMMETRY:
+            rows = rows_of(analysis, norms, measured, self.patient.sex, self.patient.age)
         self._table.fill([_cells(row) for row in rows])
         source = analysis.source if analysis is analyses[0] else analysis.credit
         ui.analysisBox.toolTip = f"<p>{escape(source)}</p><p>{escape(norms.about)}</p>"

@@ -21,6 +21,7 @@ from CephCommon.ui.film_bar import FilmBar
 from CephCommon.ui.point_bar import PointBar
 from CephCommon.ui.report_bar import ReportBar
 from CephCommon.ui.result_box import ResultBox
+from CephCommon.ui.solid_bar import SolidBar
 from CephCommon.worker import tasks
 
 _FORM = Path(__file__).parents[1] / "Resources" / "UI" / "Workspace.ui"
@@ -38,7 +39,13 @@ class Workspace:
         self._followed: list[Node] = []
         self._node_observers = slicer.util.VTKObservationMixin()
         self.results, self.points = ResultBox(ui, self.refresh), PointBar(ui, self._form)
-        self._bars = (self.points, CaseBar(ui), ReportBar(ui, self.results), FilmBar(ui))
+        self._bars = (
+            self.points,
+            SolidBar(ui),
+            CaseBar(ui),
+            ReportBar(ui, self.results),
+            FilmBar(ui),
+        )
         wiring.on_click(ui.cancelButton, tasks.cancel)
         self._later = qt.QTimer()  # A node is added before it is filled.
         self._later.setSingleShot(True)

@@ -8,6 +8,7 @@ from cephalo import pipeline
 from cephalo.core.case import Projection, Tracing
 from cephalo.core.images import Radiograph, Volume
 from cephalo.core.shapes import Array
+from cephalo.core.view import View
 from cephalo.detection.model import Model
 from cephalo.io.files import DATA
 from cephalo.training.loading import load_model
@@ -40,6 +41,13 @@ def trace_projection(
         seen = replace(shown, picture=replace(shown.picture, pixels=whole.picture.pixels))
     tracing, heatmaps = pipeline.trace_projection(seen, volume, _model(model))
     return replace(tracing, picture=shown.picture), heatmaps.paint(shown.picture.pixels.shape)
+
+
+def orient(volume: Volume, view: View) -> tuple[Volume, Array]:
+    """The scan in its head's own axes, and the matrix that leads there."""
+    from cephalo.pipeline.orientation import oriented
+
+    return oriented(volume, view, _model(None))[:2]
 
 
 def is_partial(projection: Projection) -> bool:

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from cephalo.core.errors import CephaloError
 from cephalo.core.view import View
 from CephCommon.logic import Logic, PathLike, optional_path
-from CephCommon.scene import detecting, patients, records, rendering, volumes
+from CephCommon.scene import detecting, orienting, patients, records, rendering, volumes
 from CephCommon.scene.records import Node
 from CephCommon.worker import jobs
 from CephCommon.worker.tasks import Job, Steps, Task
@@ -36,6 +36,10 @@ class CephDRRLogic(Logic):
             return (yield from detecting.detect(image, optional_path(model), None, keepCorrections))
 
         return Task(steps())
+
+    def orient(self, scan: Node, **view: Any) -> Task[Node]:
+        """Give a copy of a scan in the head's own axes. A node with the transform is added too."""
+        return Task(orienting.orient(scan, View.of(**view)))
 
     def loadSyntheticHead(self) -> Task[Node]:
         def steps() -> Steps[Node]:

@@ -40,6 +40,7 @@ class CephDRRWidget(Panel):
         wiring.on_click(ui.syntheticButton, lambda: wiring.follow(self.logic.loadSyntheticHead()))
         wiring.on_click(ui.sampleButton, self.logic.loadSample)
         wiring.on_click(ui.renderButton, self._render)
+        wiring.on_click(ui.orientButton, self._orient)
         wiring.on_click(ui.analyzeButton, self._analyze)
 
     def showScene(self) -> None:
@@ -59,7 +60,7 @@ class CephDRRWidget(Panel):
             box.enabled = view.preset == "paper"
         idle = tasks.current is None
         ui.analyzeButton.enabled = idle and (scan or image) is not None
-        ui.renderButton.enabled = idle and scan is not None
+        ui.renderButton.enabled = ui.orientButton.enabled = idle and scan is not None
         ui.syntheticButton.enabled = ui.sampleButton.enabled = idle
         record = records.read(image, "Projection") if image else {}
         pose, notices = record.get("settings", {}).get("pose"), record.get("warnings", [])
@@ -81,6 +82,9 @@ class CephDRRWidget(Panel):
     def _render(self) -> None:
         wiring.follow(self.logic.render(_scan(), **self._options()))
         self.ui.keepBox.checked = True
+
+    def _orient(self) -> None:
+        wiring.follow(self.logic.orient(_scan(), **asdict(_view())))
 
     def _analyze(self) -> None:
         model, keep = state.path("model"), self.ui.keepBox.checked

@@ -105,13 +105,14 @@ def to_screen(world, view=None):
     return round(left + x), round(top + height - 1 - y)
 
 
-def world_of(label):
+def world_of(label, in_3d=False):
     """Return the position of the one control point with this label in a list that is shown."""
     found = [
         node.GetNthControlPointPositionWorld(index)
         for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode")
         for index in range(node.GetNumberOfControlPoints())
         if node.GetDisplayVisibility() and node.GetNthControlPointLabel(index) == label
+        if bool(node.GetAttribute("Cephalo.Points3D")) == in_3d
     ]
     if len(found) != 1:
         raise LookupError(f"{len(found)} shown points are called {label!r}")

@@ -129,6 +129,8 @@ class Scan:
 def _local_levels(grey: Array, overall: Levels) -> Levels:
     """Read soft tissue and bone from a box, since a CBCT's greys drift from place to place."""
     below, above = overall.soft - overall.air, overall.bone - overall.soft
+    if overall.dry:  # Without flesh, bone stands against the air.
+        return Levels(overall.air - below, overall.air, overall.bone)
     span = (overall.soft - 0.45 * below, overall.soft + 0.45 * above)
     counts, edges = np.histogram(grey, 40, span)
     if not counts.any():

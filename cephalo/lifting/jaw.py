@@ -20,7 +20,7 @@ from cephalo.lifting.blocks import (
     largest_piece,
 )
 
-_LEAST_RAMUS_MM3 = 400.0
+_LEAST_RAMUS_MM3, _RAMUS_DEPTH_MM = 400.0, 12.0
 _FAINTEST_BONE, _SOLID_BONE = 0.15, 0.5
 """A condyle's top may be far fainter than its neck."""
 _DENSE_BONE = (0.5, 0.6, 0.75, 0.9)
@@ -38,15 +38,32 @@ def gonion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     joint = next((seeds[s] for s in ("Ar", "Co") if present(seeds[s])), seed + UP)
     chin = seeds["Me"] if present(seeds["Me"]) else seed + 2 * FORWARD - UP
     away = -unit(unit(joint - seed) + unit(chin - seed))
-    block = scan.block(seed, (22, -18, -22), (72, 26, 26), step=1.0)
-    ramus = largest_piece(block.values > 0.4)
-    if ramus.sum() * block.step**3 < _LEAST_RAMUS_MM3:
+    block = scan.block(seed, (24, -18, -22), (72, 26, 26), step=1.0)
+    if not len(places := _ramus(block, seed)):
         return NOWHERE
-    places = block.places(np.argwhere(ramus))
-    lowest_rearmost = unit(away + 0.2 * -UP)
+    lowest_rearmost = unit(away - 0.25 * UP)
     corner = furthest(places, lowest_rearmost, within=2.0)
     point = block.surface(corner, lowest_rearmost, 3.5)
     return point if _is_whole(scan, block, point, (away, OUTWARD)) else NOWHERE
+
+
+def _ramus(block: Block, seed: Array) -> Array:
+    """List the places of the jaw's bone about its angle.
+
+    The spine and the hyoid are in the box too, but behind the angle or nearer to the midline.
+    Where a streak or a ligament joins them to the jaw, only denser bone is taken.
+    """
+    clear = (block.along(0) > 32)[:, None, None] & (block.along(1) > seed[1])[:, None]
+    for level in (0.4, 0.55, 0.7):
+        pieces, _ = ndimage.label(block.values > level)
+        sizes = np.bincount(pieces[(pieces > 0) & clear], minlength=1)
+        jaw = pieces == sizes.argmax()
+        if sizes.max() * block.step**3 >= _LEAST_RAMUS_MM3 and not jaw[:, 0].any():
+            places = block.places(np.argwhere(jaw))
+            return np.asarray(
+                places[places[:, 0] > np.percentile(places[:, 0], 75) - _RAMUS_DEPTH_MM]
+            )
+    return np.empty((0, 3))
 
 
 def condylion(scan: Scan, seeds: Mapping[str, Array]) -> Array:

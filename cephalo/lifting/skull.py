@@ -64,7 +64,7 @@ def porion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     darkness = -ndimage.gaussian_filter(block.values[bony_part].clip(-1, 1).mean(axis=0), 1.5)
     off = np.hypot(forward[:, None] - seed[1], up - (seed[2] - 4))
     j, k = np.unravel_index((darkness - 0.3 * (off / _CANAL_REACH_MM) ** 2).argmax(), off.shape)
-    if darkness[j, k] < 0.15:
+    if darkness[j, k] < (-0.15 if scan.levels.dry else 0.15):
         return NOWHERE
     over_canal = bone[:, j, k:] & (outward > wall - 14)[:, None]
     columns = np.flatnonzero(over_canal.any(axis=1) & ~over_canal[:, 0])

@@ -68,6 +68,14 @@ def with_corrections_3d(new: Tracing, old: Tracing) -> Tracing:
     return replace(new, landmarks3d=replace(new.landmarks3d, points=points))
 
 
+def without_corrections_3d(tracing: Tracing) -> Tracing:
+    """Put every point in 3D back where it was found."""
+    if tracing.landmarks3d is None:
+        return tracing
+    points = {key: point.as_detected() for key, point in tracing.landmarks3d.points.items()}
+    return replace(tracing, landmarks3d=replace(tracing.landmarks3d, points=points))
+
+
 def _following_lateral(
     sides: list[Landmark], old: Landmark, new: Landmark, picture: Picture | None
 ) -> list[Landmark]:

@@ -3,13 +3,30 @@
 import numpy as np
 import SimpleITK as sitk
 
+from cephalo import pipeline
 from cephalo.core.case import Tracing
 from cephalo.core.geometry import affine, transformed
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
+from cephalo.core.view import ADJUSTMENTS, View
+from cephalo.detection.model import Model
 
 
-def to_head_axes(tracing: Tracing) -> Array:
+def oriented(volume: Volume, view: View, model: Model) -> tuple[Volume, Array, Tracing]:
+    """Give a scan in its head's own axes, the matrix that leads there, and the side view's tracing.
+
+    Of the view, only the pose counts. The face is traced, so that a scan without one is refused.
+    """
+    adjustments = {name: getattr(view, name) for name in ADJUSTMENTS}
+    pose = view.pose if view.preset == "default" else "automatic"
+    projection = pipeline.project(volume, View(pose=pose, **adjustments))
+    tracing, _ = pipeline.trace_projection(projection, None, model)
+    assert projection.record.levels is not None
+    motion = _to_head_axes(tracing)
+    return _resampled(volume, motion, projection.record.levels.air), motion, tracing
+
+
+def _to_head_axes(tracing: Tracing) -> Array:
     """Give the rigid 4 x 4 matrix from a scan's LPS to the axes of its lateral radiograph.
 
     The origin is in the middle of the face, and the face looks to the front.
@@ -22,7 +39,7 @@ def to_head_axes(tracing: Tracing) -> Array:
     return affine(turn, -turn @ geometry.centre)
 
 
-def resampled(volume: Volume, motion: Array, air: float) -> Volume:
+def _resampled(volume: Volume, motion: Array, air: float) -> Volume:
     """Move a scan, and resample the whole of it on an upright grid with its own voxel sizes."""
     axes = motion[:3, :3] @ volume.axes
     steps = volume.spacing[np.abs(axes / volume.spacing).argmax(axis=1)]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cephalo import pipeline
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.core.case import Picture, Projection, Tracing
 from cephalo.core.errors import CephaloError, within_memory
@@ -49,20 +48,13 @@ def project_to_file(
 def orient_to_file(
     scan: Path, series: int | None, given: VoxelSize, view: View, output: Path, overwrite: bool
 ) -> Tracing:
-    """Write a scan in its head's own axes, with the transform. Return the tracing that it rests on.
-
-    The face is traced, so that a scan with no face in it is refused.
-    """
-    from cephalo.pipeline.orientation import resampled, to_head_axes
+    """Write a scan in its head's own axes, with the transform, and return its lateral tracing."""
+    from cephalo.pipeline.orientation import oriented
 
     check_files(output.parent, marks_of(output), overwrite, [scan])
     with within_memory():
-        volume = _read_scan(scan, series, given)
-        projection = pipeline.project(volume, view)
-        tracing, _ = pipeline.trace_projection(projection, None, load_model(None))
-        assert projection.record.levels is not None
-        motion = to_head_axes(tracing)
-        write_oriented(output, resampled(volume, motion, projection.record.levels.air), motion)
+        volume, motion, tracing = oriented(_read_scan(scan, series, given), view, load_model(None))
+        write_oriented(output, volume, motion)
     return tracing
 
 

@@ -1,0 +1,61 @@
+"""A tracing's two point lists in a scene. The views are tested in desktop Slicer."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+from scenes import nudge, position
+
+from CephCommon.scene import editing, points, records, solid
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def lists(landmarks):
+    lateral = landmarks.logic.openCase(STORED / "case-3d-1")
+    return lateral, solid.list_of(lateral)
+
+
+def edited_in_3d(lateral):
+    marks = points.read_tracing(lateral).landmarks3d
+    return {key.label for key, point in marks.points.items() if point.edited}
+
+
+def test_either_list_moves_the_other_and_undo_takes_both_back(lists):
+    lateral, in_3d = lists
+    start = points.positions_of(in_3d)
+    nudge(lateral, "Go", [0, 0, -3])
+    assert edited_in_3d(lateral) == {"RGo", "LGo"}
+    editing.reset(lateral, "Go")
+    assert points.positions_of(in_3d) == pytest.approx(start, abs=1e-3, nan_ok=True)
+    before = position(lateral, "Me")
+    n = in_3d.GetControlPointIndexByLabel("Me")
+    in_3d.SetNthControlPointPositionWorld(n, (start[n] + [5, 2, 0]).tolist())
+    assert position(lateral, "Me") - before == pytest.approx([0, 2, 0], abs=0.01)
+    editing.undo(lateral)
+    assert position(lateral, "Me") == pytest.approx(before) and not edited_in_3d(lateral)
+
+
+def test_the_list_in_3d_goes_where_its_radiograph_goes(lists):
+    lateral, in_3d = lists
+    start = points.positions_of(in_3d)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    for node in (records.source_of(lateral), lateral):
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    shift = np.eye(4)
+    shift[:3, 3] = 10, 20, 30
+    transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(shift))
+    assert points.positions_of(in_3d) == pytest.approx(start + shift[:3, 3], abs=0.01, nan_ok=True)
+    assert not edited_in_3d(lateral)
+
+
+def test_a_deleted_list_comes_back_with_its_points_in_3d(lists):
+    lateral, in_3d = lists
+    nudge(lateral, "B", [0, 2, 0])
+    slicer.mrmlScene.RemoveNode(lateral)
+    assert not records.in_scene(in_3d)
+    editing.undo(None)
+    (restored,) = records.all_with("Tracing", points.KIND)
+    assert edited_in_3d(restored) == {"B"} and solid.part_of(restored, "Frontal") is not None

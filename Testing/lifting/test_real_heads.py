@@ -1,0 +1,67 @@
+"""The points in 3D on real heads. ``Testing/figures_3d.py`` measures the same on every head."""
+
+import figures_3d as figures
+import numpy as np
+import pytest
+from helpers import codes
+
+
+@pytest.fixture
+def real(data):
+    return lambda name: figures.head(data / "heads" / name)
+
+
+@pytest.mark.parametrize("name", figures.HEADS)
+def test_the_points_lie_at_the_model_labelled_ones_and_on_the_mandible(real, name):
+    head = real(name)
+    errors = head.errors()
+    assert figures.mean(errors) <= 2.0 and max(errors.values()) <= 5.0, errors
+    assert all(label.endswith("MT") for label in head.known.keys() - errors.keys())
+    assert max(head.off_the_mandible().values()) <= 1.5
+    assert not {"asymmetric", "one-side-only"} & {*codes(head.result)}
+
+
+def test_a_cbct_gives_the_points_of_its_ct(real):
+    apart = figures.distances(real("male_cbct.nrrd").points, real("male.nrrd").points)
+    assert len(apart) >= 24 and figures.mean(apart) <= 1.5
+
+
+def test_an_extracted_molar_is_missing_and_the_other_side_is_found(real):
+    found = real("male.nrrd").points
+    assert "RLMT" in found and "LLMT" not in found
+    assert real("male.nrrd").result["landmarks3d"]["LLMT"]["lps"] is None
+
+
+def test_a_shifted_mandible_reads_its_shift_and_names_the_side(real):
+    head = real("male.nrrd")
+    result = figures.analyse(head.shifted_mandible(4))
+    shift = result["measurements"]["Me-deviation"]["value"] - head.value("Me-deviation")
+    assert shift == pytest.approx(4, abs=1)
+    (message,) = (w["message"] for w in result["warnings"] if w["code"] == "asymmetric")
+    assert "to the patient's left" in message
+
+
+def test_a_lengthened_ramus_reads_its_gain(real):
+    head = real("open_mouth.nrrd")
+    assert head.change_of("Ramus-difference", head.longer_ramus(4)) == pytest.approx(4, abs=1)
+
+
+def test_a_mirrored_head_exchanges_its_sides(real):
+    apart = real("open_mouth.nrrd").mirrored()
+    assert len(apart) >= 28 and figures.mean(apart) <= 1.0
+
+
+def test_a_turned_head_gives_the_same_points(real):
+    apart = real("open_mouth.nrrd").turned()
+    assert len(apart) >= 28 and figures.mean(apart) <= 1.5
+
+
+def test_a_field_with_one_side_gives_that_side_and_says_so(real):
+    head = real("adult.nii.gz")
+    result = head.right_side()
+    found = figures.points_of(result)
+    assert not {"LOr", "LPo", "LCo", "LGo"} & found.keys()
+    assert all(np.linalg.norm(found[x] - head.points[x]) < 2 for x in ("ROr", "RPo", "RCo", "RGo"))
+    assert result["measurements"]["Ramus-L"]["value"] is None
+    (message,) = (w["message"] for w in result["warnings"] if w["code"] == "one-side-only")
+    assert "left side" in message
