@@ -94,9 +94,10 @@ def _top_of_condyle(block: Block, start: Array) -> Array:
     values = block.at(start + steps[:, None] * UP)
     below = ndimage.maximum_filter1d(values, 17, origin=8)
     above = ndimage.maximum_filter1d(values, 25, origin=-12)
-    depth = (np.minimum(below, above) - values.clip(0)) * np.exp(-((steps / 8) ** 2))
+    depth = (np.minimum(below, above) - values.clip(0)) * np.exp(-((steps / 11) ** 2))
+    depth *= 1 - values.clip(0, 0.6)  # Marrow makes a valley too, but a brighter one.
     depth[(steps < 0) | (ndimage.minimum_filter1d(values, 17) < -0.3)] = 0  # Air is no joint.
-    if depth.max() < 0.02:
+    if depth.max() < 0.015:
         return block.surface(start + UP, UP, 3.5)
     near_side = np.flatnonzero(depth > 0.8 * depth.max())[0]
     gap = start + steps[near_side] * UP
