@@ -19,29 +19,37 @@ _LINE_COLOUR, _OUTLINE_COLOUR = (0.3, 0.82, 1.0), (1.0, 0.35, 0.24)
 
 
 class Drawing:
-    """The tracing of one point list. A drag draws anew only the outlines that it moves."""
+    """This object draws the tracing of one point list."""
 
     def __init__(self, point_list: Node) -> None:
-        self._list, self._drawn = point_list, b""
-        self._pixels: Array | None = None
-        self._outlines: list[outlines.Outline] = []
+        self._list = point_list
+        self._drawn = b""
 
     def draw(self, positions: Array, in_drag: bool) -> None:
-        """Draw the tracing through 29 points, which are in the world's LPS."""
+        """Draw the tracing through 29 points, which are in the world's LPS.
+
+        The outlines go during a drag: they would hide the very edge that the user aims at.
+        """
         if in_drag and positions.tobytes() == self._drawn:  # Slicer tells of each move twice.
             return
         self._drawn = positions.tobytes()
         in_ras = transformed(volumes.FLIP, positions)
-        curves: list[Array] = []
-        if present(positions).sum() >= 3 and points.is_tracing(self._list):
-            spans = points.stored_tracing(self._list).pair_spans
-            face = to_sagittal(positions, spans, outlines.average_face())
-            self._outlines = outlines.traced(face, self._image(positions), self._outlines)
-            curves = [each.points for each in outlines.carried(self._outlines, face, in_ras)]
-        if not in_drag:  # The image may change before the next one.
-            self._pixels, self._outlines = None, []
         _fill(self._model(of_outlines=False), list(tracing_lines(in_ras)))
-        _fill(self._model(of_outlines=True), curves)
+        model = self._model(of_outlines=True)
+        if not in_drag:
+            _fill(model, self._outlines(positions))
+        elif model.GetPolyData().GetNumberOfPoints():
+            _fill(model, [])
+
+    def _outlines(self, positions: Array) -> list[Array]:
+        """Fit the outlines to the points, and give each as a row of points in RAS."""
+        if present(positions).sum() < 3 or not points.is_tracing(self._list):
+            return []
+        spans = points.stored_tracing(self._list).pair_spans
+        face = to_sagittal(positions, spans, outlines.average_face())
+        fitted = outlines.traced(face, self._image(positions))
+        in_ras = transformed(volumes.FLIP, positions)
+        return [each.points for each in outlines.carried(fitted, face, in_ras)]
 
     def _model(self, of_outlines: bool) -> Node:
         for node in records.made_from(self._list, "Lines", KIND):
@@ -52,10 +60,8 @@ class Drawing:
     def _image(self, positions: Array) -> tuple[Array, Array] | None:
         if (image := points.image_of(self._list)) is None:
             return None
-        if self._pixels is None:
-            self._pixels = volumes.read_pixels(image)
         to_pixels = np.linalg.inv(volumes.pixel_to_world(image))
-        return self._pixels, transformed(to_pixels, positions)[:, :2]
+        return volumes.read_pixels(image), transformed(to_pixels, positions)[:, :2]
 
 
 def _fill(node: Node, strokes: list[Array]) -> None:

@@ -14,12 +14,13 @@ def outline_pixels(app):
     return np.argwhere(view[..., 0] - view[..., 1:].max(axis=-1) > 100)[:, ::-1] + [left, top]
 
 
-def test_the_outlines_show_and_follow_a_drag(app, film_case):
+def test_the_outlines_make_way_for_a_drag_and_then_follow_it(app, film_case):
     open_case(app, film_case)
     target = np.add(app.point("Pn"), (45, 0))
     before = outline_pixels(app)
     assert len(before) > 1000 and np.linalg.norm(before - target, axis=1).min() > 35
-    nudge(app, "Pn", (45, 0))
+    for _ in app.dragging(app.point("Pn"), target, steps=2):
+        assert len(outline_pixels(app)) < len(before) / 4
     assert np.linalg.norm(outline_pixels(app) - target, axis=1).min() < 15
 
 

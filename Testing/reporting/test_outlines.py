@@ -44,12 +44,10 @@ def test_outlines_pass_through_their_landmarks_also_after_a_correction(case):
     positions[[INDEX["B"], INDEX["Pn"]], 1] -= 3
     tracing = replace(case, landmarks=case.landmarks.moved_to(positions))
     corrected = case_from_corrections(tracing, load_classifier())
-    earlier = outlines_of(case)
-    for outlines in (outlines_of(corrected), traced(corrected.sagittal, None, earlier)):
+    for outlines in (outlines_of(corrected), traced(corrected.sagittal, None)):
         for name, symbols in ON.items():
             landmarks = corrected.sagittal[[INDEX[symbol] for symbol in symbols.split()]]
             assert distances(landmarks, points_of(outlines, name)).max() < 0.01, name
-    assert {outline.name for outline in outlines if outline in earlier} >= {"upper incisor"}
 
 
 @pytest.mark.parametrize("polarity", [1, -1])

@@ -4,7 +4,6 @@ Each is a template of the average face, bent to pass through a case's landmarks.
 and some borders of bone are then moved onto the image's own edge. Nothing is measured on any.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -28,8 +27,6 @@ class Outline:
 
     name: str
     points: Array
-    made_from: bytes = b""
-    """Its template and the places of its landmarks, which tell whether it is still current."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,24 +53,17 @@ def outlines_of(case: Case) -> list[Outline]:
     return traced(case.sagittal, (case.picture.pixels, in_image))
 
 
-def traced(
-    points: Array, image: tuple[Array, Array] | None, earlier: Sequence[Outline] = ()
-) -> list[Outline]:
+def traced(points: Array, image: tuple[Array, Array] | None) -> list[Outline]:
     """Trace 29 x 2 sagittal points. An outline that lacks its landmarks is left out.
 
-    ``image`` is a radiograph's pixels, and the same landmarks as its columns and rows. During a
-    drag, the ``earlier`` outlines spare the work on those that have not moved.
+    ``image`` is a radiograph's pixels, and the same landmarks as its columns and rows.
     """
     face, mm = as_complex(points), abs(fit_similarity(average_face(), points).factor)
     greys = None if image is None else _greys_of(points, *image, mm)
-    current = {outline.made_from: outline for outline in earlier}
     outlines = []
     for template in _templates():
-        made_from = template.curve.tobytes() + face[template.anchors].round(3).tobytes()
-        if made_from in current:
-            outlines.append(current[made_from])
-        elif len(curve := _fitted(template, face, greys, mm)) > 1:
-            outlines.append(Outline(template.name, as_points(curve), made_from))
+        if len(curve := _fitted(template, face, greys, mm)) > 1:
+            outlines.append(Outline(template.name, as_points(curve)))
     return outlines
 
 
