@@ -22,7 +22,8 @@ _MOST_SECONDS, _MOST_RATIO = 60, 11
 
 def write_cohort(folder: Path, subjects: int) -> Path:
     """Write each subject's detected and reference markups, and give their manifest."""
-    face, average = build_face("I"), {}
+    face = build_face("I")
+    average: dict[str, tuple[float, float, float]] = {}
     for symbol, (forward, down) in zip(SYMBOLS, face.points * face.pixel_mm, strict=True):
         aside = BILATERAL.get(symbol, 0) if symbol != "R" else 0
         sides = {f"L{symbol}": aside, f"R{symbol}": -aside} if aside else {symbol: 0}

@@ -164,7 +164,7 @@ def test_study_and_fit_leave_an_excluded_case_out(film_case, tmp_path, capsys):
 
 def test_the_exports_read_back_as_the_cases_points(made, classifier):
     scan, table = read_case(case(made, "P2/T1")), read_rows(made / "coordinates.csv")
-    order = PointOrder(None, "P2/T1")
+    order = PointOrder(specimen="P2/T1")
     in_3d = read_landmarks([made / "landmarks3d.tps"], order)
     for key, point in scan.landmarks3d.points.items():
         assert np.allclose(in_3d[key].position, point.position, atol=1e-3, equal_nan=True)

@@ -95,6 +95,16 @@ def corrected_points(points: int, subjects: Sequence[str]) -> str | None:
     )
 
 
+@warning("points-missing", About.JOB)
+def points_missing(missing: int, points: int) -> str | None:
+    if not missing:
+        return None
+    return (
+        f"The model gave no place for {missing} of {points} reference points. The means and shares "
+        "leave them out; the shares are also given with them counted as misses."
+    )
+
+
 @warning("one-side-only", About.JOB)
 def one_side_only(symbols: Sequence[str]) -> str | None:
     if not symbols:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -88,12 +89,21 @@ def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
     return Landmarks(points, Space.PATIENT if dimensions == {3} else Space.PLANE)
 
 
+@lru_cache(maxsize=4)
+def _cohort_file(path: Path, *unchanged_while: int) -> Points | list[Specimen]:
+    """Read a file of many specimens once, however many rows of a manifest name it."""
+    return READERS[path.suffix.lower()](path)
+
+
 def _read(path: Path, order: PointOrder) -> Points:
     with opening(path):
-        path.stat()
+        status = path.stat()
         if (reader := READERS.get(path.suffix.lower())) is None:
             raise CephaloError(
                 "unsupported", f"{path.name} is no landmark file; save it as one of {FORMATS}."
             )
-        found = reader(path)
+        if path.suffix.lower() in (".tps", ".nts"):
+            found = _cohort_file(path, status.st_ino, status.st_size, status.st_mtime_ns)
+        else:
+            found = reader(path)
     return found if isinstance(found, Points) else order.points_of(path, found)

@@ -39,7 +39,8 @@ def case_behind(paths: Sequence[Path]) -> Path | None:
 def _files(path: Path) -> list[Path]:
     if (case := case_named_by(path)) is not None:
         return [case / MARKUPS]
-    recover(path.parent)
+    if path.name in cases.POINT_LISTS:  # Looking through a cohort's folder for each file is slow.
+        recover(path.parent)
     with opening(path):
         if not path.is_dir():
             return [path]

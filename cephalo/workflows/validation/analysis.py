@@ -138,7 +138,7 @@ def _notices(cohort: Cohort, figures: dict[str, Any]) -> list[Notice]:
         which = [name for name, each in named.items() if each.not_scored == reason]
         notices += of_references.measurements_only(reason, which)
     notices += of_references.shifted_together([n for n, each in named.items() if each.is_shifted])
-    notices += of_jobs.points_missing(
+    notices += of_references.points_missing(
         landmarks["missing"], landmarks["missing"] + landmarks["points"]
     )
     corrected = [name for name, each in named.items() if each.corrected]

@@ -78,8 +78,8 @@ def _labelled(subject: Subject, classifier: Classifier) -> Case:
             raise CephaloError(fault.code, fault.message)
     geometry = case.picture.geometry
     pixels = geometry.project(mean_of([reader.landmarks.positions for reader in readers]))
-    outside = ((pixels < 0) | (pixels > np.subtract(geometry.size, 1))).any(axis=1)
-    positions = geometry.on_plane(np.where(outside[:, None], np.nan, pixels))
+    pixels[((pixels < 0) | (pixels > np.subtract(geometry.size, 1))).any(axis=1)] = np.nan
+    positions = geometry.on_plane(pixels)
     if present(positions).sum() < FEWEST_POINTS:
         raise CephaloError(
             "too-few-landmarks", f"It has under {FEWEST_POINTS} known landmarks; add others."

@@ -118,7 +118,7 @@ def _within(found: dict[str, Any], limit: str) -> str:
     share = with_interval(found["within"][limit], found["within_ci"][limit], ".1%")
     if not found["missing"]:
         return share
-    return f"{share}; counting missing {found['within_with_missing'][limit]:.1%}"
+    return f"{share}; with missing as misses {found['within_with_missing'][limit]:.1%}"
 
 
 def _by_landmark(

@@ -27,12 +27,13 @@ def read_points(paths: Sequence[Path], subject: Subject, keep_pixels: bool = Fal
         if cell and case.picture is not None and not case.landmarks.in_mm:
             return with_spacing(case, _pixel_size(cell))
         return case
-    order = subject.entry.point_order() if subject.entry else PointOrder(None, subject.name)
-    given = read_subject(paths, order).landmarks
+    order = subject.entry.point_order() if subject.entry else PointOrder(specimen=subject.name)
+    tracing = read_subject(paths, order)
+    given = tracing.landmarks
     if cell and not given.in_mm:
         scaled = given.with_lateral(positions=given.positions * _pixel_size(cell))
-        given = replace(scaled, space=Space.PLANE)
-    return Tracing.of_points(given)
+        return Tracing.of_points(replace(scaled, space=Space.PLANE))
+    return tracing
 
 
 def _pixel_size(cell: str) -> float:

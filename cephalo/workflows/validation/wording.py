@@ -100,6 +100,11 @@ def methods(figures: dict[str, Any]) -> str:
             "the midpoint of its two sides. Landmarks that the model did not place were counted, "
             "and left out of the means."
         )
+    if figures["models"] and figures["landmarks"][IN_3D]["points"]:
+        sentences.append(
+            "Sagittal errors are those of the points on the radiograph. The points in 3D are "
+            "placed again in the scan itself, so their error can be the smaller one."
+        )
     sentences += [
         "Differences are automatic minus reference. Measurements were compared by their bias "
         "(with a t interval), Bland-Altman 95% limits of agreement (bias ± 1.96 SD), Dahlberg's "
