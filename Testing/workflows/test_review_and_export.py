@@ -129,6 +129,16 @@ def test_a_folder_of_markups_is_matched_to_the_batch_and_corrections_are_not_sco
     assert found["review"]["excluded"] == 1 and found["landmarks"]["space"] == "3d"
 
 
+def test_a_persons_points_are_never_taken_for_the_models(out, markups, tmp_path):
+    own = case(out, "P1/T1") / "landmarks.mrk.json"
+    cephalo.classify(markups / "P2", case(out, "P2/T1"), overwrite=True)
+    (tmp_path / "m.csv").write_text(f"subject,visit,reference\nP1,T1,{own}\nP2,T1,markups/P2")
+    assert run("validate", tmp_path / "m.csv", "-o", out) == 0
+    found = read_json(out / "validation.json")
+    assert found["left_out"]["P2"]["code"] == "corrected"
+    assert "uncorrected-reference" in codes(found)
+
+
 def test_references_become_training_data_and_the_batch_stays(out, markups, tmp_path):
     before, labelled = contents(case(out, "P2/T1")), tmp_path / "labelled"
     for _ in range(2):

@@ -20,6 +20,8 @@ from cephalo.workflows.validation.scores import Errors
 from cephalo.workflows.validation.views import LABELS, SAGITTAL
 
 FORMAT_VERSION = 1
+_SAME_PLACE_MM = 0.002
+"""A reference point this close to the model's was copied from it, and never moved."""
 Values = list[dict[str, float]]
 """Each subject's measurements."""
 
@@ -77,7 +79,7 @@ def analyse(cohort: Cohort, classifier: Classifier, seed: int) -> Validation:
     }
     if classifier.learnt_rule:
         figures["classifier_class"] = class_agreement(their_rule, predicted, bootstrap)
-    notices = _notices(cohort, figures)
+    notices = _notices(cohort, errors[SAGITTAL], figures)
     if any(labels := [each.subject.label for each in compared]):
         answers = {"classifier": predicted, "rule": our_rule, "reference_rule": their_rule}
         figures["labels"] = {
@@ -128,7 +130,7 @@ def _readers(cohort: Cohort, view: str, bootstrap: Bootstrap) -> dict[str, Any] 
     }
 
 
-def _notices(cohort: Cohort, figures: dict[str, Any]) -> list[Notice]:
+def _notices(cohort: Cohort, sagittal: Errors, figures: dict[str, Any]) -> list[Notice]:
     compared, landmarks = cohort.compared, figures["landmarks"]
     named = {each.subject.name: each for each in compared}
     codes = {name: cause.code for name, cause in cohort.left_out.items()}
@@ -144,9 +146,9 @@ def _notices(cohort: Cohort, figures: dict[str, Any]) -> list[Notice]:
     corrected = [name for name, each in named.items() if each.corrected]
     notices += of_references.corrected_points(figures["corrected_points"], corrected)
     notices += of_jobs.outdated_subjects([n for n, each in named.items() if each.subject.outdated])
-    if uncorrected := sum(each.uncorrected_reference for each in compared):
-        placed = sum(np.isfinite(r.views[SAGITTAL]).sum() // 2 for c in compared for r in c.readers)
-        notices += of_jobs.uncorrected_reference(uncorrected, max(int(placed), uncorrected))
+    of_cases = sagittal.distances[[each.model is not None for each in compared]]
+    untouched = int((of_cases < _SAME_PLACE_MM).sum())
+    notices += of_jobs.uncorrected_reference(untouched, int(sagittal.scored.sum()))
     notices += of_references.one_side_only(sorted({s for c in compared for s in c.one_sided}))
     unknown = sorted({label for each in compared for label in each.unknown_labels})
     notices += of_jobs.unknown_in_cohort("reference", unknown)

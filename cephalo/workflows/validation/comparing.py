@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from cephalo.pipeline.assess import case_from_corrections
 from cephalo.storage import folder as cases
 from cephalo.storage.as_input import case_behind
 from cephalo.storage.review import EXCLUDED, Review, read_review
+from cephalo.workflows.batch.records import RECORD
 from cephalo.workflows.validation import frames, reading
 from cephalo.workflows.validation.subjects import Subject
 from cephalo.workflows.validation.views import IN_3D, SAGITTAL, HeadFrame, Views
@@ -63,8 +63,6 @@ class Compared:
     """The labels of the points that a person has corrected in the case."""
     unknown_labels: set[str]
     one_sided: set[str]
-    uncorrected_reference: int
-    """How many reference points are a model's own answer."""
 
     def reference(self, view: str) -> Array:
         """Give each point at the mean of the readers who placed it."""
@@ -144,6 +142,12 @@ def _compare(
     units: dict[str, str],
 ) -> Compared:
     now = reading.read_points(subject.detected, subject)
+    folder = case_behind(subject.detected)
+    if now.detection is None and folder is not None and (folder / RECORD).exists():
+        cause = (
+            "A person's points replaced the model's in its case; analyse it anew elsewhere."
+        )
+        raise CephaloError("corrected", cause)
     detected = reading.without_corrections(now)
     _require_points(detected, "The detected set")
     case = case_from_corrections(detected, classifier)
@@ -188,7 +192,6 @@ def _compare(
         corrected=_corrected(now),
         unknown_labels={x for each in readers.values() for x in each.file_notes.unknown_labels},
         one_sided={x for each in readers.values() for x in _one_sided(each)},
-        uncorrected_reference=sum(_automatic(subject, paths) for paths in subject.readers.values()),
     )
 
 
@@ -216,10 +219,3 @@ def _corrected(case: Tracing) -> list[str]:
 def _one_sided(reader: Tracing) -> list[str]:
     sided = [key.symbol for key in reader.landmarks.points if key.side in (Side.LEFT, Side.RIGHT)]
     return [symbol for symbol in sided if sided.count(symbol) == 1]
-
-
-def _automatic(subject: Subject, paths: list[Path]) -> int:
-    if case_behind(paths) is None:
-        return 0
-    points = reading.read_points(paths, subject).landmarks.lateral
-    return sum(point.source == "automatic" for point in points)

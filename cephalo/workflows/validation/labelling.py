@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from cephalo.classification.classifier import Classifier, load_classifier
+from cephalo.core.anatomy import FACE_RADIUS_MM
 from cephalo.core.case import Case
 from cephalo.core.errors import CephaloError, Notice
 from cephalo.core.landmarks import Landmarks
-from cephalo.core.shapes import present
+from cephalo.core.shapes import present, radius
 from cephalo.pipeline.assess import case_from_corrections
 from cephalo.storage import folder as cases
 from cephalo.storage.as_input import case_behind
@@ -72,9 +73,14 @@ def _labelled(subject: Subject, classifier: Classifier) -> Case:
         )
     readers = list(read_readers(subject, case).values())
     frame = HeadFrame.of(case, readers[0], classifier.reference)
-    for reader in readers:
-        views = frame.views(case), frame.views(reader)
-        if fault := frames.frame_fault(*views, frame.axes, classifier.reference):
+    # The limits are in mm, so a film with no pixel size is taken for a face of average size.
+    to_mm = 1.0 if case.landmarks.in_mm else FACE_RADIUS_MM / radius(case.landmarks.positions)
+    ours, *others = (
+        {view: points * to_mm for view, points in frame.views(each).items()}
+        for each in (case, *readers)
+    )
+    for theirs in others:
+        if fault := frames.frame_fault(ours, theirs, frame.axes, classifier.reference):
             raise CephaloError(fault.code, fault.message)
     geometry = case.picture.geometry
     pixels = geometry.project(mean_of([reader.landmarks.positions for reader in readers]))

@@ -120,7 +120,8 @@ def _with_cases(subjects: list[Subject], batch: Path | None) -> list[Subject]:
     rows = {} if batch is None else {row.subject: row for row in summary.read_rows(batch, {})}
     completed = []
     for subject in subjects:
-        row = rows.get(subject.name)
+        visit = subject.entry.cells.get("visit") if subject.entry else None
+        row = rows.get(subject.name) or rows.get(f"{subject.name}/{visit}")
         if subject.fault or subject.detected:
             pass
         elif batch is None or row is None:
