@@ -68,8 +68,10 @@ def _loaded(path: Path | None, modification_times: tuple[int, ...]) -> Model:
 
 
 def validate(source: Path, batch: Path, classifier: Path | None) -> tuple[Path, list[str]]:
-    """Validate a batch into its own folder, and give the PDF and the chief results."""
+    """Validate a batch into its own folder, and give the PDF with its results and warnings."""
     from cephalo.workflows.validation.run import PDF, validate_to_folder
     from cephalo.workflows.validation.wording import headline
 
-    return batch / PDF, headline(validate_to_folder([source], batch, classifier=classifier))
+    figures = validate_to_folder([source], batch, classifier=classifier)
+    warnings = [warning["message"] for warning in figures["warnings"]]
+    return batch / PDF, headline(figures) + warnings

@@ -144,9 +144,7 @@ def _compare(
     now = reading.read_points(subject.detected, subject)
     folder = case_behind(subject.detected)
     if now.detection is None and folder is not None and (folder / RECORD).exists():
-        cause = (
-            "A person's points replaced the model's in its case; analyse it anew elsewhere."
-        )
+        cause = "A person's points replaced the model's in its case; analyse it anew elsewhere."
         raise CephaloError("corrected", cause)
     detected = reading.without_corrections(now)
     _require_points(detected, "The detected set")
