@@ -88,7 +88,6 @@ def _add(point_list: Node, of_outlines: bool) -> Node:
     display = node.GetDisplayNode()
     with slicer.util.NodeModify(display):
         display.SetColor(_OUTLINE_COLOUR if of_outlines else _LINE_COLOUR)
-        display.SetSliceIntersectionThickness(2 if of_outlines else 1)
         display.SetLighting(False)
         display.SetVisibility2D(True)
         display.SetSliceDisplayModeToProjection()  # Lines in a slice's plane do not cut it.

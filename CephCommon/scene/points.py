@@ -156,10 +156,10 @@ def _write_own(node: Node, own: dict[str, Array], to_ras: Array) -> None:
         if identify(label) is None and (label not in own or index != index_of(node, label)):
             node.RemoveNthControlPoint(index)
     for label, position in own.items():
-        if (index := index_of(node, label)) is None:
-            index = node.AddControlPoint([0.0, 0.0, 0.0], label)
-        node.SetNthControlPointPositionWorld(index, transformed(to_ras, position).tolist())
-        node.SetNthControlPointSelected(index, False)
+        if (n := index_of(node, label)) is None:
+            n = node.AddControlPoint([0.0, 0.0, 0.0], label)
+        node.SetNthControlPointPositionWorld(n, transformed(to_ras, position).tolist())
+        node.SetNthControlPointSelected(n, False)
 
 
 def restore_labels(node: Node) -> None:

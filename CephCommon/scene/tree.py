@@ -10,12 +10,12 @@ _POINT_MENU = "RefocusPointCameraAction"
 
 
 def group(name: str, nodes: list[Node]) -> None:
-    """File the nodes where the first of them lies, which is under a new subject if it lay loose."""
+    """File the nodes where the first of them lies, which is under a new folder if it lay loose."""
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
     top = tree.GetSceneItemID()
     items = [tree.GetItemByDataNode(node) or tree.CreateItem(top, node) for node in nodes]
     if (home := tree.GetItemParent(items[0])) == top:
-        home = tree.CreateSubjectItem(top, name)
+        home = tree.CreateFolderItem(top, name)
     for node, item in zip(nodes, items, strict=True):
         if tree.GetItemParent(item) == top:
             tree.SetItemParent(item, home)
@@ -24,7 +24,7 @@ def group(name: str, nodes: list[Node]) -> None:
 
 
 def remove(*nodes: Node | None) -> None:
-    """Remove nodes from the scene, and their subject too if that leaves it empty."""
+    """Remove nodes from the scene, and their folder too if that leaves it empty."""
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
     items = [tree.GetItemByDataNode(node) for node in nodes if node is not None]
     homes = {tree.GetItemParent(item) for item in items if item} - {tree.GetSceneItemID()}

@@ -8,11 +8,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from cephalo.checks.of_face import unsure_landmarks
 from cephalo.core.anatomy import INDEX, SYMBOLS
 from cephalo.core.landmarks import Landmarks
 from cephalo.core.shapes import present
 from cephalo.core.uncertainty import CIRCLE_95
 from CephCommon.scene import (
+    classifying,
     editing,
     patients,
     placement,
@@ -81,8 +83,10 @@ class PointBar:
         go_to((None, *SYMBOLS)[self.ui.pointBox.currentIndex])
 
     def _next_doubtful(self) -> None:
+        """The points that a warning names come first, and then the least certain."""
         node = patients.tracing()
-        order = [(node, symbol) for symbol in editing.doubtful(node)]
+        named = unsure_landmarks(classifying.classify([node], state.path("classifier")))
+        order = [(node, symbol) for symbol in named + editing.doubtful(node)]
         if all(each in self._visited for each in order):
             self._visited.clear()
         if unseen := [each for each in order if each not in self._visited]:

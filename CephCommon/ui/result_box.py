@@ -99,12 +99,18 @@ def _notes(case: Case) -> list[str]:
     return notes
 
 
+def _colour(row: Row) -> str:
+    """Colour a value by its deviation. While the sex is not given, the nearer norm counts."""
+    deviations = [row.deviation_from(norm) for norm in row.norms.values()]
+    known = [abs(round(deviation, 1)) for deviation in deviations if deviation is not None]
+    if not known or len(known) < len(deviations):
+        return ""
+    return _WITHIN_1_SD if min(known) <= 1 else _WITHIN_2_SD if min(known) <= 2 else _BEYOND
+
+
 def _cells(row: Row) -> list[Cell]:
-    one, colour, deviation = row.measured, "", row.deviation_text
-    if row.deviation is not None:
-        distance = abs(round(row.deviation, 1))
-        colour = _WITHIN_1_SD if distance <= 1 else _WITHIN_2_SD if distance <= 2 else _BEYOND
-    elif one.note and one.value is not None:
+    one, colour, deviation = row.measured, _colour(row), row.deviation_text
+    if one.note and one.value is not None:
         deviation = _("doubtful")
     value = _("not available") if one.value is None else amount(one.value, one.unit)
     norm = f"{row.norm_text} \N{DAGGER}" if row.for_other_age else row.norm_text

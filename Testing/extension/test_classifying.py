@@ -94,6 +94,14 @@ def test_the_class_is_explained_and_the_table_follows_analysis_sex_and_norms(cla
     assert not ui.resultFrame.visible and "absent.json" in classify.ui.problemLabel.text
 
 
+def test_a_value_far_from_both_sexes_norms_is_red_before_the_sex_is_given(classify, opened):
+    nudge(opened, "B", (0, 14, 0))
+    table = classify.ui.measurementTable
+    row = next(n for n, name in enumerate(user.rows(table)) if name.startswith("Wits"))
+    colour = table.item(row, 1).background().color()
+    assert colour.red() > colour.green() + 50
+
+
 def test_a_report_and_a_comparison_from_the_panel(
     app, landmarks, classify, opened, case, tmp_path, monkeypatch
 ):

@@ -210,13 +210,18 @@ MOST_SIGMA_MM = dict.fromkeys(COMMON, 4.0) | dict.fromkeys(("S", "N", "A", "B"),
 """The model's doubt of each point that is still accepted, on a face of average size."""
 
 
-@warning("doubtful-landmark", About.FACE)
-def doubtful_landmark(case: Case) -> str | None:
+def unsure_landmarks(case: Case) -> list[str]:
+    """List the automatic points on which the class rests, and of which the model is unsure."""
     if case.assessment.classification is None:
-        return None
+        return []
     sigma = np.where(case.landmarks.edited, np.nan, case.landmarks.sigma)
     sigma_mm = sigma * FACE_RADIUS_MM / case.assessment.face_radius
-    unsure = [symbol for symbol, most in MOST_SIGMA_MM.items() if sigma_mm[INDEX[symbol]] > most]
+    return [symbol for symbol, most in MOST_SIGMA_MM.items() if sigma_mm[INDEX[symbol]] > most]
+
+
+@warning("doubtful-landmark", About.FACE)
+def doubtful_landmark(case: Case) -> str | None:
+    unsure = unsure_landmarks(case)
     if not unsure:
         return None
     return (
