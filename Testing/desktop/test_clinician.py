@@ -35,10 +35,6 @@ def test_load_analyse_correct_and_report(app, data, tmp_path):
     """)
     assert abs(facing[0][0]) > 0.95 and facing[1][2] > 0.9
 
-    if "unsure of S" in app.text("warningsLabel"):
-        app.click("Next doubtful")
-        assert app.text("definitionLabel").startswith("Sella")
-        app.key("Escape")
     start, seen = np.array(app.point("B")), [angle(app, "ANB")]
     end = app.run("to_screen(world)", world=(app.world_of("B") + np.array([0, 12, 0])).tolist())
     target = app.world_at(end)

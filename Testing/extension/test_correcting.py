@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 import slicer
-from helpers import refusal
+from helpers import read_json, refusal
 from host import user
 from scenes import (
     add_transform,
@@ -19,6 +19,7 @@ from scenes import (
 )
 
 from cephalo.core.anatomy import INDEX, SYMBOLS
+from cephalo.io.files import write_json
 from CephCommon.scene import patients
 
 
@@ -137,6 +138,18 @@ def test_next_doubtful_point_goes_by_uncertainty_and_skips_edits(view, landmarks
         assert SYMBOLS[landmarks.ui.pointTable.currentRow()] == symbol
         middle = [*np.array(view.node.GetDimensions()[:2]) / 2, 0]
         assert view.pixel_of(position(opened, symbol)) == pytest.approx(middle, abs=1)
+
+
+def test_next_doubtful_point_goes_first_to_one_that_a_warning_names(landmarks, case):
+    result = read_json(case / "result.json")
+    for symbol, sigma in (("S", 3.0), ("UMT", 9.0)):
+        result["landmarks"][symbol]["detected"]["sigma"] = sigma
+    write_json(case / "result.json", result)
+    landmarks.logic.openCase(case)
+    assert "unsure of S" in landmarks.ui.warningsLabel.text
+    for name in ("Sella", "Upper molar"):
+        user.click(landmarks.ui.doubtfulButton)
+        assert landmarks.ui.definitionLabel.text.startswith(name)
 
 
 def test_a_point_moved_off_the_image_returns_to_it(opened):
