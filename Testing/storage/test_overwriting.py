@@ -1,6 +1,7 @@
 """Every output keeps other people's files, and replaces an empty file or an earlier output."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,10 @@ import cephalo
 from cephalo.io.image_files import to_picture
 from cephalo.storage.drr_files import is_drr, write_drr
 from cephalo.storage.folder import read_case
+from cephalo.storage.overwriting import check_case
 from cephalo.storage.own_files import own_files
 from cephalo.training.outputs import EXPORT, RUN
+from cephalo.workflows.one_case import corrected_case
 
 STORED = Path(__file__).parents[1] / "stored"
 OUTPUTS = {
@@ -126,6 +129,29 @@ def test_a_case_classified_into_another_folder_keeps_its_history(source):
     assert [s for s, point in copy["landmarks"].items() if point["source"] == "edited"] == ["B"]
     assert copy["measurements"] == cephalo.classify("case", "case")["measurements"]
     assert read_case(Path("out")).picture is not None
+    edit_point(Path("case"), "A", [0, 1, 0])
+    assert cephalo.classify(source, "out")["landmarks"]["A"]["edited"]
+    edit_point(Path("out"), "N", [0, 1, 0])
+    assert refusal(cephalo.classify, source, "out").code == "would-overwrite"
+
+
+def test_a_photograph_called_frontal_is_kept():
+    Path("out/frontal.png").write_text("a photograph")
+    cephalo.classify("case", "out")
+    cephalo.classify("case", "out")
+    assert Path("out/frontal.png").read_text() == "a photograph"
+    case = corrected_case(Path("case"), None)
+    with_frontal = replace(case, frontal=case.picture)
+    assert "frontal.png" in refusal(check_case, Path("out"), with_frontal).message
+
+
+@pytest.mark.parametrize("extra", ["F-1,3,4", "X,9e8,0", "X,1e12,0", "X,1e300,0"])
+def test_a_file_is_classified_again_once_its_stray_point_is_taken_out(extra):
+    write_cohort(Path(), ["I"], columns=("landmarks",))
+    Path("stray.csv").write_text(f"{Path('0.csv').read_text().rstrip()}\n{extra}\n")
+    cephalo.classify("stray.csv", "out")
+    assert cephalo.classify("out", "out")["measurements"]
+    assert cephalo.classify("0.csv", "out")["own_points"] == {}
 
 
 def test_markups_beside_a_damaged_result_can_still_be_classified():

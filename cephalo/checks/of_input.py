@@ -196,7 +196,7 @@ def scan_changed(tracing: Tracing) -> str | None:
 
 @warning("unknown-labels", About.INPUT)
 def unknown_labels(tracing: Tracing) -> str | None:
-    """A named point is the user's own, unless it may be a missing landmark that is misspelt."""
+    """Name the points that have no name, or that may be a missing landmark, misspelt."""
     labels = [label for label in tracing.file_notes.unknown_labels if formula_name(label) != "Ba"]
     needed = rows(tuple(symbol for symbol in SYMBOLS if symbol not in UNUSED))
     if present(tracing.landmarks.positions[needed]).all():

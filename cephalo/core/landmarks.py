@@ -103,11 +103,11 @@ class Landmark:
         return all(abs(a - b) <= _SAME_PLACE or (math.isnan(a) and math.isnan(b)) for a, b in pairs)
 
     def moved_to(self, position: Array) -> "Landmark":
-        """A copy at a new position, which counts as edited if that is another one."""
+        """Move a copy to a position. It counts as edited if that is another one."""
         return self if self.lies_at(position) else replace(self, position=position, edited=True)
 
     def as_detected(self) -> "Landmark":
-        """A copy that is back where the model placed it."""
+        """Put a copy back where the model placed it."""
         return replace(self, position=self.detected, edited=False)
 
 
@@ -161,14 +161,14 @@ class Landmarks:
         return {label: position for label, position in given.items() if present(position)}
 
     def with_own(self, own: Mapping[str, Array]) -> "Landmarks":
-        """A copy with just these points of the user's own. A new or moved one counts as edited."""
-        earlier = self.unknown_labels
+        """Replace the user's own points, in a copy. A new or moved one counts as edited."""
+        earlier = set(self.unknown_labels)
         known = {key: point for key, point in self.points.items() if key.symbol not in earlier}
         added = {Key(label): self[Key(label)].moved_to(at) for label, at in own.items()}
         return replace(self, points=known | added)
 
     def with_own_moved(self, move: Callable[[Array], Array]) -> "Landmarks":
-        """A copy in which each of the user's own points went through a function."""
+        """Move each of the user's own points by a function, in a copy."""
         own = self.own.items()
         moved = {Key(label): replace(self[Key(label)], position=move(at)) for label, at in own}
         return replace(self, points={**self.points, **moved})
@@ -197,7 +197,7 @@ class Landmarks:
         sigma: Array | None = None,
         edited: Array | None = None,
     ) -> "Landmarks":
-        """A copy whose side view takes the given arrays of 29 rows, and keeps the others."""
+        """Replace some of the side view's arrays of 29 rows, in a copy."""
         lateral = map(
             Landmark,
             self.positions if positions is None else positions,
@@ -208,12 +208,12 @@ class Landmarks:
         return replace(self, points={**self.points, **dict(zip(LATERAL, lateral, strict=True))})
 
     def differ_from(self, positions: Array) -> Array:
-        """Which of the 29 points lie elsewhere in ``positions``, or are missing on one side."""
+        """Tell which of the 29 points lie elsewhere in ``positions``, or are only in one set."""
         same = np.isclose(positions, self.positions, rtol=0, atol=_SAME_PLACE, equal_nan=True)
         return np.asarray(~same.all(axis=1))
 
     def moved_to(self, positions: Array) -> "Landmarks":
-        """A copy at new positions, in which every point that moved counts as edited."""
+        """Move the side view to new positions, in a copy. A point that moves counts as edited."""
         edited = self.edited | self.differ_from(positions)
         return self.with_lateral(positions=positions, edited=edited)
 
@@ -224,17 +224,17 @@ class Landmarks:
         return own_agree and not self.differ_from(other.positions).any()
 
     def corrected_by(self, now: "Landmarks") -> "Landmarks":
-        """A copy whose side view and own points are as a person has them ``now``."""
+        """Make a copy whose side view and own points are as a person has them ``now``."""
         return self.moved_to(now.positions).with_own(now.own)
 
     def moved_like(self, other: "Landmarks") -> "Landmarks":
-        """A copy with each point where ``other`` has it, and edited if that moves it."""
+        """Put each point where ``other`` has it, in a copy. One that moves counts as edited."""
         points = {key: point.moved_to(other[key].position) for key, point in self.points.items()}
         return replace(self, points=points)
 
 
 def across_pairs(positions: Array, pair_spans: Array) -> Array | None:
-    """The mean direction from one side of the head to the other, or None without pairs."""
+    """Find the mean direction from one side of the head to the other, or None without pairs."""
     if not len(pair_spans):
         return None
     # Two outlines traced on one radiograph are a pair too, but say nothing of left and right.

@@ -59,15 +59,15 @@ def merge_points(given: Iterable[tuple[str, str, Array]]) -> Landmarks:
     for (source, whole_label, place), match in zip(listed, matches, strict=True):
         label = without_list_name(whole_label, source)[:_LONGEST_LABEL]
         position = place if len(place) == 3 else on_sagittal_plane(place)
+        is_usable = all(abs(value) < _FURTHEST for value in place.tolist())
         if match is None:
             times_seen[label] += 1
             is_taken = times_seen[label] > 1 or label in ROOT_POINTS
-            points[Key(f"{label} ({times_seen[label]})" if is_taken else label)] = Landmark(
-                position
-            )
+            key = Key(f"{label} ({times_seen[label]})" if is_taken else label)
+            points[key] = Landmark(position) if is_usable else Landmark()
             continue
         symbol, side = match
-        if not all(abs(value) < _FURTHEST for value in place.tolist()):
+        if not is_usable:
             raise CephaloError(
                 "bad-landmarks", f"{source} gives {label} no usable position; correct it."
             )

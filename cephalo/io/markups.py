@@ -59,7 +59,5 @@ def _control_points(markup: dict[str, Any]) -> list[tuple[str, Array]]:
 def _annotated(entry: dict[str, Any]) -> tuple[str, Array]:
     """Read one of Aariz's points. They are pixels, whose rows run downward."""
     pixel = entry.get("value") or {"x": None, "y": None}
-    return str(entry["symbol"]), np.array([pixel["x"], pixel["y"]], dtype=float).reshape(2) * [
-        1,
-        -1,
-    ]
+    column, row = np.array([pixel["x"], pixel["y"]], dtype=float).reshape(2)
+    return str(entry["symbol"]), np.array([column, -row])

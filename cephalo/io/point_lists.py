@@ -56,7 +56,7 @@ def key_of(label: str) -> Key:
 
 
 def _point_list(points: Iterable[tuple[Key, Array]], shown_off_plane: bool) -> dict[str, Any]:
-    """A missing point is there to be placed, and none can be deleted by a slip."""
+    """Lay out a list in which a missing point can be placed, and none deleted by a slip."""
     markup = {
         "type": "Fiducial",
         "coordinateSystem": "LPS",

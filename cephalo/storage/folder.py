@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,8 @@ FRONTAL, FRONTAL_OVERLAY = "frontal.nrrd", "frontal.png"
 REFUSED = "refused.json"
 POINT_LISTS = (MARKUPS, MARKUPS_3D)
 """The files that a person may correct at any moment."""
-BESIDE_RESULT = (*POINT_LISTS, RADIOGRAPH, OVERLAY, FRONTAL, FRONTAL_OVERLAY)
+FRONTAL_FILES = (FRONTAL, FRONTAL_OVERLAY)
+BESIDE_RESULT = (*POINT_LISTS, RADIOGRAPH, OVERLAY, *FRONTAL_FILES)
 
 Snapshot = Mapping[str, str | None]
 
@@ -54,7 +55,7 @@ def write_case(
     recover(folder)
     result = schema.to_result(case)
     outdated = report_files.outdated(folder, result)
-    stale = [*outdated] if keep_inputs else [*outdated, *BESIDE_RESULT]
+    stale = [*outdated] if keep_inputs else [*outdated, *replaced_by(case, folder)]
     if has_later_refusal(folder):
         stale.append(REFUSED)
     if keep_inputs and case.landmarks3d is None:  # No point list is written.
@@ -74,6 +75,17 @@ def write_case(
         draw_overlay(case, result).save(scratch / OVERLAY, compress_level=1)
         write_json(scratch / RESULT, result)
     return result
+
+
+def replaced_by(case: Case, folder: Path) -> list[str]:
+    """Name the files beside a folder's result that a new case replaces or removes.
+
+    Where neither case has a frontal view, a ``frontal.png`` is a person's own, such as a photo.
+    """
+    has_frontal = case.frontal is not None
+    with suppress(CephaloError):
+        has_frontal = has_frontal or read_stored(folder).frontal is not None
+    return [name for name in BESIDE_RESULT if has_frontal or name not in FRONTAL_FILES]
 
 
 def write_refusal(error: CephaloError, folder: Path, origin: Origin) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 
 from cephalo.core.case import Case, Tracing
 from cephalo.core.errors import CephaloError
-from cephalo.core.landmarks import Key
+from cephalo.core.landmarks import Landmarks
 from cephalo.io.landmark_files import read_landmarks
 from cephalo.io.scratch import recover
 from cephalo.storage import folder as cases
@@ -68,7 +68,7 @@ def case_digest(folder: Path) -> str:
 
 def _at_stake(folder: Path, case: Case, inputs: Sequence[Path], is_known: bool) -> str | None:
     """Name what would be lost, if anything."""
-    there = [name for name in cases.BESIDE_RESULT if not is_empty(folder / name)]
+    there = [name for name in cases.replaced_by(case, folder) if not is_empty(folder / name)]
     if any(_is_among(folder / name, inputs) for name in there):
         return "this run's input"
     if not cases.holds_result(folder):
@@ -79,27 +79,32 @@ def _at_stake(folder: Path, case: Case, inputs: Sequence[Path], is_known: bool) 
             return "a case whose view was adjusted by hand"
         if has_added_in_3d(folder):
             return f"points that were added to {cases.MARKUPS_3D}"
-        if not is_known and _is_corrected(stored, folder, case):
+        if not is_known and _loses_corrections(stored, folder, case):
             return "a case with corrected landmarks"
     except CephaloError:
         return f"a {cases.RESULT} or a point list that this Cephalo cannot account for"
     if cases.RADIOGRAPH in there and (case.picture is None or stored.picture is None):
         return "a radiograph that would be discarded"
+    if stored.frontal is None and (others := [n for n in there if n in cases.FRONTAL_FILES]):
+        return f"a {others[0]} that is not its case's"
     return None
 
 
-def _is_corrected(stored: Tracing, folder: Path, case: Case) -> bool:
-    if stored.landmarks.edited.any() or is_corrected_in_3d(stored, folder):
-        return True
-    if is_empty(folder / cases.MARKUPS):
-        return False
-    markups = read_landmarks([folder / cases.MARKUPS])
-    for label, position in markups.own.items():
-        given = stored.landmarks[Key(label)]
-        came_from_a_file = given.lies_at(position) and not given.edited
-        if not (came_from_a_file or case.landmarks[Key(label)].lies_at(position)):
-            return True
-    return bool(stored.landmarks.differ_from(markups.positions).any())
+def _loses_corrections(stored: Tracing, folder: Path, case: Case) -> bool:
+    """Tell whether a folder has a correction that the new case lacks. A copy may have them all."""
+    lateral, in_3d = stored.landmarks, stored.landmarks3d
+    if not is_empty(folder / cases.MARKUPS):
+        lateral = lateral.corrected_by(read_landmarks([folder / cases.MARKUPS]))
+    if in_3d is None or case.landmarks3d is None:
+        return is_corrected_in_3d(stored, folder) or _lacks_edits(case.landmarks, lateral)
+    if not is_empty(folder / cases.MARKUPS_3D):
+        in_3d = in_3d.moved_like(read_landmarks([folder / cases.MARKUPS_3D]))
+    return _lacks_edits(case.landmarks3d, in_3d) or _lacks_edits(case.landmarks, lateral)
+
+
+def _lacks_edits(new: Landmarks, old: Landmarks) -> bool:
+    edits = [(key, point.position) for key, point in old.points.items() if point.edited]
+    return not all(new[key].lies_at(position) for key, position in edits)
 
 
 def _adjusts_again(stored: Tracing, case: Case) -> bool:

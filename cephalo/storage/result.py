@@ -70,7 +70,7 @@ def to_record(tracing: Tracing) -> dict[str, Any]:
         "status": None,
         "warnings": [asdict(notice) for notice in warnings],
         "landmarks": landmarks,
-        "own_points": own_points(marks),
+        "own_points": own_points(tracing),
         "measurements": {},
         "classification": None,
         "space": space | _to_placement(picture),
@@ -96,10 +96,14 @@ def _to_3d(tracing: Tracing) -> dict[str, Any]:
     return {"landmarks3d": entries, "frontal": tracing.frontal and _to_placement(tracing.frontal)}
 
 
-def own_points(landmarks: Landmarks) -> dict[str, dict[str, Any]]:
-    """Write out the points that the user named. A label that Slicer made may name the patient."""
-    named = [label for label in landmarks.own if is_named(label)][:_MOST_OWN_POINTS]
-    points = {label: landmarks[Key(label)] for label in named}
+def own_points(tracing: Tracing) -> dict[str, dict[str, Any]]:
+    """Write out the points that the user named, and the other ones that the input files had.
+
+    A point that was added later under Slicer's own label is left out, as that may name the patient.
+    """
+    landmarks, from_files = tracing.landmarks, tracing.file_notes.unknown_labels
+    listed = [label for label in landmarks.own if is_named(label) or label in from_files]
+    points = {label: landmarks[Key(label)] for label in listed[:_MOST_OWN_POINTS]}
     return {
         label: {"position": _numbers(point.position), "edited": point.edited}
         for label, point in points.items()

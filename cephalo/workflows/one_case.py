@@ -156,5 +156,5 @@ def noting_refusal(tracing: AnyTracing, place: Path) -> AnyTracing:
 def _corrected_since(place: Path, now: Tracing) -> bool:
     stored = folder.read_stored(place)
     laterally = stored.landmarks.differ_from(now.landmarks.positions).any()
-    own = own_points(stored.landmarks) != own_points(now.landmarks)
+    own = own_points(stored) != own_points(now)
     return bool(laterally or own or saved_points.differs_in_3d(stored, now))

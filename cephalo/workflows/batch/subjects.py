@@ -1,4 +1,4 @@
-"""A batch's subjects, each with a folder name that is safe and its own on every system."""
+"""List a batch's subjects, and give each a folder that is safe and its own on every system."""
 
 import hashlib
 import math
@@ -44,7 +44,7 @@ class Subject:
 def list_subjects(
     source: Path, output: Path, passed_over: list[Path] | None = None
 ) -> list[Subject]:
-    """The subjects of a folder or manifest. Each keeps the folder that it has in ``output``.
+    """List the subjects of a folder or manifest. Each keeps its folder in ``output``.
 
     The folder's files that no subject uses are added to ``passed_over``.
     """
@@ -122,5 +122,5 @@ def _is_case(path: Path) -> bool:
 
 
 def _key(name: str) -> str:
-    """Equal for names that Windows or macOS takes for one."""
+    """Reduce a name so that two are equal if Windows or macOS takes them for one."""
     return unicodedata.normalize("NFKD", name).upper().casefold()
