@@ -11,16 +11,16 @@ from cephalo.classification.rule import DESCRIPTION
 from cephalo.workflows.validation.views import IN_3D, SAGITTAL
 
 VIEW_NAMES = {IN_3D: "in 3D", SAGITTAL: "in the sagittal plane"}
-NONE = "\u2013"
+NONE = "n/a"
 
 
 def figure(value: float | None, form: str = ".2f") -> str:
-    """Write a number, or a dash where there is none."""
+    """Write a number, or "n/a" where there is none."""
     return NONE if value is None else format(value, form)
 
 
 def span(ends: Sequence[float] | None, form: str = "z.2f") -> str:
-    """Write an interval, or a dash where there is none."""
+    """Write an interval, or "n/a" where there is none."""
     return NONE if ends is None else f"{ends[0]:{form}} to {ends[1]:{form}}"
 
 
@@ -53,7 +53,7 @@ def headline(figures: dict[str, Any]) -> list[str]:
         )
     if anb := figures["measurements"].get("ANB"):
         lines.append(
-            f"ANB: bias {anb['bias']:+z.2f}°, limits of agreement {span(anb['limits'], '+z.2f')}, "
+            f"ANB: bias {anb['bias']:+z.2f} deg, limits {span(anb['limits'], '+z.2f')}, "
             f"ICC {figure(anb['icc'], 'z.3f')}."
         )
     tables = {"Class by the rule": figures["rule_class"]}
