@@ -25,7 +25,7 @@ _FAINTEST_BONE, _SOLID_BONE = 0.15, 0.5
 """A condyle's top may be far fainter than its neck."""
 _DENSE_BONE = (0.5, 0.6, 0.75, 0.9)
 _OPEN_GAP, _JOINT_SPACE_MM = 0.08, 2.0
-"""A gap that is brighter than this holds the blurred top of the condyle, close under its socket."""
+"""A bright and shallow gap holds the blurred top of the condyle, close under its socket."""
 _LEAST_HEAT = 0.25
 """The skull is massive, and so stays cold right up to the joint."""
 
@@ -103,7 +103,7 @@ def _top_of_condyle(block: Block, start: Array) -> Array:
     gap = start + steps[near_side] * UP
     point = block.surface(gap - 0.75 * UP, UP, 2.5, faintest=0.01)
     socket = block.surface(gap + 3 * UP, -UP, 5.0)
-    is_blurred = values[depth.argmax()] > _OPEN_GAP
+    is_blurred = values[depth.argmax()] > _OPEN_GAP and depth.max() < 2 * _OPEN_GAP
     if is_blurred and present(socket) and not socket[2] - point[2] < 2 * _JOINT_SPACE_MM:
         return np.asarray(socket - _JOINT_SPACE_MM * UP)
     return point
