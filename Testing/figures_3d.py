@@ -16,6 +16,7 @@ import numpy as np
 from scipy import ndimage
 
 from cephalo.classification.classifier import load_classifier
+from cephalo.core.errors import CephaloError
 from cephalo.core.geometry import LEFT, unit
 from cephalo.core.images import Volume
 from cephalo.core.view import View
@@ -175,7 +176,11 @@ def main(folder, names):
         print(f"  4 mm of ramus reads {one.change_of('Ramus-L', one.longer_ramus()):.2f}")
         print("  mirrored:", _summary(one.mirrored()))
         print("  turned:", _summary(one.turned()))
-        half = one.right_side()
+        try:
+            half = one.right_side()
+        except CephaloError as error:
+            print("  right side alone: refused as", error.code, flush=True)
+            continue
         sides = [label for label in points_of(half) if _opposite(label) != label]
         print("  right side alone:", _summary(distances(points_of(half), one.points)), sides)
         print("   ", [warning["code"] for warning in half["warnings"]], flush=True)
