@@ -15,6 +15,7 @@ def start(node: Node, symbol: str) -> None:
     if n is None:  # The list was unlocked, and the point deleted.
         history.revert()
         n = points.index_of(node, symbol)
+    assert n is not None
     start_at(node, node, n)
 
 

@@ -91,7 +91,7 @@ def shows(point_list: Node, tracing: Tracing, to_world: Array) -> bool:
 def active_key(node: Node) -> Key | None:
     """Give the key of the point that is under the mouse, in whichever view."""
     for display in map(node.GetNthDisplayNode, range(node.GetNumberOfDisplayNodes())):
-        if 0 <= (n := display.GetActiveControlPoint()) < len(KEYS_3D):
+        if 0 <= (n := int(display.GetActiveControlPoint())) < len(KEYS_3D):
             return KEYS_3D[n]
     return None
 

@@ -35,7 +35,8 @@ class Drag:
     """A drag of one point. Slicer moves it across the view, and this decides its depth."""
 
     def __init__(self, point_list: Node, key: Key) -> None:
-        self._list, self._key, self._node = point_list, key, solid.list_of(point_list)
+        self._list, self._key = point_list, key
+        self._node: Node = solid.list_of(point_list)
         self._last = solid.position_of(self._node, key)
         """This is the point's RAS after the latest step."""
         self._surface: tuple[Volume, float] | None = None

@@ -45,7 +45,7 @@ def show_only(point_list: Node | None) -> None:
 def show(point_list: Node | None) -> None:
     """Fill the frontal view and the 3D view with the whole face, if it has points in 3D."""
     show_only(point_list)
-    if (node := solid.list_of(point_list)) is None:
+    if point_list is None or (node := solid.list_of(point_list)) is None:
         return
     found = points.positions_of(node)
     if not len(found := found[present(found)]):

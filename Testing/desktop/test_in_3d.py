@@ -31,8 +31,8 @@ def drag(app, label, view, by):
     return in_3d(app, label) - before
 
 
-def choose(app, box, text):
-    app.run("widget(box).setCurrentText(text)", box=box, text=text)
+def choose(app, name, text):
+    app.run("widget(name).setCurrentText(text)", name=name, text=text)
     app.settle()
 
 
