@@ -53,7 +53,7 @@ def detect_in_scan(
         chin, apart, unmatched = measure_asymmetry(field, levels, places, left)
     return found, DetectionNotes(
         teeth_absent=bool(toothless.any()),
-        chin_covered=chin_is_covered(volume, levels, places, front, down),
+        chin_covered=not levels.dry and chin_is_covered(volume, levels, places, front, down),
         chin_aside_mm=round(chin, 3),
         jaw_angles_apart_mm=round(apart, 3),
         jaw_angles_unmatched=round(unmatched, 3),
