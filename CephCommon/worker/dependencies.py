@@ -26,7 +26,7 @@ REQUIREMENTS = {
     "numba": "numba>=0.60",
     "onnxruntime": "onnxruntime>=1.19",
     "openpyxl": "openpyxl>=3.1",
-    "pixel_font_builder": "pixel-font-builder>=0.0.35,<0.1",
+    "pixel_font_builder": "pixel-font-builder>=0.0.52,<0.1",
     "reportlab": "reportlab>=4.2",
 }
 """What an analysis needs: each module's name, and what pip is asked for."""
