@@ -12,6 +12,7 @@ from cephalo.classification.classifier import load_classifier
 from cephalo.core.anatomy import MANDIBLE, TEETH, rows
 from cephalo.core.patient import Patient
 from cephalo.core.records import DetectionRecord
+from cephalo.core.results import Measurement
 from cephalo.pipeline.assess import case_from_face
 from cephalo.reporting import remarks
 from cephalo.reporting.findings import findings_of
@@ -66,6 +67,14 @@ def test_a_finding_is_hedged_or_left_out_where_its_numbers_do_not_support_it():
     assert codes(case_of(moved(("S",), (90, -90)))) == set()
     (bite,) = (f for f in findings_of(case_of(moved(MANDIBLE, (-4, -12)))) if "bite" in f.code)
     assert "if the mouth was open" in bite.text and not bite.stands_out
+
+
+def test_two_possible_measurements_do_not_make_a_probable_finding():
+    case = case_of(face_points())
+    values = {"SN-GoGn": Measurement(36.9, "deg", 2), "FMA": Measurement(28.2, "deg", 2)}
+    measured = case.assessment.measurements | values
+    case = replace(case, assessment=replace(case.assessment, measurements=measured))
+    assert "vertical-borderline-hyperdivergent" in codes(case)
 
 
 def test_a_childs_lips_are_judged_by_a_childs_norm():

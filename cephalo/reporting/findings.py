@@ -217,6 +217,8 @@ def _beside_the_class(code: str, phrase: str, found: Classification) -> tuple[st
 def _by_each(verdicts: list[tuple[str, str]], rows: tuple[Row, ...]) -> tuple[str, str]:
     """Join the verdicts of two measurements that are not the same."""
     words = {code.removeprefix("probably-").removeprefix("borderline-") for code, _ in verdicts}
+    if len(words) == 1 and all(code.startswith("borderline-") for code, _ in verdicts):
+        return f"borderline-{min(words)}", f"possibly {min(words)}"
     if len(words) == 1:
         return f"probably-{min(words)}", f"probably {min(words)}"
     if "normal" in words and all("normal" in phrase for _, phrase in verdicts):
