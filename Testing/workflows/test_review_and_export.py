@@ -10,6 +10,7 @@ from cohorts import read_rows, run, write_cohort
 from helpers import codes, contents, read_json
 
 import cephalo
+from cephalo.core.results import Measurement
 from cephalo.io.landmark_files import read_landmarks
 from cephalo.io.morphometric import PointOrder
 from cephalo.pipeline import case_from_landmarks
@@ -17,7 +18,9 @@ from cephalo.storage.folder import read_case
 from cephalo.storage.review import Review, read_review
 from cephalo.training.sources import read_examples
 from cephalo.workflows.batch import summary, worker
-from cephalo.workflows.batch.visits import in_order
+from cephalo.workflows.batch.records import Roster
+from cephalo.workflows.batch.rows import Row
+from cephalo.workflows.batch.visits import Visits, in_order
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -200,6 +203,15 @@ def test_two_visits_give_one_table_of_changes_and_the_unpaired_are_named(made, c
     assert run_batch(made.parent, "--reports") == 1
     assert "Without a pair of visits: P2" in capsys.readouterr().out
     assert len(list(made.glob("*/report.pdf"))) == 3
+
+
+def test_a_value_that_one_visit_lacks_keeps_its_row_of_changes():
+    values = {"T1": Measurement(2.0, "mm"), "T2": Measurement(None, "mm", note="missing UIT")}
+    rows = [Row(v, v, "ok", (), measured={"Overjet": value}) for v, value in values.items()]
+    header, line = Visits(Roster(visits={v: ("P", v) for v in values}), rows).table_rows()
+    cells = dict(zip(header, line, strict=True))
+    assert (cells["before"], cells["after"], cells["change"]) == (2, None, None)
+    assert (cells["verdict"], cells["note"]) == ("not available", "missing UIT")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from cephalo.core.results import NOT_AVAILABLE, Measurement
 from cephalo.core.uncertainty import Z_95
 from cephalo.io.text_files import number_cell
 from cephalo.storage.review import EXCLUDED
@@ -63,29 +64,28 @@ class Visits:
                 for visit, row in ((first, before), (later, after))
                 for notice in row.notices
             ]
-            for key, old in before.measured.items():
-                new = after.measured.get(key)
-                if new is None or old.value is None or new.value is None:
-                    continue
-                change = new.value - old.value
-                margin = Z_95 * math.hypot(old.sd or 0, new.sd or 0)
-                verdict = BEYOND if abs(change) > margin else WITHIN
-                note = "; ".join(filter(None, [old.note or new.note, *flags]))
-                values = map(number_cell, (old.value, new.value, change))
-                yield [
-                    person,
-                    first,
-                    later,
-                    key,
-                    *values,
-                    old.unit,
-                    number_cell(margin),
-                    verdict,
-                    note,
-                ]
+            for key, either in (before.measured | after.measured).items():
+                absent = Measurement(None, either.unit, note="no points in 3D")
+                old, new = before.measured.get(key, absent), after.measured.get(key, absent)
+                cells = {"subject": person, "from_visit": first, "to_visit": later}
+                cells |= {"measurement": key, "unit": either.unit}
+                cells["note"] = "; ".join(filter(None, [old.note or new.note, *flags]))
+                row_cells = {**cells, **_change(old, new)}
+                yield [row_cells.get(column) for column in HEADER]
         for person, reason in self.unpaired.items():
             cells = {"subject": person, "verdict": "unpaired", "note": reason}
             yield [cells.get(column) for column in HEADER]
+
+
+def _change(old: Measurement, new: Measurement) -> dict[str, object]:
+    """Give the cells of one change. A value that either visit lacks keeps its row."""
+    numbers, verdict = {"before": old.value, "after": new.value}, NOT_AVAILABLE
+    if old.value is not None and new.value is not None:
+        change, margin = new.value - old.value, Z_95 * math.hypot(old.sd or 0, new.sd or 0)
+        numbers |= {"change": change, "uncertainty": margin}
+        verdict = BEYOND if abs(change) > margin else WITHIN
+    cells = {name: number_cell(value) for name, value in numbers.items() if value is not None}
+    return {**cells, "verdict": verdict}
 
 
 def _fault(row: Row | None) -> str | None:
