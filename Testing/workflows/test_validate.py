@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from cephalo.classification.rule import rule_class
 from cephalo.core.anatomy import BILATERAL, INDEX, SYMBOLS
 from cephalo.measurements import measure
+from cephalo.workflows.validation.wording import methods
 
 
 def in_3d(shape):
@@ -99,6 +100,16 @@ def test_3d_errors_are_split_along_the_heads_own_axes_beside_two_readers(tmp_pat
     assert readers["model_mm"] == pytest.approx((7.25**0.5 + 11.25**0.5) / 2)
     assert found["measurements"]["Me-deviation"]["bias"] == pytest.approx(0, abs=1e-6)
     assert "points-missing" in codes(found)
+
+
+def test_two_columns_are_enough_and_the_methods_say_whose_landmarks_were_scored(tmp_path):
+    face = face_points()
+    write(tmp_path / "3d.mrk.json", in_3d(face))
+    write_2d(tmp_path / "2d.csv", face)
+    lines = ["2d.csv,2d.csv", "2d.csv,3d.mrk.json", "2d.csv,gone.csv"]
+    found = validate(tmp_path, lines, header="landmarks,reference")
+    assert [*found["left_out"]] == ["line 4"] and found["subjects"]["compared"] == 2
+    assert "Landmark errors were measured in 1 of those compared" in methods(found)
 
 
 def test_a_bad_row_costs_that_row_and_is_named(tmp_path, capsys):

@@ -66,25 +66,28 @@ def read_manifest(path: Path, column: str, with_visits: bool = False) -> list[En
     return entries
 
 
-def read_every_row(path: Path, *columns: str, with_visits: bool = True) -> list[Entry]:
+def read_every_row(
+    path: Path, *columns: str, with_visits: bool = True, or_else: str = "subject"
+) -> list[Entry]:
     """Read a manifest that has ``subject`` and one of ``columns``. A bad row carries its fault.
 
     Where subjects repeat and a column ``visit`` tells their rows apart, each row is named
-    ``subject/visit``.
+    ``subject/visit``. A table with the column ``or_else`` needs no subjects: lines name its rows.
     """
     with opening(path):
         path.stat()
         if path.is_dir() or path.suffix.lower() not in tables.SUFFIXES:
             raise _bad(f"{path.name} is not a manifest; give a table saved as .csv or .xlsx.")
-        headers = [("subject", column) for column in columns]
+        headers = [(first, column) for first in ("subject", or_else) for column in columns]
         found = tables.read_table(path, headers, ("path", "label", *_OPTIONAL))
     if found is None:
         raise _bad(f"{path.name} has no header row with 'subject' and '{columns[0]}'; add one.")
     (_, column), rows = found
     if not rows:
         raise _bad(f"{path.name} lists no subject below its header; add them.")
+    names = [row.cells.get("subject", f"line {row.line}") for row in rows]
     # The apostrophe with which Cephalo's own tables keep a name from being a formula.
-    people = [re.sub(r"^'(?=[=+@-])", "", row.cells["subject"]) for row in rows]
+    people = [re.sub(r"^'(?=[=+@-])", "", name) for name in names]
     by_visit = with_visits and "visit" in rows[0].cells and len({*people}) < len(people)
     entries, lines, base = [], dict[str, int](), path.absolute().parent
     for person, row in zip(people, rows, strict=True):

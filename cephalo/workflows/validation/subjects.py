@@ -57,7 +57,8 @@ def list_subjects(sources: Sequence[Path], batch: Path | None) -> list[Subject]:
 
 
 def _of_manifest(manifest: Path) -> list[Subject]:
-    entries = read_every_row(manifest, "reference", "reference1", "reference_1", "reference 1")
+    first_reader = ("reference", "reference1", "reference_1", "reference 1")
+    entries = read_every_row(manifest, *first_reader, or_else="landmarks")
     labels = class_names([entry.cells.get("label", "") for entry in entries])
     subjects = []
     for entry, label in zip(entries, labels, strict=True):

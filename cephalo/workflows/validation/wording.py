@@ -40,8 +40,8 @@ def headline(figures: dict[str, Any]) -> list[str]:
         if (found := figures["landmarks"][view])["points"]:
             lines.append(
                 f"Mean error {name}: {with_interval(found['mean_mm'], found['mean_ci'])} mm, with "
-                f"{found['within']['2']:.1%} of {found['points']} points within 2 mm; missing "
-                f"points: {found['missing']}."
+                f"{found['within']['2']:.1%} of {found['points']} points within 2 mm; subjects: "
+                f"{found['subjects']}; missing points: {found['missing']}."
             )
     if circles := figures["circles"]:
         share = with_interval(circles["inside"], circles["inside_ci"], ".1%")
@@ -77,8 +77,8 @@ def methods(figures: dict[str, Any]) -> str:
         sentences.append(f"Landmarks were placed automatically by Cephalo (model {models}).")
     if subjects["from_files"]:
         sentences.append(
-            f"For {subjects['from_files']} subjects the automatic landmarks were read from files, "
-            "which do not record how they were made."
+            f"For {subjects['from_files']} of the subjects the automatic landmarks were read from "
+            "files, which do not record how they were made."
         )
     sentences.append(
         f"Of {subjects['listed']} subjects, {subjects['compared']} were compared with reference "
@@ -86,11 +86,17 @@ def methods(figures: dict[str, Any]) -> str:
         "excluded on review, and "
         f"{len(figures['left_out']) - subjects['refused'] - review['excluded']} lacked usable data."
     )
+    if (scored := figures["landmarks"][SAGITTAL]["subjects"]) < subjects["compared"]:
+        sentences.append(
+            f"Landmark errors were measured in {scored} of those compared; the others had no true "
+            "scale or no frame in common with their reference, and count for measurements and "
+            "class alone."
+        )
     if figures["corrected_points"]:
         sentences.append("Where a point had been corrected, the model's original one was scored.")
     if readers:
         sentences.append(
-            f"For {readers['subjects']} subjects the reference was the mean of "
+            f"For {readers['subjects']} of the subjects the reference was the mean of "
             f"{'two' if readers['most'] == 2 else 'several'} readers."
         )
     if figures["landmarks"][SAGITTAL]["points"]:
