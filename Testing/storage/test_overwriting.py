@@ -18,6 +18,8 @@ from cephalo.storage.folder import read_case
 from cephalo.storage.overwriting import check_case
 from cephalo.storage.own_files import own_files
 from cephalo.training.outputs import EXPORT, RUN
+from cephalo.workflows.batch.reports import write_reports
+from cephalo.workflows.batch.rows import Row
 from cephalo.workflows.one_case import corrected_case
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -108,6 +110,27 @@ def test_a_drr_picture_of_release_0_2_is_known_without_a_mark(suffix):
     assert is_drr(path)
     to_picture(np.random.default_rng(0).random((512, 512))).save(path)
     assert not is_drr(path)
+
+
+@pytest.mark.parametrize("side", [512, 700])
+def test_a_small_film_in_a_black_frame_is_not_taken_for_a_drr(side, film):
+    framed = np.pad(np.asarray(Image.open(film).convert("L").resize((side - 80,) * 2)), 40)
+    grain = np.random.default_rng(0).uniform(0.9, 1, framed.shape)
+    to_picture(framed * grain).save("film.png")
+    assert not is_drr(Path("film.png"))
+
+
+def test_the_papers_picture_of_release_0_2_is_known_without_a_mark():
+    x, y = np.mgrid[-256:256, -256:256]
+    to_picture(np.clip(180 - np.hypot(x, y), 0, None)).save("a.png")
+    assert is_drr(Path("a.png"))
+
+
+def test_a_batch_keeps_a_named_report_of_an_earlier_releases_case():
+    shutil.copytree(STORED / "case-1", "out/old")
+    named = cephalo.report("out/old", name="Jane Doe").read_bytes()
+    assert write_reports(Path("out"), [Row("old", "old", "ok", ())], None) == {}
+    assert Path("out/old/report.pdf").read_bytes() == named
 
 
 def test_a_refusal_leaves_someone_elses_refused_json(film):

@@ -27,7 +27,11 @@ def read(path: Path) -> Radiograph:
                 if not upright.mode.startswith(("I", "F")):
                     upright = upright.convert("L")
                 return Radiograph(np.array(upright, dtype=np.float32))
-        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        except Image.DecompressionBombError as error:
+            raise CephaloError(
+                "too-large", f"{path.name} has too many pixels to read; save it at a smaller size."
+            ) from error
+        except (OSError, ValueError, SyntaxError, EOFError) as error:
             raise damaged(path, "picture") from error
 
 

@@ -25,6 +25,8 @@ _FORMAT_KEYS = {"jfif", "jfif_version", "jfif_unit", "jfif_density", "compressio
 """What Pillow reports of any picture of its format, with the resolution that goes by default."""
 _LONGEST_SIDE = 1400
 """This is of an earlier release's picture, whose pixels could not be chosen."""
+_MOST_GRAIN = 4.0
+"""In grey levels, the paper's projections had under 2, and films of their size over 7."""
 
 
 def write_drr(path: Path, sums: Array, shown: Array, geometry: Geometry) -> None:
@@ -69,8 +71,21 @@ def _is_unmarked_picture(path: Path) -> bool:
         if not is_bare or max(image.size) > _LONGEST_SIDE:
             return False
         pixels = np.asarray(image).astype(int)
-    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
-    has_our_frame = pixels.shape == (512, 512) or np.ptp(corners) <= 2
     air = np.bincount(pixels.ravel()).argmax()
-    has_even_air = air < 128 and (pixels == air).mean() > 0.03
-    return bool(has_our_frame and has_even_air and pixels.min() < 4 and pixels.max() > 251)
+    if not (air < 128 and (pixels == air).mean() > 0.03 and np.ptp(pixels) > 247):
+        return False
+    return _has_default_greys(pixels) if air > 1 else _has_paper_greys(pixels)
+
+
+def _has_default_greys(pixels: Array) -> bool:
+    """Tell whether a thousandth of the pixels is black and another white, as that preset leaves."""
+    return all(0.0007 < share < 0.003 for share in ((pixels <= 1).mean(), (pixels >= 254).mean()))
+
+
+def _has_paper_greys(pixels: Array) -> bool:
+    """Tell whether a picture has the paper's size, clips nothing, and lacks a film's grain."""
+    from scipy import ndimage
+
+    if pixels.shape != (512, 512) or (pixels >= 254).mean() > 0.0005:
+        return False
+    return bool(np.abs(ndimage.laplace(pixels)).mean() < _MOST_GRAIN)

@@ -8,8 +8,9 @@ from cephalo.storage import folder as cases
 from cephalo.storage import report_files
 from cephalo.storage.own_files import is_own
 from cephalo.storage.report_exports import ReportRequest
+from cephalo.storage.result import to_result
 from cephalo.workflows.batch.rows import Row
-from cephalo.workflows.one_case import report_on
+from cephalo.workflows.one_case import corrected_case, report_on
 
 
 def write_reports(output: Path, rows: list[Row], classifier: Path | None) -> dict[str, str]:
@@ -18,11 +19,20 @@ def write_reports(output: Path, rows: list[Row], classifier: Path | None) -> dic
     for row in (row for row in rows if row.has_result):
         folder = output / row.folder
         try:
-            with cases.open_result(folder) as result:
-                is_current = is_own(folder / report_files.PDF, report_files.stamp(result))
-            if not is_current:
+            if not _has_current_report(folder, classifier):
                 request = ReportRequest(Patient(name=row.subject))
                 report_on(folder, request, None, classifier, overwrite=False)
         except CephaloError as error:
             faults[row.subject] = error.message
     return faults
+
+
+def _has_current_report(folder: Path, classifier: Path | None) -> bool:
+    """Tell whether the report shows the case as it is stored, or as this release measures it."""
+    report = folder / report_files.PDF
+    with cases.open_result(folder) as result:
+        if is_own(report, report_files.stamp(result)):
+            return True
+    return report.is_file() and is_own(
+        report, report_files.stamp(to_result(corrected_case(folder, classifier)))
+    )
