@@ -75,6 +75,7 @@ def test_a_films_pixel_size_is_the_one_on_the_patient(tags, tmp_path):
     [
         {"PixelSpacing": TRUE, **FACTOR},
         {"ImagerPixelSpacing": TRUE, "EstimatedRadiographicMagnificationFactor": 110},
+        {"ImagerPixelSpacing": TRUE, "EstimatedRadiographicMagnificationFactor": 1, **DISTANCES},
     ],
     ids=str,
 )
@@ -82,6 +83,17 @@ def test_a_magnification_that_may_not_apply_is_reported(tags, tmp_path):
     film = read_image(write_film(tmp_path, **tags))
     assert film.spacing == 0.144 and file_warnings(film) == ["unclear-magnification"]
     assert not file_warnings(film.with_spacing(0.144))
+
+
+def test_films_with_high_bits_or_stored_as_negatives_are_as_a_viewer_shows_them(tmp_path):
+    def read_as_shown(path):
+        return np.corrcoef(read_image(path).pixels.ravel(), PIXELS.ravel())[0, 1] > 0.9999
+
+    assert read_as_shown(write_film(tmp_path, PIXELS << 8, BitsStored=12, HighBit=15))
+    assert read_as_shown(write_film(tmp_path, PIXELS, BitsStored=12, HighBit=15))
+    assert read_as_shown(write_film(tmp_path, 255 - PIXELS, PresentationLUTShape="INVERSE"))
+    Image.fromarray(65535 - 256 * PIXELS).save(tmp_path / "a.tif", tiffinfo={262: 0})
+    assert read_as_shown(tmp_path / "a.tif")
 
 
 def test_a_given_pixel_size_replaces_the_films_own_with_a_warning(tmp_path):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
+from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
 from cephalo.core.errors import CephaloError
 from cephalo.core.images import Radiograph
@@ -25,14 +26,20 @@ def read(path: Path) -> Radiograph:
                     )
                 upright = ImageOps.exif_transpose(image)
                 if not upright.mode.startswith(("I", "F")):
-                    upright = upright.convert("L")
-                return Radiograph(np.array(upright, dtype=np.float32))
+                    return Radiograph(np.array(upright.convert("L"), dtype=np.float32))
+                pixels = np.array(upright, dtype=np.float32)
+                return Radiograph(-pixels if _has_white_at_zero(image) else pixels)
         except Image.DecompressionBombError as error:
             raise CephaloError(
                 "too-large", f"{path.name} has too many pixels to read; save it at a smaller size."
             ) from error
         except (OSError, ValueError, SyntaxError, EOFError) as error:
             raise damaged(path, "picture") from error
+
+
+def _has_white_at_zero(image: Image.Image) -> bool:
+    """Say whether a TIFF is stored as a negative. Pillow undoes that only up to 8 bits."""
+    return isinstance(image, TiffImageFile) and image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0
 
 
 def _is_stack(image: Image.Image) -> bool:

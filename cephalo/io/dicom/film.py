@@ -25,7 +25,8 @@ def read_film(file: DicomFile) -> Radiograph:
     (values,) = decode(file)
     with suppress(Exception):  # A faulty display table is no reason to refuse whole pixels.
         values = _displayed(values, file.tags)
-    if value(file.tags, "PhotometricInterpretation") == "MONOCHROME1":
+    is_negative = value(file.tags, "PhotometricInterpretation") == "MONOCHROME1"
+    if is_negative or value(file.tags, "PresentationLUTShape") == "INVERSE":
         values = -values.astype(np.float32)
     sides, calibrated = _pixel_size(file)
     film = flat_image(file.path, values, sides)
@@ -36,7 +37,8 @@ def read_film(file: DicomFile) -> Radiograph:
     factor = _magnification(file.tags)
     if calibrated:
         return film
-    if calibrated is None or not 1 <= factor <= _MOST_MAGNIFICATION:
+    is_contradicted = number(file.tags, "EstimatedRadiographicMagnificationFactor") == 1
+    if calibrated is None or is_contradicted or not 1 <= factor <= _MOST_MAGNIFICATION:
         return replace(film, notes=FileNotes(doubtful_magnification=factor))
     return replace(film, spacing=film.spacing / factor, notes=FileNotes(magnification=factor))
 
@@ -83,4 +85,6 @@ def _magnification(tags: Dataset) -> float:
     factor = number(tags, "EstimatedRadiographicMagnificationFactor")
     to_detector = number(tags, "DistanceSourceToDetector")
     to_patient = number(tags, "DistanceSourceToPatient")
-    return factor or (to_detector / to_patient if to_detector and to_patient else 1.0)
+    if factor and factor != 1:
+        return factor
+    return to_detector / to_patient if to_detector and to_patient else 1.0

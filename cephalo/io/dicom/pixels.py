@@ -114,6 +114,9 @@ def _one_frame(file: DicomFile, compressed: bool) -> Dataset:
     frame.Rows, frame.Columns = file.shape
     frame.BitsAllocated = file.tags.BitsAllocated
     frame.BitsStored = value(file.tags, "BitsStored") or frame.BitsAllocated
+    high_bit = value(file.tags, "HighBit") or 0
+    if not compressed and frame.BitsStored <= high_bit < frame.BitsAllocated:
+        frame.BitsStored = high_bit + 1  # Old film scanners put their bits at the top of the word.
     frame.HighBit = frame.BitsStored - 1
     frame.PixelRepresentation = value(file.tags, "PixelRepresentation") or 0
     frame.SamplesPerPixel = value(file.tags, "SamplesPerPixel") or 1
