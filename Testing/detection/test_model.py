@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_a_whole_image_models_points_come_back_to_the_input(framing, offset, mir
         distances = squared_distances((cells + 0.5) / 32 - 0.5, 32) * 32**2
         return np.exp(-distances / 2)[None] * (images[0, 0, 64, 10] > images[0, 0, 64, -10])
 
-    model.run = network
+    model = replace(model, run=network)
     pixels = np.tile(np.linspace(1, 0, 500), (400, 1))
     found = detect(pixels[:, ::-1] if mirrored else pixels, model)
     expected = points[:-1] * [-1, 1] + [499, 0] if mirrored else points[:-1]

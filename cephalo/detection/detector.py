@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cephalo.core.anatomy import COMMON, MANDIBLE, SYMBOLS, rows
+from cephalo.core.anatomy import COMMON, INDEX, MANDIBLE, SYMBOLS, rows
 from cephalo.core.shapes import Array, Similarity
 from cephalo.core.threads import all_cores, cores
 from cephalo.detection.crops import whole
@@ -21,9 +21,11 @@ _FAINT_SIGMA = 0.095
 """A faint common landmark is kept with this sigma, in face radii, which has it reviewed."""
 _ENDS = (rows(MANDIBLE), rows(("S", "N", "N'")))
 """A small field cuts off these parts of a face."""
-_OUTLINE = ("S", "N", "A", "ANS", "B", "Pog", "Gn", "Me", "Pn", "Pog'", "Ls", "Li", "Sn", "N'")
+_OUTLINE = ("N", "A", "ANS", "B", "Pog", "Gn", "Me", "Pn", "Pog'", "Ls", "Li", "Sn", "N'")
 _SCAN_EDGE, _FILM_EDGE = 0.035, 0.02
 """Where a field cuts the outline off, the network puts its points within so many radii of it."""
+_SELLA_RADIUS = 0.09
+"""The middle of sella can be told only if this much about it, in face radii, is in view."""
 _AROUND = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[:, None]
 _VIEWS = (
     Similarity(1, 0),
@@ -70,8 +72,9 @@ def detect(
         return np.asarray(inside if in_field is None else inside & in_field(at))
 
     def visible(points: Array) -> Array:
-        margin = (_FILM_EDGE if in_field is None else _SCAN_EDGE) * abs(seen.face.factor)
-        around = points + margin * _AROUND * np.isin(SYMBOLS, _OUTLINE)[:, None]
+        margins = np.isin(SYMBOLS, _OUTLINE) * (_FILM_EDGE if in_field is None else _SCAN_EDGE)
+        margins[INDEX["S"]] = _SELLA_RADIUS
+        around = points + margins[:, None] * abs(seen.face.factor) * _AROUND
         return np.asarray(frame.holds(points) & in_image(around).all(axis=0))
 
     clear = peaks.confidence >= _LEAST_CONFIDENCE

@@ -17,6 +17,8 @@ _ALONG_THE_INCISOR = (0.1, 0.2)
 """Its crown is sought at these shares of the way from the tip to the apex."""
 _UNDER_THE_CUSP_MM = (4, 7)
 """Nearer to a cusp than this, the other jaw's teeth could be taken for its crown."""
+_SHORTEST_INCISOR_MM = 19.0
+"""A shorter one may be a stump or a ridge, and must show its crown as plainly as in a bare jaw."""
 _LEAST_CROWN = 0.55
 """A crown stops about 0.9 of the rays through it, and a bare ridge about 0.2."""
 _LEAST_CROWN_AMONG_TEETH = 0.25
@@ -49,7 +51,8 @@ def absent_teeth(volume: Volume, levels: Levels, places: Array, front: Array, do
         if present(tip) and present(apex):
             crown = [tip + share * (apex - tip) for share in _ALONG_THE_INCISOR]
             met = np.array([hardest(place, _INCISORS_ASIDE_MM) for place in crown])
-            bare_jaw = absent[rows(cheek_teeth)].all()
-            least = _LEAST_CROWN if bare_jaw else _LEAST_CROWN_AMONG_TEETH
+            stump = np.linalg.norm(apex - tip) < _SHORTEST_INCISOR_MM
+            suspect = stump or absent[rows(cheek_teeth)].all()
+            least = _LEAST_CROWN if suspect else _LEAST_CROWN_AMONG_TEETH
             absent[rows(incisor)] = np.mean([met > 0.5, met > 0.75]) < least
     return absent
