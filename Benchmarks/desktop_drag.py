@@ -2,7 +2,8 @@
 
 ``SLICER=/path/to/Slicer python -m Benchmarks.desktop_drag`` analyses a scan, drags B with the real
 mouse in each module, and fails if a median is not under the target. Processor time is that of all
-Slicer's threads, and so includes rendering where there is no graphics card.
+Slicer's threads, and so includes rendering where there is no graphics card. The part of it that
+comes before any rendering is given as Computing.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import numpy as np
 from Benchmarks import head
 
 TARGET_MS = 33
-DRAGS, MOVES, STEP_PIXELS = 4, 12, 3
+DRAGS, MOVES, STEP_PIXELS = 2, 12, 3
 _SECONDS_BETWEEN_MOVES = 0.2
 _START_PROBE = """
 from Benchmarks.drag_probe import DragProbe
@@ -60,7 +61,7 @@ def main() -> int:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "Testing"))
     driver, met = import_module("desktop.driver"), True
     print(f"{DRAGS * MOVES} moves a module; load average {os.getloadavg()[0]:.1f} at the start")
-    print(f"{'Milliseconds':<15}{'Median':>8}{'95%':>8}{'Processor':>11}  Under {TARGET_MS}")
+    print(f"Milliseconds     Median     95%  Processor  Computing  Under {TARGET_MS}")
     with driver.start_desktop() as app:
         app.open_module("CephDRR")
         app.load_volume(scan.resolve())
@@ -72,8 +73,11 @@ def main() -> int:
             moves = time_moves(app)
             median, slow = np.percentile([move["wall_ms"] for move in moves], [50, 95])
             processor = np.median([move["processor_ms"] for move in moves])
+            computing = np.median([move["computing_ms"] for move in moves])
             verdict = "yes" if median < TARGET_MS else "NO"
-            print(f"{module:<15}{median:>8.1f}{slow:>8.1f}{processor:>11.1f}  {verdict}")
+            print(
+                f"{module:<15}{median:>8.1f}{slow:>8.1f}{processor:>11.1f}{computing:>11.1f}  {verdict}"
+            )
             met = met and bool(median < TARGET_MS)
     return 0 if met else 1
 

@@ -28,6 +28,7 @@ class DragProbe:
         )
         for view in slicer.util.mainWindow().findChildren("ctkVTKAbstractView"):
             view.renderWindow().AddObserver(vtk.vtkCommand.EndEvent, self._on_render)
+        dragged_view.renderWindow().AddObserver(vtk.vtkCommand.StartEvent, self._before_render)
         (canvas,) = dragged_view.findChildren("QOpenGLWidget")
         canvas.connect("frameSwapped()", self._on_screen)
 
@@ -38,6 +39,11 @@ class DragProbe:
         self.moves.append({"numbers": self._read_numbers(), "rendered": False})
         self._rendered = False
         self._started = time.perf_counter(), time.process_time()
+
+    def _before_render(self, *event: object) -> None:
+        if self.moves:
+            spent_ms = 1000 * (time.process_time() - self._started[1])
+            self.moves[-1].setdefault("computing_ms", spent_ms)
 
     def _on_render(self, *event: object) -> None:
         self._rendered = True
