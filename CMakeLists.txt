@@ -5,7 +5,7 @@ project(Cephalo)
 # The three addresses, and scm_url in Resources/Cephalo.json, await a public repository.
 set(EXTENSION_HOMEPAGE "https://example.org/SlicerCephalo")
 set(EXTENSION_ICONURL "https://example.org/SlicerCephalo/Resources/Cephalo.png")
-set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerCephalo/docs/slicer-landmarks.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerCephalo/docs/workspace.png")
 set(EXTENSION_CATEGORY "Cephalometry")
 set(EXTENSION_CONTRIBUTORS "The Cephalo project")
 set(EXTENSION_DESCRIPTION "A lateral radiograph, 29 cephalometric landmarks, measurements and a skeletal class from a CBCT or a film. Research software, not a medical device.")

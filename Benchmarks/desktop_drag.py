@@ -75,9 +75,8 @@ def main() -> int:
             processor = np.median([move["processor_ms"] for move in moves])
             computing = np.median([move["computing_ms"] for move in moves])
             verdict = "yes" if median < TARGET_MS else "NO"
-            print(
-                f"{module:<15}{median:>8.1f}{slow:>8.1f}{processor:>11.1f}{computing:>11.1f}  {verdict}"
-            )
+            figures = f"{median:>8.1f}{slow:>8.1f}{processor:>11.1f}{computing:>11.1f}"
+            print(f"{module:<15}{figures}  {verdict}", flush=True)
             met = met and bool(median < TARGET_MS)
     return 0 if met else 1
 

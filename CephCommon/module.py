@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 
-from CephCommon.scene import layout, records
+from CephCommon.scene import layout
 
 
 def describe(module: Any, title: str, help_text: str) -> None:
@@ -62,5 +62,8 @@ def _await_tracings() -> None:
 
 
 def _look_for_tracings(*event: object) -> None:
+    if not slicer.util.getNodesByClass("vtkMRMLMarkupsNode"):
+        return
+    records = import_module("CephCommon.scene.records")
     if records.all_with("Tracing", "vtkMRMLMarkupsNode"):
         import_module("CephCommon.scene.patients").watch_scene()

@@ -5,7 +5,6 @@ SLICER=/path/to/Slicer python Testing/take_pictures.py
 
 from desktop import workspace
 from desktop.driver import ROOT, start_desktop
-from PIL import Image
 
 PICTURE = ROOT / "docs" / "workspace.png"
 
@@ -18,9 +17,7 @@ def main():
         workspace.analyse(app)
         workspace.nudge(app, "B", by=(6, 0))
         app.move((0, 0))
-        picture = app.screenshot()
-    # A palette makes the file a third of the size, with no loss that a reader can see.
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(PICTURE, optimize=True)
+        app.screenshot().save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":
