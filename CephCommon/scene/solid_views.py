@@ -23,8 +23,8 @@ from CephCommon.scene.records import Node
 _SLICE_MM = 70.0
 """This is how much of the scan a slice shows about a point."""
 _MARGIN = 1.3
-_CAMERA_SIDE, _CAMERA_DISTANCE = unit(np.array([-0.7, 0, 1])), 2.9
-"""It is before the face and to its right, so that the chin and a ramus both show."""
+_CAMERA_SIDE, _CAMERA_DISTANCE = unit(np.array([-1, 0, 0.2])), 2.9
+"""It faces the head's right side, from just far enough forward to part the two sides' points."""
 
 
 def layout_for(point_list: Node | None) -> int:

@@ -59,3 +59,10 @@ def test_a_deleted_list_comes_back_with_its_points_in_3d(lists):
     editing.undo(None)
     (restored,) = records.all_with("Tracing", points.KIND)
     assert edited_in_3d(restored) == {"B"} and solid.part_of(restored, "Frontal") is not None
+
+
+def test_the_stored_scene_opens_with_its_correction(landmarks):
+    assert slicer.mrmlScene.ReadFromMRB(str(STORED / "scene-3d-1.mrb"))
+    (lateral,) = records.all_with("Tracing", points.KIND)
+    assert edited_in_3d(lateral) == {"LGo"} and solid.list_of(lateral) is not None
+    assert points.read_tracing(lateral).frontal.pixels.any()
