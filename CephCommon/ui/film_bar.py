@@ -12,6 +12,7 @@ class FilmBar:
     def __init__(self, ui: Any) -> None:
         self.ui = ui
         self._shown: object = None
+        self._film: object = None
         wiring.on_input(ui.spacingBox, "valueChanged(double)", self._take_typed_size)
         # Once the size is typed, Ctrl+Z is for the film again and not for the text.
         wiring.on_input(
@@ -27,7 +28,10 @@ class FilmBar:
         ui.rulerFrame.visible = line is not None
         if line is not None:
             self._show_ruler(ruler.is_marked(line))
+        is_new, self._film = film is not self._film, film
         if volumes.is_film(film):
+            if is_new and not patients.lists():  # Slicer has loaded it into a small view.
+                patients.show_current()
             size = films.pixel_size(film)
             if (film, size) != self._shown:  # Or the text that is being typed would be rewritten.
                 ui.spacingBox.value, self._shown = size or 0.0, (film, size)

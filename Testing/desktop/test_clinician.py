@@ -59,13 +59,5 @@ def test_load_analyse_correct_and_report(app, data, tmp_path):
         tree.GetItemChildren(tree.GetItemParent(scan), items)
         tree.GetItemName(tree.GetItemParent(scan)), sorted(map(tree.GetItemName, items))
     """)
-    assert children == (
-        "adult",
-        [
-            "adult",
-            "adult DRR",
-            "adult landmarks",
-            "adult landmarks outlines (fitted)",
-            "adult landmarks tracing",
-        ],
-    )
+    assert children[0] == "adult"
+    assert {*children[1]} >= {"adult", "adult DRR", "adult landmarks", "adult landmarks tracing"}

@@ -65,7 +65,9 @@ def test_a_new_film_shows_nothing_of_the_earlier_patient(app, bare_film, film_ca
 
 def test_a_typed_pixel_size_outlives_the_selection_and_is_the_nodes(app, bare_film, film_case):
     app.open_module("CephDRR")
+    app.run("slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)")
     first = app.load_volume(bare_film)
+    assert view_box(app)[3] > 0.8 * app.run("slicer.app.layoutManager().viewport().height")
     fill_in(app, "spacingBox", "0.5")
     app.load_volume(bare_film)
     assert app.run("widget('spacingBox').value") == 0
