@@ -89,8 +89,8 @@ def test_start_up_loads_next_to_nothing(no_screen, tmp_path):
         return set(json.loads(listing.read_text()))
 
     added = loaded("--additional-module-paths", *(ROOT / name for name in MODULES)) - loaded()
-    assert {name.partition(".")[0] for name in added} == {"cephalo", "CephCommon", *MODULES}
-    assert len(added) <= 12, added
+    assert {name.partition(".")[0] for name in added} == {"CephCommon", *MODULES}
+    assert len(added) <= 7, added
 
 
 def test_the_overlay_that_slicer_saves_has_the_commands_text(app, film_case, tmp_path):

@@ -145,7 +145,7 @@ sys.exit(0)
     done = run_script(tmp_path / "start.py")
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     loaded, automatic = json.loads(done.stdout.splitlines()[-1])
-    assert {*loaded} == {"cephalo", "CephCommon", *MODULES} and not automatic
+    assert {*loaded} == {"CephCommon", *MODULES} and not automatic
 
 
 @pytest.mark.parametrize("name", MODULES)
