@@ -26,7 +26,7 @@ from cephalo.reporting.summary import headline, remarks
 _PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
 _PICTURES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
 _ADJUSTMENTS = {
-    "pitch": ("DEG", "then raise the chin in the radiograph"),
+    "pitch": ("DEG", "starting from that pose, raise the chin in the radiograph"),
     "roll": ("DEG", "lean the top of the midsagittal plane to the patient's left"),
     "yaw": ("DEG", "turn its front to the patient's left"),
     "shift": ("MM", "move it to the patient's left"),
@@ -49,7 +49,8 @@ def add_commands(add_parser: AddParser) -> None:
         "input", type=Path, help="a volume, a DICOM folder or zip, or a lateral radiograph"
     )
     _add_case_folder(analyze)
-    analyze.add_argument("--spacing", type=positive, metavar="MM", help="a radiograph's pixel size")
+    about = "a radiograph's pixel size at the patient's midline; without one, lengths are withheld"
+    analyze.add_argument("--spacing", type=positive, metavar="MM", help=about)
     _add_scan_options(analyze)
     analyze.add_argument(
         "--lateral-only", action="store_true", help="leave out a scan's points in 3D"
@@ -64,12 +65,14 @@ def add_commands(add_parser: AddParser) -> None:
     )
     add_output(drr, "FILE", about, (*_PLACED, ".dcm", *_PICTURES))
     _add_scan_options(drr)
-    drr.add_argument("--engine", choices=("siddon", "itk"), default="siddon", help="the ray tracer")
+    about = "the ray tracer; 'itk' is the paper's, and needs the extra of that name"
+    drr.add_argument("--engine", choices=("siddon", "itk"), default="siddon", help=about)
     drr.add_argument(
         "--part",
         choices=("whole", "left", "right", "slab", "mip"),
         default="whole",
-        help="project one half of the head, a midline slab, or the maximum along each ray",
+        help="project one half of the head with 5 mm beyond the midline, a midline slab, or the "
+        "maximum along each ray",
     )
     about = "the thickness for --part slab (default: 10)"
     drr.add_argument("--slab", type=positive, metavar="MM", help=about)
@@ -78,13 +81,17 @@ def add_commands(add_parser: AddParser) -> None:
 
     orient = command(add_parser, "orient", _orient, "a scan in its head's own axes")
     orient.add_argument("volume", type=Path, help="a volume, or a DICOM folder or zip")
-    about = f"{', '.join(_PLACED)}; the transform is written beside it as .tfm"
+    about = f"{', '.join(_PLACED)}; a .tfm beside it puts the scan onto this volume"
     add_output(orient, "FILE", about, _PLACED)
     _add_scan_options(orient, with_preset=False)
 
     detect = command(add_parser, "detect", _detect, "landmarks on radiographs, as a table")
-    detect.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
-    add_output(detect, "FILE.csv", "rows of image,landmark,x,y,sigma, in pixels", (".csv", ".CSV"))
+    detect.add_argument("images", type=Path, nargs="+", metavar="IMAGE", help="lateral radiographs")
+    about = (
+        "rows of image,landmark,x,y,sigma, in pixels; if an image is refused, an earlier table "
+        "stays and the new rows go to FILE.partial.csv"
+    )
+    add_output(detect, "FILE.csv", about, (".csv", ".CSV"))
     add_model(detect)
 
     classify = command(add_parser, "classify", _classify, "landmark files to a case folder")

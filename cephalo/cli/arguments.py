@@ -43,12 +43,14 @@ def add_output(
 
 def add_model(parser: ArgumentParser) -> None:
     """Add ``--model``."""
-    parser.add_argument("--model", type=Path, metavar="M", help="a folder from 'cephalo export'")
+    about = "a folder from 'cephalo export', or a training run or checkpoint"
+    parser.add_argument("--model", type=Path, metavar="M", help=about)
 
 
 def add_classifier(parser: ArgumentParser) -> None:
     """Add ``--classifier``."""
-    parser.add_argument("--classifier", type=Path, metavar="C", help="a file from 'cephalo fit'")
+    about = "a file from 'cephalo fit'; a case that was made with one needs it each time"
+    parser.add_argument("--classifier", type=Path, metavar="C", help=about)
 
 
 def add_voxel_size(parser: ArgumentParser) -> None:

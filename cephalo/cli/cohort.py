@@ -25,33 +25,45 @@ from cephalo.core.errors import CephaloError, Notice
 def add_commands(add_parser: AddParser) -> None:
     """Add this module's commands to the command line."""
     batch = command(add_parser, "batch", _batch, "many scans to case folders and a summary")
-    batch.add_argument("source", type=Path, metavar="FOLDER_OR_MANIFEST")
+    about = "a folder of scans and radiographs, or a table with the columns subject and path"
+    batch.add_argument("source", type=Path, metavar="FOLDER_OR_MANIFEST", help=about)
     about = "the folder for the cases; the same command resumes there"
     add_output(batch, "DIR", about, overwrite="redo a changed case even if it has corrections")
-    batch.add_argument("--workers", type=count, metavar="N", help="default: as the machine allows")
-    batch.add_argument(
-        "--shard", type=_shard, default=(1, 1), metavar="I/N", help="do part I of N, from 1"
+    about = "how many cases to run at once (default: one a core, if each can have 4 GiB)"
+    batch.add_argument("--workers", type=count, metavar="N", help=about)
+    about = "do every Nth subject from the Ith, with I from 1; shards may share DIR at one time"
+    batch.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help=about)
+    about = (
+        "run on this Dask cluster; every machine needs Cephalo's 'dask' extra, and the files "
+        "under the same paths"
     )
-    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help=about)
     about = "stop a case that takes longer (default: 1800)"
     batch.add_argument("--timeout", type=positive, default=1800, metavar="SECONDS", help=about)
     batch.add_argument("--spacing", type=positive, metavar="MM", help="radiographs' pixel size")
-    batch.add_argument("--preset", choices=("default", "paper"), default="default")
+    about = "'paper' projects as the published method does, with no pose correction"
+    batch.add_argument("--preset", choices=("default", "paper"), default="default", help=about)
     add_voxel_size(batch)
     add_model(batch)
     add_classifier(batch)
     batch.add_argument("--reports", action="store_true", help="also write each case's report.pdf")
 
     study = command(add_parser, "study", _study, "the paper's analysis of labelled subjects")
-    study.add_argument("manifest", type=Path, help="subject, label, landmarks and/or reference")
+    about = "a table with the columns subject and label, and perhaps landmarks and reference"
+    study.add_argument("manifest", type=Path, help=about)
     add_output(study, "DIR", "the folder for the results; a batch in it supplies the landmarks")
-    study.add_argument("--folds", type=whole_from(2), default=5, help="default: 5")
-    study.add_argument("--seed", type=seed, default=0, help="default: 0")
+    study.add_argument(
+        "--folds", type=whole_from(2), default=5, help="to cross-validate in (default: 5)"
+    )
+    study.add_argument("--seed", type=seed, default=0, help="of the folds and tests (default: 0)")
     _add_cohort_options(study)
 
     fit = command(add_parser, "fit", _fit, "a classifier from your own labels")
     fit.add_argument(
-        "data", type=Path, metavar="MANIFEST", help="as for 'study'; or Aariz's folder, by rule"
+        "data",
+        type=Path,
+        metavar="MANIFEST",
+        help="a table as for 'study', or the Aariz data set's folder, whose faces the rule labels",
     )
     add_output(fit, "FILE", "the JSON file for --classifier")
     _add_cohort_options(fit)

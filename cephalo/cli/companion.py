@@ -27,7 +27,10 @@ _RECIPE: dict[str, dict[str, Any]] = {
     "--seed": {"type": seed, "metavar": "N", "help": "default: 0"},
     "--batch": {"type": count, "metavar": "N", "help": "images a step, over all processes"},
     "--rate": {"type": rate, "help": "the backbone's learning rate; the decoder's follows it"},
-    "--backbone": {"choices": tuple(BACKBONES), "help": "DINOv2's ViT-S, or Google's ViT-B"},
+    "--backbone": {
+        "choices": tuple(BACKBONES),
+        "help": "DINOv2's ViT-S or Google's ViT-B, which is downloaded once from Hugging Face",
+    },
     "--depth": {"type": count, "metavar": "N", "help": "how many of its 12 blocks to keep"},
     "--size": {"type": count, "metavar": "PIXELS", "help": "the input's side, a multiple of 16"},
     "--small-share": {
@@ -58,7 +61,8 @@ def add_commands(add_parser: AddParser) -> None:
         "--from",
         dest="start",
         metavar="M",
-        help="fine-tune a model, a run or a checkpoint; 'shipped' is Cephalo's own model",
+        help="fine-tune a model, a run or a checkpoint, by default for 300 steps at 0.3 of the "
+        "usual rates; 'shipped' is Cephalo's own model",
     )
     length = train.add_mutually_exclusive_group()
     length.add_argument("--steps", type=count, metavar="N", help=f"default: {_USUAL.steps}")

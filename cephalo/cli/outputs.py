@@ -18,9 +18,11 @@ def add_commands(add_parser: AddParser) -> None:
     add_output(report, "DIR", "where to write (default: the case folder)", required=False)
     report.add_argument("--name", help="heads the pages (default: the folder's name; '' for none)")
     report.add_argument("--sex", type=_sex, choices=_SEXES.values(), help="for norms by sex")
-    report.add_argument("--age", type=_age, metavar="YEARS", help="on the day of the image")
-    report.add_argument("--patient-id", "--id", default="", metavar="TEXT")
-    report.add_argument("--image-date", "--date", default="", metavar="TEXT")
+    report.add_argument("--age", type=_age, metavar="YEARS", help="on the image's day, for norms")
+    report.add_argument("--patient-id", "--id", default="", metavar="TEXT", help="printed as typed")
+    report.add_argument(
+        "--image-date", "--date", default="", metavar="TEXT", help="printed as typed"
+    )
     report.add_argument("--clinician", default="", metavar="TEXT", help="who is to sign")
     report.add_argument(
         "--analyses",
@@ -28,7 +30,7 @@ def add_commands(add_parser: AddParser) -> None:
         action="extend",
         metavar="NAME",
         help="to follow the first page: steiner, tweed, downs, wits, mcnamara, ricketts, jarabak, "
-        "kim, soft-tissue, asymmetry, or all",
+        "kim, soft-tissue, asymmetry, or all (default: none, or all of your own --norms)",
     )
     report.add_argument("--true-size", action="store_true", help="add the tracing at 1:1")
     report.add_argument("--norms", type=Path, metavar="FILE", help="a JSON file of your own norms")

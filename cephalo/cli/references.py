@@ -34,13 +34,16 @@ def add_commands(add_parser: AddParser) -> None:
     review = command(add_parser, "review", _review, "accept a case, or exclude it")
     review.add_argument("cases", type=Path, nargs="+", metavar="DIR", help="case folders")
     verdict = review.add_mutually_exclusive_group(required=True)
-    verdict.add_argument("--accept", action="store_true")
-    verdict.add_argument("--exclude", metavar="REASON")
+    verdict.add_argument(
+        "--accept", action="store_true", help="accept each case as it is saved now"
+    )
+    about = "leave each case out of validations, studies and training"
+    verdict.add_argument("--exclude", metavar="REASON", help=about)
     verdict.add_argument("--clear", action="store_true", help="take the verdict back")
 
 
 def _add_subjects(parser: ArgumentParser) -> None:
-    about = "subject, landmarks and reference; or each reader's folder of markups"
+    about = "a table with the columns subject and reference, or each reader's folder of markups"
     parser.add_argument("sources", type=Path, nargs="+", metavar="MANIFEST_OR_FOLDER", help=about)
     parser.add_argument("--batch", type=Path, metavar="DIR", help="take the cases from this batch")
 
