@@ -17,7 +17,10 @@ def other_classifier(case: Case) -> str | None:
 
 
 SMALLEST_RADIUS_MM, LARGEST_RADIUS_MM = 33.0, 66.0
-"""These are a small child, and a large man on an enlarged film. The average face has 48."""
+"""A life-size face lies between a small child's, and a large man's on an enlarged film.
+
+The average face has a radius of 48 mm.
+"""
 
 
 def is_life_size(face_radius_mm: float) -> bool:
@@ -177,7 +180,10 @@ USUAL_OVERJET_MM, OVERJET_PER_MM_AHEAD = 3.6, 0.38
 """On Aariz's training faces, overjet is about the first number plus the second for each mm that A
 is ahead of B, and for each that the upper lip is ahead of the lower. It is 2.5 mm off that."""
 CROSSBITE_BELOW_MM, USUAL_BITE_ABOVE_MM = 1.0, 5.0
-"""By that rule, four in five of those faces' crossbites come out below the first of these."""
+"""An overjet that is expected below the first suggests a crossbite, and above the second none.
+
+Four in five of those faces' crossbites come out below the first.
+"""
 LEAST_DISAGREEMENT_MM = 1.5
 
 
@@ -207,7 +213,7 @@ def incisors_exchanged(case: Case) -> str | None:
 
 
 MOST_SIGMA_MM = dict.fromkeys(COMMON, 4.0) | dict.fromkeys(("S", "N", "A", "B"), 2.0)
-"""The model's doubt of each point that is still accepted, on a face of average size."""
+"""A point is doubtful if the model's sigma exceeds this, on a face of average size."""
 
 
 def unsure_landmarks(case: Case) -> list[str]:

@@ -76,7 +76,10 @@ def unclear_magnification(tracing: Tracing) -> str | None:
 
 
 LEAST_SHARE_OF_ACQUISITION = 0.6
-"""A thicker reconstruction has at most half of its acquisition's images, and is whole."""
+"""A series with less than this share of the acquired images is not called short.
+
+It is taken for a thicker reconstruction, which has at most half of them and is whole.
+"""
 
 
 @warning("short-series", About.INPUT)

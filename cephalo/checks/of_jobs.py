@@ -159,7 +159,7 @@ def trained_on(may_have_learnt_them: bool) -> str | None:
 
 
 SHORTEST_SELLA_NASION_MM, LONGEST_SELLA_NASION_MM = 50.0, 90.0
-"""These are a small child, and a large man on an enlarged film."""
+"""A true length lies between a small child's, and a large man's on an enlarged film."""
 
 
 @warning("implausible-pixel-size", About.JOB)
@@ -217,7 +217,10 @@ def scans_not_found() -> str:
 
 
 LEAST_CORRELATION = 0.75
-"""A CT and a CBCT of one head gave 0.84 or more in each region, and two people 0.5 or less."""
+"""A registration fails below this correlation.
+
+A CT and a CBCT of one head gave 0.84 or more in each region, and two people 0.5 or less.
+"""
 
 
 @warning("not-registered", About.JOB)

@@ -22,7 +22,10 @@ def _what_to_check(case: Case) -> str:
 
 
 USUAL_RADIUS_MM = (38.0, 60.0)
-"""Films with a known pixel size lie from 43 to 56. This adds young children and enlargement."""
+"""A face's radius usually lies in this range.
+
+Films with a known pixel size lie from 43 to 56. This adds young children and enlargement.
+"""
 
 
 @warning("unusual-size", About.FACE)

@@ -16,7 +16,7 @@ _MARKED = {
     "Go-offset-difference": (8.0, "the {side} gonion is {amount} further from the midline"),
     "Co-offset-difference": (8.0, "the {side} condyle is {amount} further from the midline"),
 }
-"""Each limit is the norm's, widened for the error of the points."""
+"""A face is asymmetric past these limits, which are the norms' widened for landmark error."""
 
 
 @warning("asymmetric", About.FACE)

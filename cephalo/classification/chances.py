@@ -1,6 +1,7 @@
-"""How probable each class is, once the landmarks' errors are allowed for.
+"""Work out how probable each class is, once the landmarks' errors are allowed for.
 
-Trials are the faces that a tracing might as well be, as 29 x trials complex numbers.
+A trial is the face with one random draw of those errors. The trials come as 29 x trials complex
+numbers.
 """
 
 import numpy as np

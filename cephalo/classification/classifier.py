@@ -1,4 +1,4 @@
-"""The paper's classifier, as plain numbers that are stored in JSON."""
+"""Load and apply the paper's classifier, which is stored in JSON as plain numbers."""
 
 import math
 from dataclasses import dataclass, fields
@@ -45,12 +45,12 @@ class Classifier:
 
     @property
     def learnt_rule(self) -> bool:
-        """Whether it was fitted to the rule's labels, and not to a clinic's own."""
+        """Tell whether it was fitted to the rule's labels, and not to a clinic's own."""
         return not OWN_LABELS.items() <= self.training.items()
 
     @property
     def unused(self) -> tuple[str, ...]:
-        """The common landmarks that too few of its training faces had."""
+        """List the common landmarks that it ignores, as too few of its training faces had them."""
         return tuple(self.training.get("unused_landmarks", ()))
 
     def probabilities(self, points: Array) -> dict[str, float]:

@@ -18,9 +18,9 @@ INDICATORS = {
 }
 """The class that each measure gives below, within and above its norm."""
 _RELIABLE = {"ANB": "ANB", "Wits-Downs": "Wits (Downs)", "APDI": "APDI"}
-"""The names of those that are set beside the class. The functional Wits errs too much."""
+"""Only these indicators are shown beside the class. The functional Wits errs too much."""
 _FAMILY = {"I": "I", "II": "II", "III": "III", "IIIA": "III", "IIIB": "III"}
-"""The indicators know no subclasses of III."""
+"""This joins IIIA and IIIB, which the indicators cannot tell apart."""
 _JAW_OF = {"IIIA": "maxilla", "IIIB": "mandible"}
 _NEAR = 0.25
 """A face is borderline where another class is at least this probable."""

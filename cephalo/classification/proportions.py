@@ -13,7 +13,7 @@ from cephalo.core.shapes import Array, as_complex, as_points, fit_similarity, pr
 from cephalo.io.files import DATA, versioned_json
 
 _NOISE_MM = 0.5
-"""Readers place points this differently, whatever the face."""
+"""This much scatter is allowed in any face, as readers differ by it."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ def _against_the_mean(points: Array) -> tuple[Array, Array, Array]:
 
 @cache
 def _real_faces() -> tuple[Array, Array]:
-    """Load the mean face, and a covariance to which any shift, turn or size is as good as free."""
+    """Load the mean and covariance of real faces, against which a face is judged.
+
+    The covariance is widened so that a shift, a turn or another size never looks unusual.
+    """
     with versioned_json(DATA / "face_shapes.json", "face statistics", 1) as stored:
         mean, covariance = np.array(stored["mean"]), np.array(stored["covariance"])
     numbers, far = as_complex(mean), np.full(len(mean), 100.0)

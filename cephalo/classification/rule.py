@@ -1,4 +1,4 @@
-"""The rule that labels the shipped classifier's training faces."""
+"""Classify a face by the rule on SNA, SNB and ANB, which the shipped classifier learnt."""
 
 import numpy as np
 

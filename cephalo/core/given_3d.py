@@ -1,4 +1,4 @@
-"""The points in 3D among those that a user's own landmark files give."""
+"""Pick out the points in 3D from a user's own landmark files."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from cephalo.core.shapes import present, radius
 _BASION = ("ba", "basion")
 """Basion counts in 3D alone, so the readers keep it under whatever label it has."""
 _LEAST_DEPTH = 0.1
-"""In face radii. Flatter points were traced on a radiograph, and say nothing of left and right."""
+"""Points count as 3D only if their depth reaches this many face radii.
+
+Flatter ones were traced on a radiograph, and say nothing of left and right.
+"""
 
 
 def points_in_3d(given: Landmarks) -> tuple[Landmarks | None, list[str]]:

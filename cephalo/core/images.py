@@ -25,7 +25,7 @@ class FileNotes:
     given_slice_step_mm: float = 0.0
     own_pixel_mm: float = 0.0
     own_slice_step_mm: float = 0.0
-    """These four are the sizes that the user gave, and the file's own that they replaced."""
+    """These four hold the sizes that the user gave, and the file's own sizes that gave way."""
     unknown_labels: tuple[str, ...] = ()
     upper_root_point: tuple[float, ...] = ()
     lower_root_point: tuple[float, ...] = ()

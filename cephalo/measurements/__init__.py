@@ -16,9 +16,12 @@ from cephalo.measurements.norms import Norms
 from cephalo.measurements.trials import draw_numbers, own_errors
 
 _DOUBTFUL_TILT, _SENSELESS_TILT = 10.0, 45.0
-"""Degrees from Downs's occlusal plane to the functional one, which rests on points 8 mm apart."""
+"""Wits is doubted, or withheld, when the functional plane is this many degrees from Downs's.
+
+The functional plane rests on points only 8 mm apart.
+"""
 _last: dict[Definition, tuple[list[object], Measurement]] = {}
-"""What each formula was last given, and gave: a dragged point leaves most of them as they were."""
+"""This keeps each formula's last input and result, as a drag leaves most of them unchanged."""
 
 
 def measure(

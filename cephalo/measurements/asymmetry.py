@@ -1,7 +1,7 @@
-"""How the two sides of a face differ, measured on its points in 3D.
+"""Measure how the two sides of a face differ, on its points in 3D.
 
-The midsagittal plane is fitted to the upper face's points alone. So a scan and a landmark file
-are measured alike, and correcting those points corrects the plane.
+The midsagittal plane is fitted to the upper face's points alone. So a scan and a landmark file are
+measured alike, and correcting those points corrects the plane.
 """
 
 from collections.abc import Callable, Mapping
@@ -18,9 +18,9 @@ from cephalo.measurements.norms import Analysis, Norm
 from cephalo.measurements.table import Row
 
 _MIDLINE, _PAIRS = ("S", "N", "Ba", "ANS", "PNS"), ("Or", "Po")
-"""The points of the upper face."""
+"""The midsagittal plane is fitted to these points of the upper face."""
 _MIDPOINT_WEIGHT, _SPAN_WEIGHT = 1 / 4, 1 / 8
-"""A pair's middle and its direction stray further from the plane than a midline point does."""
+"""A pair's middle and direction count less than a midline point, as they stray further."""
 _LEAST_SPREAD_MM = 8.0
 """Points that keep closer than this to one line do not fix a plane."""
 _NUDGE_MM = 0.01
@@ -38,7 +38,7 @@ class _Faces:
     """The points that are there, by label."""
     centre: Array
     left: Array
-    """These two are the midsagittal plane."""
+    """The midsagittal plane passes through ``centre``, and ``left`` is its normal."""
 
     def aside(self, label: str) -> Array:
         return _dot(self.at[label] - self.centre, self.left)
@@ -168,7 +168,11 @@ def midsagittal_plane(landmarks: Landmarks) -> Plane | None:
 
 
 def _nudged(landmarks: Landmarks) -> tuple[dict[str, Array], Array]:
-    """Give the face, then a copy for each coordinate with only that nudged, and their sigmas."""
+    """Make the versions of a face that show how each point's error affects a measurement.
+
+    The first is the face itself, and each other has one coordinate nudged. The sigmas of those
+    coordinates are returned too.
+    """
     placed = {key.label: landmarks[key] for key in KEYS_3D if present(landmarks[key].position)}
     positions = np.reshape([point.position for point in placed.values()], (-1, 3))
     nudges = _NUDGE_MM * np.eye(positions.size + 1, positions.size, k=-1)

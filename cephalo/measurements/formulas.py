@@ -22,7 +22,7 @@ Formula = Callable[[Mapping[str, Array]], Array]
 _PRIME = "\N{MODIFIER LETTER PRIME}"
 """This letter stands in for the apostrophe of a name, which Python would take for a quote."""
 _UNITS = {"deg": 0, "%": 0, "mm": 1}
-"""The power of length in each unit."""
+"""This gives the power of length in each unit, which says how a value grows with the face."""
 
 
 def _length(vector: Array) -> Array:
@@ -131,7 +131,10 @@ def _build(node: ast.expr, used: set[str]) -> Formula:
 
 
 def _check(formula: Formula, unit: str, names: set[str]) -> None:
-    """Refuse a formula unless turning a face changes nothing, and doubling it only lengths."""
+    """Refuse a formula that depends on the head's pose, or does not have its stated unit.
+
+    Turning a face must change no value, and doubling it must double lengths and nothing else.
+    """
     if unit not in _UNITS:
         raise ValueError(f"its unit is none of {', '.join(_UNITS)}")
     face = np.random.default_rng(0).normal(size=(len(names), 2)) @ [1, 1j]

@@ -59,7 +59,7 @@ class Analysis:
     note: str
     enlargement_percent: float | None
     norms: dict[str, dict[str | None, Norm]]
-    """By measurement and then by sex, where None stands for both."""
+    """The norms are keyed by measurement and then by sex, where None stands for both."""
     ages: tuple[float, float] = (ADULT_AGE, math.inf)
     """The youngest and the oldest age that its norms were taken at."""
 
@@ -104,7 +104,7 @@ def normal_limits(key: str) -> tuple[float, float]:
 
 @lru_cache(maxsize=4)
 def _load(path: Path, time_of_change: int | None) -> Norms:
-    """Read a file. The time only makes the cache read it again after it was edited."""
+    """Read a file of norms. Its time is an argument so that the cache notices an edit."""
     with versioned_json(path, "norm file", FORMAT_VERSION) as stored:
         _allow_only(stored, "format_version", "about", "analyses", "measurements")
         own = definitions_of(stored)

@@ -11,7 +11,10 @@ from cephalo.measurements.norms import ADULT_AGE, Analysis, Norm, Norms
 
 OVERVIEW = ("SNA", "SNB", "ANB", "Wits-Downs", "APDI", "FMA", "SN-GoGn", "ODI", "U1-SN", "IMPA")
 _WIDEST_MARGIN = 3.0
-"""In SDs of the norm. A value with a wider margin is scored only if it is abnormal throughout."""
+"""A value whose margin exceeds this many SDs of its norm is too uncertain to score.
+
+It is still scored if its whole interval is abnormal.
+"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Row:
 
     @property
     def margin(self) -> float:
-        """Half of the value's 95% interval."""
+        """Give half of the value's 95% interval."""
         return Z_95 * (self.measured.sd or 0)
 
     @property
@@ -52,7 +55,7 @@ class Row:
 
     @property
     def norm_text(self) -> str:
-        """The norm in figures, marked F and M where there are two."""
+        """Write the norm in figures, marked F and M where there are two."""
         marks = {None: "", "female": "F ", "male": "M "}
         return "  ".join(marks[sex] + _norm_text(norm) for sex, norm in self.norms.items())
 

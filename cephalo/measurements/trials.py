@@ -1,7 +1,8 @@
-"""The faces that a tracing might as well be, given its landmarks' errors.
+"""Simulate a tracing's landmark errors, to give each value and class its uncertainty.
 
-A landmark errs mostly along its outline, and neighbours err together.
-``Scripts/face_statistics.py`` measures how, on films that the model was not trained on.
+Each trial is the face with one random draw of errors. A landmark errs mostly along its outline, and
+neighbours err together. ``Scripts/face_statistics.py`` measures how, on films that the model was
+not trained on.
 """
 
 from functools import cache
@@ -14,7 +15,10 @@ from cephalo.io.files import DATA, versioned_json
 
 TRIALS = 500
 _FORWARD_LINES = (("S", "N"), ("Po", "Or"), ("PNS", "ANS"))
-"""The errors were measured along the first. The others are near enough to stand in for it."""
+"""The first of these lines that a face has gives its forward direction.
+
+The errors were measured along S-N, and the others are near enough to stand in for it.
+"""
 
 
 def draw_numbers(points: Array, sigma: Array) -> Array:

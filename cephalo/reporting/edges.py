@@ -11,13 +11,16 @@ Greys = Callable[[Array], Array]
 """Gives the grey at points x + iy: about 0 in air, 1 in bone, and NaN beyond the image."""
 
 _ACROSS_MM = 0.25
-"""The step in which each point of the curve is tried to either side."""
+"""Each point of the curve is tried at these steps to either side."""
 _BLUR_STEPS = (1.0, 2.0)
-"""The smoothing of the greys along the curve and across it."""
+"""The greys are smoothed over so many steps along the curve, and across it."""
 _FAINTEST_GREY = 0.08
 """An edge counts by its share of the grey there, so that skin can outweigh the bone behind it."""
 _COST_OF_A_BEND, _COST_OF_STRAYING = 2.0, 0.012
-"""Per square mm between neighbours, and from the given curve. A clear edge gains 1 per point."""
+"""A curve pays these costs for each square mm that it bends, and that it strays from its start.
+
+In return, it gains about 1 for each point that lies on a clear edge.
+"""
 
 
 def follow_edge(

@@ -25,7 +25,10 @@ CUSTOMARY = {
 }
 """The normal ranges. The lips take Ricketts's norms instead, which follow age."""
 _PROBABLE, _NEGLIGIBLE = 0.75, 0.1
-"""The share of a value's distribution that makes a band probable, and that leaves it unnamed."""
+"""A verdict is called probable from the first of these chances.
+
+Where both too low and too high have more than the second, the value is too uncertain to judge.
+"""
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,10 @@ class _Topic:
     subject: str
     keys: tuple[str, ...]
     words: tuple[str, str, str]
-    """For a value below, within and above the normal range."""
+    """These describe a value below, within and above the normal range."""
     if_negative: str | None = None
     only_if_abnormal: bool = False
-    """Its error is as wide as its normal range, so anything less says nothing."""
+    """The finding is given only if it is surely abnormal, as its error is as wide as its range."""
 
 
 _POSITION = ("retrusive", "normal", "protrusive")
@@ -74,7 +77,7 @@ _CAVEATS = {
         ("upper-incisors", "lower-incisors", "overjet", "overbite"),
     ),
 }
-"""For each of these warnings, what it adds to which findings."""
+"""Each of these warnings adds a caveat to some of the findings."""
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,12 @@ class Finding:
     statement: str
     rows: tuple[Row, ...]
     stands_out: bool
-    """It states an abnormality, with no hedge."""
+    """This is true if the finding states an abnormality with no hedge."""
     caveats: tuple[str, ...]
 
     @property
     def text(self) -> str:
-        """The statement as a sentence with its numbers."""
+        """Write the finding as a sentence, with its numbers."""
         numbers = [
             f"{row.name} {amount(row.measured.value, row.measured.unit)} "
             f"{margin(row.measured.sd)}, normal {normal_range(row)}"

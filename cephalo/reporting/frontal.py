@@ -1,4 +1,4 @@
-"""``frontal.png``: the points in 3D on the frontal radiograph, with the midline and the pairs."""
+"""Draw ``frontal.png``: the points in 3D on the frontal radiograph, with their lines."""
 
 import numpy as np
 from PIL import Image, ImageDraw

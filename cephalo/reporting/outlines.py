@@ -1,7 +1,7 @@
-"""The anatomical tracing: the outlines of the profile, the bones and the teeth.
+"""Trace the anatomy of a case: the outlines of the profile, the bones and the teeth.
 
-Each is a template of the average face, bent to pass through a case's landmarks. The profile
-and some borders of bone are then moved onto the image's own edge. Nothing is measured on any.
+Each is a template of the average face, bent to pass through a case's landmarks. The profile and
+some borders of bone are then moved onto the image's own edge. Nothing is measured on any.
 """
 
 from dataclasses import dataclass, replace
@@ -36,13 +36,16 @@ class _Template:
     name: str
     curve: Array
     through: dict[int, int]
-    """The row of each landmark on its path, by the index on the curve."""
+    """For each index on the curve that is a landmark, this gives that landmark's row."""
     anchors: Array
     """The rows of all the landmarks that it moves with: those on its path, and its guides."""
     needs: list[int]
     """The rows of the landmarks without which it is not drawn."""
     edge_search: tuple[float, float] | None
-    """The reach and the smoothing, for one that follows an edge with the tissue on its right."""
+    """If the outline follows an edge, this says how far to search and how much to smooth.
+
+    The tissue lies on the right of such an outline.
+    """
 
 
 def outlines_of(case: Case) -> list[Outline]:
@@ -112,7 +115,10 @@ def _fitted(template: _Template, face: Array, greys: Greys | None, mm: float) ->
 
 
 def _bent(curve: Array, sources: Array, targets: Array) -> Array:
-    """Move each point by the similarity that best takes its nearest sources to their targets."""
+    """Bend a curve so that it follows the landmarks from ``sources`` to ``targets``.
+
+    Each point moves by the similarity that best fits the landmarks near it.
+    """
     weights = 1 / (np.abs(curve[:, None] - sources) ** 2 + 1e-9)
     weights /= weights.sum(axis=1, keepdims=True)
     source, target = ((weights * ends).sum(axis=1, keepdims=True) for ends in (sources, targets))
@@ -122,7 +128,7 @@ def _bent(curve: Array, sources: Array, targets: Array) -> Array:
 
 
 def _greys_of(landmarks: Array, pixels: Array, in_image: Array, mm: float) -> Greys | None:
-    """Make the function that looks up a radiograph, whichever its polarity."""
+    """Make a function that reads a radiograph's grey at any point, with bone always bright."""
     if not pixels.size:
         return None
     linear, shift = mapping(landmarks, in_image)
@@ -152,7 +158,10 @@ def _average_face() -> Array:
 
 
 def _in_mm(pixel: list[float]) -> complex:
-    """The average face has pixels of half a millimetre, in rows that run downwards."""
+    """Convert a pixel of the average face to a point in mm, with y running upwards.
+
+    That picture has pixels of half a millimetre, and its rows run downwards.
+    """
     return complex(pixel[0], -pixel[1]) / 2
 
 

@@ -25,7 +25,7 @@ _FONTS = ("arial.ttf", "Arial.ttf", "LiberationSans-Regular.ttf", "DejaVuSans.tt
 """Pillow's own font, the last resort, has little more than ASCII."""
 _MOST_OWN_POINTS, _LONGEST_LABEL = 12, 20
 _ENOUGH_ROOM = 30
-"""A label that is so many pixels from all else need not seek more."""
+"""A label is well placed once it is this many pixels from everything else."""
 _FINER = 2
 """Curves are drawn so many times too large and then reduced, which smooths them."""
 

@@ -12,7 +12,7 @@ from cephalo.measurements.table import Row
 from cephalo.reporting.summary import SYNTHETIC
 
 _UNKNOWN_LABELS = "Some points have unknown labels; rename any that is one of the 29."
-"""This leaves the labels out: Slicer makes them from a list's name, which may be the patient's."""
+"""The report's warning names no label, as Slicer may have made one from the patient's name."""
 
 
 def warnings(case: Case) -> list[str]:

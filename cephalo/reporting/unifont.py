@@ -1,4 +1,4 @@
-"""The font of last resort: the shipped GNU Unifont, which is coarse but has every script."""
+"""Supply the font of last resort: GNU Unifont, which is coarse but has every script."""
 
 import io
 import lzma

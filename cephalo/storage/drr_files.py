@@ -22,11 +22,14 @@ from cephalo.storage.own_files import is_own
 PLACED = (".nrrd", ".mha", ".nii", ".nii.gz")
 _SOFTWARE = "cephalo drr"
 _FORMAT_KEYS = {"jfif", "jfif_version", "jfif_unit", "jfif_density", "compression", "resolution"}
-"""What Pillow reports of any picture of its format, with the resolution that goes by default."""
+"""Pillow reports these keys for any picture of the format, so they reveal no other writer."""
 _LONGEST_SIDE = 1400
-"""This is of an earlier release's picture, whose pixels could not be chosen."""
+"""No DRR picture of an earlier release is larger than this, as its pixels could not be chosen."""
 _MOST_GRAIN = 4.0
-"""In grey levels, the paper's projections had under 2, and films of their size over 7."""
+"""A picture with more grain than this, in grey levels, is taken for a film.
+
+The paper's projections had under 2, and films of their size over 7.
+"""
 
 
 def write_drr(path: Path, sums: Array, shown: Array, geometry: Geometry) -> None:

@@ -1,8 +1,8 @@
-"""The one policy on what may be written over, for every command and for the extension.
+"""Decide what may be written over, for every command and for the extension.
 
 An output may replace nothing, an empty file, or Cephalo's own output of the same kind from any
-release. A person's corrections, another program's files and the run's input are replaced only
-when the user asks.
+release. A person's corrections, another program's files and the run's input are replaced only when
+the user asks.
 """
 
 import hashlib

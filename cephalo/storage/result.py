@@ -23,7 +23,7 @@ from cephalo.storage.fields import coordinates, direction, record_from, typed
 FORMAT_VERSION = 1
 NO_PIXELS = np.empty((0, 0))
 _MOST_OWN_POINTS = 100
-"""A result lists so many. The markups hold them all."""
+"""A result lists at most this many of the user's own points. The markups hold them all."""
 
 
 def to_result(case: Case) -> dict[str, Any]:

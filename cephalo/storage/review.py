@@ -1,7 +1,7 @@
-"""A person's verdict on a case: ``review.json`` in its folder.
+"""Read and write ``review.json``, which holds a person's verdict on a case.
 
-The verdict holds for the case as it was seen. Once its points, image, class or warnings change,
-the verdict has lapsed.
+The verdict holds for the case as it was seen. Once its points, image, class or warnings change, the
+verdict has lapsed.
 """
 
 import hashlib

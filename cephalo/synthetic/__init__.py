@@ -1,1 +1,1 @@
-"""A synthetic head with known landmarks, for the demo and the tests."""
+"""This package builds a synthetic head with known landmarks, for the demo and the tests."""

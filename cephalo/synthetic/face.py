@@ -1,4 +1,8 @@
-"""The average face of the training films, with its jaws moved to make a skeletal class."""
+"""Make a face of any skeletal class, by moving the jaws of the training films' average face.
+
+``Scripts/average_face.py`` makes that face: it warps the films to their mean shape and averages
+them.
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +18,7 @@ _MAXILLA = ("A", "ANS", "UIA", "Sn")
 _BITE = ("UIT", "LIT", "UPM", "LPM", "UMT", "LMT", "Ls", "Li")
 """These go half way with each jaw, since a smooth warp cannot slide teeth past each other."""
 _JAW_SHIFTS_MM = {"I": (-0.5, 3.0), "II": (1.5, -3.5), "IIIA": (-6.0, 3.0), "IIIB": (2.0, 16.0)}
-"""How far the upper and the lower jaw go forward."""
+"""For each class, the upper and the lower jaw go this far forward."""
 
 _PROFILE = (
     *(("N'", -3, -52), ("N'", 1, -20), ("N'", 0, 0), ("N'", 14, 19), ("Pn", -4, -10), ("Pn", 0, 0)),
@@ -22,13 +26,16 @@ _PROFILE = (
     *(("Li", -3, 6), ("Pog'", -1, -12), ("Pog'", 0, 0), ("Gn", 5, 6), ("Me", -3, 7)),
     *(("Me", -30, 9), ("Me", -46, 19), ("Me", -50, 45)),
 )
-"""The skin from brow to throat: a landmark, and mm forward and down from it."""
+"""The skin runs from brow to throat through these points.
+
+Each is a landmark, and the mm forward and down from it.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Face:
     grey: Array
-    """From 0 to 1, facing right."""
+    """The face's radiograph runs from 0 to 1, and faces right."""
     flesh: Array
     points: Array
     pixel_mm: float

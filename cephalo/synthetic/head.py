@@ -21,7 +21,7 @@ _SLICES = 91
 class SyntheticHead:
     volume: Volume
     landmarks: Array
-    """29 x 3 in LPS, on the midsagittal plane."""
+    """The 29 true landmarks are in LPS, on the midsagittal plane."""
 
 
 def build_head(skeletal_class: str) -> SyntheticHead:
@@ -33,7 +33,11 @@ def build_head(skeletal_class: str) -> SyntheticHead:
     aside = np.abs(np.arange(_SLICES) - _SLICES // 2).astype(np.float32) * _SLICE_MM
 
     def within(limit: Array) -> Array:
-        """The share of each voxel that is nearer to the midline than the limit."""
+        """Fill the head to a given half-width on both sides of the midline.
+
+        ``limit`` is that half-width in mm, for each pixel of the side view. Each voxel gets the
+        share of it that is filled, from 0 to 1.
+        """
         reach = limit.astype(np.float32)[..., None]
         covered = np.minimum(aside + _SLICE_MM / 2, reach) - np.maximum(
             aside - _SLICE_MM / 2, -reach

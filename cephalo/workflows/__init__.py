@@ -1,1 +1,1 @@
-"""Jobs that run the pipeline on one case or many, and store what comes of it."""
+"""These jobs run the pipeline on one case or many, and store what comes of it."""

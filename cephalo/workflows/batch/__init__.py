@@ -1,1 +1,1 @@
-"""Many scans to case folders, a summary table and a contact sheet."""
+"""Analyse many scans, and write their case folders, a summary table and a contact sheet."""

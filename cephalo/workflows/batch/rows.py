@@ -46,7 +46,10 @@ class Row:
 
     @property
     def doubt(self) -> tuple[int, bool, int, float]:
-        """A key that sorts the most doubtful first: by status, no class, warnings, a close call."""
+        """Give a key that sorts the most doubtful cases first.
+
+        It goes by the status, a withheld class, the warnings, and last the class's probability.
+        """
         sure = max(self.probabilities.values(), default=0.0)
         return _URGENCY.get(self.status, 0), bool(self.label), -len(self.notices), sure
 

@@ -23,7 +23,7 @@ _RESERVED = re.compile(
     r"|(summary|subjects|study|predictions|validation|errors|coordinates|changes|landmarks[23]d)"
     r"\.(csv|html|json|pdf|tps)"
 )
-"""Windows's devices, and the files that lie beside the case folders."""
+"""No case folder may take these names, which are Windows's devices or a batch's own files."""
 
 
 @dataclass(frozen=True)

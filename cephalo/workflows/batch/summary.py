@@ -26,7 +26,7 @@ MARKS = {
     **dict.fromkeys(TPS.values(), coordinates.ORDER_COMMENT),
 }
 CHANGES_MARK = {CHANGES: table_with(",".join(visits.HEADER))}
-"""Only a batch with visits claims this name."""
+"""The table of changes is marked apart, as only a batch with visits writes one."""
 _WITS_NOTE = "Wits_note"
 
 

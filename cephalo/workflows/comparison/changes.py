@@ -21,7 +21,10 @@ from cephalo.workflows.comparison.superimpose import WHEN, Superimposition
 FORMAT_VERSION = 1
 WITHIN, BEYOND = "within uncertainty", "beyond uncertainty"
 _REGISTRATION_SIGMA_MM = 0.3
-"""A CT and a CBCT of one head were registered to within 0.2 to 0.5 mm across the face."""
+"""This is the error assumed of a registration.
+
+A CT and a CBCT of one head were registered to within 0.2 to 0.5 mm across the face.
+"""
 
 
 def describe(both: Superimposition) -> dict[str, Any]:

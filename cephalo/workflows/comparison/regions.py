@@ -20,7 +20,7 @@ class Region:
     """A landmark fit makes the middle of these coincide."""
     landmark_fit: str
     stable_bone: str
-    """These two say, for the reader, what a landmark fit and a registration match."""
+    """These two texts tell the reader what a landmark fit, and a registration, were matched on."""
     followed: tuple[str, ...]
     """The landmarks that lie on its bone in the midline, and can be followed between scans."""
     shown: tuple[str, ...]

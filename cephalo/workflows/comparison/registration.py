@@ -17,7 +17,7 @@ from cephalo.pose.levels import estimate_levels
 from cephalo.workflows.comparison.regions import BASE, Region, stable_box
 
 _SEARCH_MM = 15.0
-"""How far beyond a region's box the scans are read."""
+"""The scans are read this far beyond a region's box."""
 _BLURS_MM = (3.0, 1.5, 0.0)
 """A region is matched coarsely first, so that the landmarks need give only a rough start."""
 _MOST_SAMPLES, _FEWEST_SAMPLES = 4000, 200
@@ -26,7 +26,7 @@ _SOFT_TISSUE, _THIN_BONE, _DENSEST = 1.0, 1.3, 3.0
 """These are on the blocks' grey scale, on which air is 0."""
 _FURTHEST_FOLLOWED_MM, _LEAST_FOLLOWED_CORRELATION = 8.0, 0.85
 _SLIDING_COST = 0.002
-"""The correlation that a point must gain to slide 1 mm. An even surface then holds it in place."""
+"""A point must gain this much correlation to slide 1 mm, so it stays put on an even surface."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class _Block:
 
     @cached_property
     def detail(self) -> dict[float, Array]:
-        """The block at each blur, less its shading, which differs from one CBCT to the next."""
+        """Blur the block to each scale, and remove its shading, which differs between CBCTs."""
         return {
             blur: self._blurred(blur) - self._blurred(_SHADING_MM + 2 * blur) for blur in _BLURS_MM
         }
@@ -157,7 +157,11 @@ def _match(
         return _standardised(moving.read(moving.detail[blur_mm], there))
 
     def misfit(steps: Array) -> Array:
-        """The squares of this sum to twice what the correlation lacks of 1, and the sliding."""
+        """Give the residuals that least squares shrinks in order to match the two blocks.
+
+        The squares of the grey differences sum to 2 * (1 - correlation). A match that may not turn
+        also pays for how far it slides.
+        """
         sliding = 0 * steps if may_turn else np.sqrt(2 * _SLIDING_COST) * steps
         return np.concatenate([seen(steps) - wanted, sliding])
 

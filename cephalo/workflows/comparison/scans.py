@@ -23,7 +23,10 @@ from cephalo.pose.shading import cleaned
 from cephalo.storage import whereabouts
 
 _GREY_TOLERANCE = 0.02
-"""This is a share of the radiograph's range. A jaw that has moved differs ten times as much."""
+"""A scan is the case's own if its radiograph differs by less than this share of the greys.
+
+A jaw that has moved differs ten times as much.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Visit:
     tracing: Tracing
     folder: Path | None = None
     scan: Path | Volume | None = None
-    """A path is checked. A volume is taken for the case's own, in the case's space."""
+    """A scan given as a path is checked against the case. One given as a volume is trusted."""
 
     @property
     def from_scan(self) -> bool:

@@ -34,7 +34,7 @@ class Registered:
     motion: Array
     """The 4 x 4 matrix from the later scan's patient space to the earlier one's."""
     later_points: Array
-    """Where that takes the later case's sagittal points."""
+    """These are the later case's sagittal points after that motion."""
     record: dict[str, Any]
 
 

@@ -75,7 +75,11 @@ class Paired:
         return np.percentile(_repeat(draw, BOOTSTRAPS), [2.5, 97.5], axis=0).T
 
     def _difference(self, straight: Array, swapped: Array) -> Array:
-        """Score both pipelines with so many subjects of each kind as they are, and swapped."""
+        """Give the first pipeline's scores minus the second's, for one resample or many.
+
+        ``straight`` counts the subjects of each kind that keep their two predictions, and
+        ``swapped`` those whose predictions are exchanged.
+        """
         first, second = (
             scores(self._truth, self._calls, self._classes, np.concatenate(weights, axis=-1))
             for weights in ((straight, swapped), (swapped, straight))

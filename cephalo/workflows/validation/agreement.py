@@ -1,4 +1,4 @@
-"""The statistics of agreement between two ways of measuring the same subjects."""
+"""Compute how well two ways of measuring the same subjects agree."""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,7 @@ from cephalo.workflows.batch import records, summary
 from cephalo.workflows.batch.finding import is_litter
 
 _READER_COLUMN = re.compile(r"reference([ _-]?\d+|[ _-][a-z])?")
-"""Such as ``reference``, ``reference2`` and ``reference_b``."""
+"""This matches a reader's column, such as ``reference``, ``reference2`` or ``reference_b``."""
 _LANDMARK_SUFFIXES = READERS.keys() - {".txt"}
 
 
@@ -28,7 +28,7 @@ class Subject:
 
     name: str
     person: str
-    """The same for all visits of one person."""
+    """This name is the same for all visits of one person."""
     detected: list[Path] = field(default_factory=list)
     readers: dict[str, list[Path]] = field(default_factory=dict)
     label: str = ""

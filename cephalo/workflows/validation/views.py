@@ -20,7 +20,7 @@ IN_3D, SAGITTAL = "3d", "sagittal"
 LABELS = {IN_3D: tuple(key.label for key in KEYS), SAGITTAL: SYMBOLS}
 AXES = {IN_3D: ("left", "forward", "up"), SAGITTAL: ("forward", "up")}
 Views = dict[str, Array]
-"""One set of points under each of the two names, along that view's AXES. NaN is no point."""
+"""This holds one set of points in 3D and in the sagittal plane, with NaN for a missing one."""
 
 
 @dataclass(frozen=True, eq=False)
