@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -42,6 +43,13 @@ def network() -> Callable[[], object]:
             return model(image)
 
     return run
+
+
+def read_series(folder: Path) -> object:
+    """Read a DICOM series with ITK's own reader, which decodes one slice after another."""
+    import SimpleITK as sitk
+
+    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
 
 
 def project(path: str) -> Array:

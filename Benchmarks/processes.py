@@ -32,7 +32,7 @@ def measure(scan: Path, repeats: int) -> Iterator[Row | str]:
         Cost(median(cost.seconds for cost in costs), max(cost.peak for cost in costs))
         for costs in zip(*rounds, strict=True)
     )
-    yield faster("cephalo analyze as a process", ours.seconds, peer.seconds, 3)
+    yield faster("cephalo analyze as a process", ours.seconds, peer.seconds, 5)
     yield from drag_rows("-m", "Benchmarks.drag")
     yield unloaded("Imports of cephalo --help", heavy_imports("-m", "cephalo", "--help"))
     yield _memory("Peak memory", ours, math.prod(head.SIZE))
@@ -83,6 +83,7 @@ def _memory(name: str, cost: Cost, voxels: int) -> Row:
 
 def _python(*arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
     call, root = [sys.executable, *arguments], Path(__file__).parents[1]
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # An installed package has its bytecode.
     done = subprocess.run(
         call, capture_output=True, text=True, cwd=root, env=os.environ | environment
     )

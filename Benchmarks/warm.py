@@ -9,15 +9,12 @@ import numpy as np
 
 import cephalo
 from Benchmarks import peer
-from Benchmarks.head import read_scan
+from Benchmarks.head import read_scan, real_head
 from Benchmarks.stages import STAGES, timed_stages
 from Benchmarks.table import Row, faster, seconds
 from Benchmarks.timing import in_turn, timed
-from cephalo.classification.classifier import load_classifier
 from cephalo.core.images import Volume
 from cephalo.core.view import View
-from cephalo.detection.model import shipped_model
-from cephalo.pipeline import case_from_scan
 from cephalo.pipeline.projection import render
 
 _ANGLES = ("yaw", "roll", "pitch")
@@ -31,11 +28,12 @@ def measure(scan: Path, repeats: int) -> Iterator[Row | str]:
     best = tracers[int(np.argmin(in_turn(2, *tracers)))]
     del tracers
     yield f"ITK traces {best.volume.voxels.dtype} voxels, its faster type here."
-    yield _drr("Paper-preset DRR", volume, best.volume, View.of("paper"), 5, repeats)
+    yield _drr("Paper-preset DRR", volume, best.volume, View.of("paper"), 10, repeats)
     for name, turn in _TURNS.items():
         view = View.of("paper", **turn)
         yield _drr(f"Exact DRR turned 10 degrees: {name}", volume, best.volume, view, 2, repeats)
-    yield from _analysis(scan, volume, best, repeats)
+    yield from _analysis(scan, best, repeats)
+    yield _compressed_series(real_head().with_name("neck_dicom"), repeats)
 
 
 def _drr(name: str, volume: Volume, typed: Volume, view: View, least: float, repeats: int) -> Row:
@@ -47,21 +45,29 @@ def _drr(name: str, volume: Volume, typed: Volume, view: View, least: float, rep
     return faster(name, ours, theirs, least)
 
 
-def _analysis(scan: Path, volume: Volume, tracer: peer.Tracer, repeats: int) -> Iterator[Row | str]:
+def _analysis(scan: Path, tracer: peer.Tracer, repeats: int) -> Iterator[Row | str]:
     network, rounds = peer.network(), []
-    in_memory = partial(case_from_scan, volume, View(), shipped_model(), load_classifier())
+    analyze = partial(cephalo.analyze, scan, scan.parent / "warm", overwrite=True)
 
-    def from_file() -> None:
+    def lateral_only() -> None:
         with timed_stages() as stages:
-            whole = timed(lambda: cephalo.analyze(scan, scan.parent / "warm", overwrite=True))
+            whole = timed(partial(analyze, lateral_only=True))
         rounds.append(stages | {"other": whole - sum(stages.values()), "whole": whole})
 
-    in_turn(1, from_file, network, in_memory)
-    _, projecting, inferring, memory = in_turn(repeats, from_file, tracer, network, in_memory)
+    in_turn(1, analyze, network, lateral_only)
+    _, projecting, in_3d, inferring = in_turn(repeats, lateral_only, tracer, analyze, network)
     medians = {name: median(stages[name] for stages in rounds[1:]) for name in rounds[0]}
     theirs = projecting + inferring
-    yield faster("Whole analysis, file to case folder", medians["whole"], theirs, 1.5)
+    yield faster("Whole analysis, --lateral-only", medians["whole"], theirs, 2.5)
+    yield faster("Whole analysis with the points in 3D", in_3d, theirs, 1.3)
     yield f"The peer's analysis: projection {seconds(projecting)}, network {seconds(inferring)}."
-    yield f"Ours in memory: {seconds(memory)}, {theirs / memory:.2f} times as fast."
-    yield "Ours from file to case folder, by stage:"
+    yield "Ours from file to case folder with --lateral-only, by stage:"
     yield from (f"  {name:<20}{seconds(medians[name])}" for name in (*STAGES, "other"))
+
+
+def _compressed_series(folder: Path, repeats: int) -> Row:
+    name = "A JPEG 2000 series, against ITK's reader"
+    if not folder.is_dir():
+        return Row(name, "", None, remark=f"{folder.name} is absent")
+    ours, theirs = in_turn(repeats, partial(read_scan, folder), partial(peer.read_series, folder))
+    return faster(name, ours, theirs, 2)

@@ -72,7 +72,7 @@ def analyze(
         fitted = load_classifier(optional_path(classifier))
         network = load_model(optional_path(model))
         recover(Path(image).parent)  # The image may be a case's own radiograph.
-        read = read_image(Path(image), series, voxel_size)
+        read = read_image(Path(image), series, voxel_size, briefly=True)
         if isinstance(read, Volume) and spacing is not None:
             raise CephaloError(
                 "unsupported", "A scan has its own voxel size; --spacing is for radiographs only."

@@ -28,9 +28,10 @@ REQUIREMENTS = {
     "openpyxl": "openpyxl>=3.1",
     "pixel_font_builder": "pixel-font-builder>=0.0.52,<0.1",
     "reportlab": "reportlab>=4.2",
+    "threadpoolctl": "threadpoolctl>=3.1",
 }
 """What an analysis needs: each module's name, and what pip is asked for."""
-FOR_FITTING = {"sklearn": "scikit-learn>=1.5", "threadpoolctl": "threadpoolctl>=3.1"}
+FOR_FITTING = {"sklearn": "scikit-learn>=1.5"}
 """What only the commands ``study`` and ``fit`` need besides."""
 
 

@@ -1,25 +1,92 @@
-"""Read a scan's grey values with less noise, by medians that keep edges and padding exact."""
+"""Read a scan's grey values at places, and with less noise."""
+
+import itertools
+import math
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from cephalo.core.images import Volume
 from cephalo.core.shapes import Array
 
+_LONGEST_FOR_A_MATRIX = 600
+
 
 def local_medians(voxels: Array, k: Array, j: Array, i: Array) -> Array:
-    """Give the median of each listed voxel and its four neighbours in the slice."""
+    """Give the median of each listed voxel and its four neighbours in the slice.
+
+    Unlike a mean, it keeps edges and padding exact.
+    """
     rows, columns = voxels.shape[1:]
     a, b = (voxels[k, j, (i + step).clip(0, columns - 1)] for step in (-1, 1))
     c, d = (voxels[k, (j + step).clip(0, rows - 1), i] for step in (-1, 1))
-    middle = (
+    return _median_of_five(voxels[k, j, i], a, b, c, d)
+
+
+def medians_on_grid(voxels: Array, k: Array, j: Array, i: Array) -> Array:
+    """Give those medians at every combination of the listed slices, rows and columns."""
+    rows, columns = voxels.shape[1:]
+    own, above, below = (voxels[k[:, None], (j + step).clip(0, rows - 1)] for step in (0, -1, 1))
+    a, b = (own.take((i + step).clip(0, columns - 1), axis=2) for step in (-1, 1))
+    middle, c, d = (part.take(i, axis=2) for part in (own, above, below))
+    return _median_of_five(middle, a, b, c, d)
+
+
+def _median_of_five(middle: Array, a: Array, b: Array, c: Array, d: Array) -> Array:
+    inner = (
         np.maximum(np.minimum(a, b), np.minimum(c, d)),
         np.minimum(np.maximum(a, b), np.maximum(c, d)),
     )
-    median = voxels[k, j, i].clip(np.minimum(*middle), np.maximum(*middle))
-    return np.asarray(median, dtype=np.float32)
+    return np.asarray(middle.clip(np.minimum(*inner), np.maximum(*inner)), dtype=np.float32)
 
 
 def medians_at(volume: Volume, points: Array) -> Array:
     """Give those medians at the voxels nearest to patient points (..., 3)."""
     at = np.round(volume.to_index(points)).astype(int).clip(0, volume.size - 1)
     return local_medians(volume.voxels, at[..., 2], at[..., 1], at[..., 0])
+
+
+def resampled(voxels: Array, matrix: Array, start: Array, shape: tuple[int, ...]) -> Array:
+    """Interpolate a box whose sample ``n`` lies at ``start + matrix @ n``, with NaN off the grid.
+
+    SciPy is given only the voxels about the box, as it would copy all of a mapped file's.
+    """
+    corners = start + np.array(list(itertools.product(*((0, n) for n in shape)))) @ matrix.T
+    last = np.array(voxels.shape) - 1
+    low = (np.floor(corners.min(axis=0)) - 1).clip(0, last).astype(int)
+    high = (np.ceil(corners.max(axis=0)) + 1).clip(0, last).astype(int)
+    part = voxels[tuple(map(slice, low, high + 1))]
+    box = ndimage.affine_transform(
+        part, matrix, start - low, shape, np.float32, order=1, cval=np.nan
+    )
+    return np.asarray(box)
+
+
+def smoothed(
+    values: Array, sigmas: ArrayLike, truncate: float = 4.0, mode: str = "reflect"
+) -> Array:
+    """Give SciPy's ``gaussian_filter`` of finite floats.
+
+    Unless an axis is long, multiplying by the filter's matrix takes a third of SciPy's time.
+    """
+    if max(values.shape) > _LONGEST_FOR_A_MATRIX:
+        return np.asarray(ndimage.gaussian_filter(values, sigmas, mode=mode, truncate=truncate))
+    result = values
+    for axis, sigma in enumerate(np.broadcast_to(sigmas, values.ndim).tolist()):
+        if sigma > 0:
+            length = values.shape[axis]
+            matrix = _gaussian(length, sigma, truncate, mode).astype(values.dtype)
+            if axis == values.ndim - 1:
+                result = result.reshape(-1, length) @ matrix.T
+            else:
+                result = matrix @ result.reshape(math.prod(values.shape[:axis]), length, -1)
+    return result.reshape(values.shape)
+
+
+@lru_cache(maxsize=64)
+def _gaussian(length: int, sigma: float, truncate: float, mode: str) -> Array:
+    return np.asarray(
+        ndimage.gaussian_filter1d(np.eye(length), sigma, axis=0, mode=mode, truncate=truncate)
+    )

@@ -1,6 +1,14 @@
 """How many threads this process may use. ``OMP_NUM_THREADS`` limits all of Cephalo."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+Answer = TypeVar("Answer")
 
 _LIBRARIES = (
     "OMP_NUM_THREADS",
@@ -32,3 +40,31 @@ def cores() -> int:
 def limited_to(threads: int) -> dict[str, str]:
     """Give the environment variables that hold a new process to so many threads."""
     return dict.fromkeys(_LIBRARIES, str(threads))
+
+
+def side_by_side(jobs: Iterable[Callable[[], Answer]]) -> Iterator[Answer]:
+    """Run jobs on all cores, and yield their answers in order. Few are held at any one time."""
+    waiting: deque[Future[Answer]] = deque()
+    with ThreadPoolExecutor(cores()) as pool:
+        for job in jobs:
+            waiting.append(pool.submit(job))
+            if len(waiting) > 4 * cores():
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def without_algebra_threads() -> AbstractContextManager[object]:
+    """Keep NumPy's linear algebra to one thread for a block.
+
+    Its threads spin after each small product, on the cores that an analysis needs.
+    """
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
+from cephalo.core.sampling import smoothed
 from cephalo.core.shapes import Array
 from cephalo.detection.crops import cell_centres
 
@@ -33,9 +34,9 @@ def decode(logits: Array, target_sigma: float, log_prior: Array | float = 0.0) -
     maps = special.softmax(logits.astype(float), axis=(1, 2))
     points = _summits(maps, target_sigma, log_prior)
     spread = squared_distances(points, cells) * cells**2
-    confidence = (maps * (spread < (_WINDOW * target_sigma) ** 2)).sum(axis=(1, 2))
+    confidence = maps.sum(axis=(1, 2), where=spread < (_WINDOW * target_sigma) ** 2)
     # The network learns its doubt blurred by the target, so that blur is taken out again.
-    near = maps * (spread < (2 * _WINDOW * target_sigma) ** 2)
+    near = np.where(spread < (2 * _WINDOW * target_sigma) ** 2, maps, 0)
     variance = (near * spread).sum(axis=(1, 2)) / (2 * near.sum(axis=(1, 2)) + 1e-30)
     sigma = np.sqrt(np.maximum(variance - target_sigma**2, (0.2 * target_sigma) ** 2))
     return Peaks(points, sigma / cells, confidence, maps * 2 * np.pi * target_sigma**2)
@@ -63,7 +64,7 @@ def _summits(maps: Array, target_sigma: float, log_prior: Array | float) -> Arra
     The first is exact for a Gaussian. The prior chooses among peaks and does not move them.
     """
     count, cells, _ = maps.shape
-    smooth = ndimage.gaussian_filter(maps, (0, target_sigma, target_sigma), mode="nearest")
+    smooth = smoothed(maps, (0, target_sigma, target_sigma), mode="nearest")
     log = np.log(smooth + 1e-30)
     tops = smooth == ndimage.maximum_filter(smooth, (1, 3, 3))
     best = np.where(tops, log + log_prior, -np.inf).reshape(count, -1).argmax(axis=1)

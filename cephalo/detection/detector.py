@@ -1,6 +1,6 @@
 """Find the face, then place its landmarks in level crops around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -32,6 +32,8 @@ _VIEWS = (
     Similarity(0.95 * np.exp(0.05j), 0.006 + 0.004j),
     Similarity(1.05 * np.exp(-0.05j), -0.004 - 0.006j),
 )
+"""A film is read in all of these, which is 0.03 mm more accurate than one. A scan's radiograph
+is read in the first alone: the others would add a third to its analysis."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,10 @@ def detect(
     image, frame = framed(pixels, card.framing, card.size)
     seen = search(image, model)
     frame = replace(frame, mirrored=seen.mirrored)
-    peaks, crop = _place(seen, model) if card.framing == "face" else (seen.peaks, whole(image))
+    if card.framing == "face":
+        peaks, crop = _place(seen, model, _VIEWS if in_field is None else _VIEWS[:1])
+    else:
+        peaks, crop = seen.peaks, whole(image)
 
     def in_image(points: Array) -> Array:
         at = frame.to_input(points)
@@ -95,14 +100,14 @@ def detect(
     return found.without(~kept)
 
 
-def _place(seen: Sighting, model: Model) -> tuple[Peaks, Similarity]:
-    """Place the landmarks by three views, which run side by side if all cores are free."""
+def _place(seen: Sighting, model: Model, views: Sequence[Similarity]) -> tuple[Peaks, Similarity]:
+    """Place the landmarks by some views, which run side by side if all cores are free."""
     crop = seen.face.after(Similarity(model.card.crop_radii, 0))
     side_by_side = cores() > 1 and cores() == all_cores()
-    with ThreadPoolExecutor(len(_VIEWS) if side_by_side else 1) as pool:
+    with ThreadPoolExecutor(len(views) if side_by_side else 1) as pool:
         looks = pool.map(
             lambda view: look(seen.image, crop.after(view), model.card.size, model, seen.face),
-            _VIEWS,
+            views,
         )
         return _combine(list(looks)), crop
 

@@ -60,7 +60,8 @@ def _weights(
         value = np.minimum(plane.astype(np.float32), law.ceiling)
         weight = law.gain * (value - law.threshold).clip(0)
         weight += law.bone_gain * (value - law.bone).clip(0)
-        weights[k] = weight * (depth[0] <= first + k * dk) * (first + k * dk <= depth[1])
+        along_beam = first + k * dk
+        weights[k] = np.where((depth[0] <= along_beam) & (along_beam <= depth[1]), weight, 0)
     return weights
 
 

@@ -12,6 +12,7 @@ from cephalo.core.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.core.head import HALF_WIDTH_MM, Head, Levels, Pose, upright_on
 from cephalo.core.images import Radiograph, Volume
 from cephalo.core.records import ProjectionNotes, ProjectionRecord
+from cephalo.core.sampling import smoothed
 from cephalo.core.shapes import Array
 from cephalo.core.view import View
 from cephalo.drr import itk_engine, siddon
@@ -136,6 +137,6 @@ def _like_a_film(sums: Array, volume: Volume, geometry: Geometry) -> Array:
     voxel = np.linalg.norm(np.array([geometry.down, geometry.right]) @ volume.axes, axis=1)
     image = ndimage.gaussian_filter(sums, 0.3 * voxel / geometry.spacing, output=np.float32)
     image = (image / (np.percentile(image, 99.8) or 1)) ** 0.7
-    image = image - 0.6 * ndimage.gaussian_filter(image, 6.0 / geometry.spacing)
+    image = image - 0.6 * smoothed(image, 6.0 / geometry.spacing)
     low, high = np.percentile(image, [0.1, 99.9])
     return np.asarray(((image - low) / ((high - low) or 1)).clip(0, 1), dtype=np.float32)

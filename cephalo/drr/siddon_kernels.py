@@ -17,13 +17,16 @@ _FLAT = 1e-30
 
 
 @compiled
-def occupied(rows: Array, air: float, highest: Array) -> tuple[int, int]:
-    """Find the stretch of the rows in which any voxel is above ``air``. ``highest`` is scratch."""
-    first, end = 0, rows.shape[1]
-    for x in range(end):
-        highest[x] = rows[0, x]
-    for row in range(len(rows)):
-        for x in range(end):
+def occupied(
+    rows: Array, chosen: Array, first: int, end: int, air: float, highest: Array
+) -> tuple[int, int]:
+    """Narrow a stretch of the chosen rows to where any voxel is above ``air``.
+
+    ``highest`` is scratch.
+    """
+    highest[first:end] = rows[chosen[0], first:end]
+    for row in chosen:
+        for x in range(np.uint64(first), np.uint64(end)):
             highest[x] = highest[x] if highest[x] > rows[row, x] else rows[row, x]
     while first < end and highest[first] <= air:
         first += 1
@@ -33,8 +36,10 @@ def occupied(rows: Array, air: float, highest: Array) -> tuple[int, int]:
 
 
 @compiled
-def accumulate(rows: Array, first: int, law: tuple[float, ...], table: Array) -> None:
-    """Sum each row's attenuation from the voxel ``first`` up to every face.
+def accumulate(
+    rows: Array, chosen: Array, first: int, law: tuple[float, ...], table: Array
+) -> None:
+    """Sum each chosen row's attenuation from the voxel ``first`` up to every face.
 
     The table's rows are a multiple of four: each addition waits for the one before it, so four
     sums advance together.
@@ -43,7 +48,7 @@ def accumulate(rows: Array, first: int, law: tuple[float, ...], table: Array) ->
     count, start, one = np.uint64(table.shape[1] - 1), np.uint64(first), np.uint64(1)
     for top in range(0, len(table), 4):
         for row in range(top, top + 4):
-            source = min(row, len(rows) - 1)
+            source = np.uint64(chosen[min(row, len(chosen) - 1)])
             table[row, 0] = 0.0
             for x in range(count):
                 value = np.float64(rows[source, start + np.uint64(x)])

@@ -32,4 +32,7 @@ def walk(voxels: Array, rays: Array, law: tuple[float, ...], peak: bool, sums: A
     )
     value = np.minimum(voxels[k, j, i].astype(float), ceiling)
     weight = gain * (value - threshold).clip(0) + bone_gain * (value - bone).clip(0)
-    sums[hit] = (weight * (lengths > 0)).max(axis=1) if peak else (weight * lengths).sum(axis=1)
+    if peak:
+        sums[hit] = weight.max(axis=1, where=lengths > 0, initial=0)
+    else:
+        sums[hit] = (weight * lengths).sum(axis=1)

@@ -68,19 +68,23 @@ def trace(
 
     def share(number: int) -> Array:
         sums, tables = np.zeros(geometry.size[::-1]), np.empty(_SIDE**2 * (nx + 1))
-        copies, highest = np.empty(_SIDE**2 * nx, dtype), np.empty(nx, dtype)
+        copies, highest = np.empty((_SIDE**2, nx), dtype), np.empty(nx, dtype)
         for z, y, start, stop in bundles[number::_SHARES]:
             bundle = voxels[z : z + _SIDE, y : y + _SIDE, start:stop]
-            if fan.axes[0] == 2:  # Across the slices, so gather it first and turn it in the cache.
-                bundle = bundle.copy("K")
             nz, ny, _ = bundle.shape
-            rows = copies[: bundle.size].reshape(nz * ny, -1)
-            rows.reshape(bundle.shape)[:] = bundle
-            first, end = occupied(rows, air, highest)
+            if voxels.flags.carray:  # The rows can be read where they lie.
+                rows = voxels.reshape(-1, nx)
+                chosen = np.add.outer(voxels.shape[1] * np.arange(z, z + nz), range(y, y + ny))
+            else:
+                if fan.axes[0] == 2:  # Across the slices, so gather it and turn it in the cache.
+                    bundle = bundle.copy("K")
+                rows, chosen = copies, np.arange(nz * ny)
+                rows[: nz * ny].reshape(nz, ny, nx)[..., start:stop] = bundle
+            first, end = occupied(rows, chosen.ravel(), start, stop, air, highest)
             if first < end:
-                table = tables[: 4 * math.ceil(len(rows) / 4) * (end - first + 1)]
-                accumulate(rows, first, numbers, table.reshape(-1, end - first + 1))
-                corner, size = (start + first, y, z), (end - first, ny, nz)
+                table = tables[: 4 * math.ceil(nz * ny / 4) * (end - first + 1)]
+                accumulate(rows, chosen.ravel(), first, numbers, table.reshape(-1, end - first + 1))
+                corner, size = (first, y, z), (end - first, ny, nz)
                 sweep(table, corner, size, fan.vectors, inverse, fan.spread, depth, sums)
         return sums
 

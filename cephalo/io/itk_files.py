@@ -1,5 +1,6 @@
 """Read NRRD and MHA files with SimpleITK, and refuse those that it would misread in silence."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -19,10 +20,11 @@ from cephalo.io.itk_headers import TextHeader, read_header
 from cephalo.io.values import TYPES, gather
 
 _MOST_COLOURS = 4
+_MAPPED_TYPES = {sitk.sitkInt16: "<i2", sitk.sitkUInt16: "<u2", sitk.sitkFloat32: "<f4"}
 
 
-def read(path: Path, given: VoxelSize) -> Volume | Radiograph:
-    """Read a scan, or a radiograph if the file has one slice."""
+def read(path: Path, given: VoxelSize, briefly: bool = False) -> Volume | Radiograph:
+    """Read a scan, or a radiograph if the file has one slice. ``briefly`` allows mapping it."""
     is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
@@ -31,6 +33,8 @@ def read(path: Path, given: VoxelSize) -> Volume | Radiograph:
         with tempfile.TemporaryDirectory() as scratch:
             reader.SetFileName(str(_for_itk(path, header, Path(scratch))))
             grid = _grid(path, header, reader)
+            if briefly and (mapped := _mapped(path, header, reader)) is not None:
+                return place(path, grid, given, mapped.reshape)
             return place(path, grid, given, lambda shape: _values(reader, header, shape))
     except (EOFError, RuntimeError, ValueError, zlib.error) as error:
         if "allocate memory" in str(error) or "bad_alloc" in str(error):
@@ -90,6 +94,19 @@ def _grid(path: Path, header: TextHeader, reader: sitk.ImageFileReader) -> Grid:
         (header.unit_mm or 1) * origin[:3],
         FileNotes(orientation_assumed=not header.has_orientation),
     )
+
+
+def _mapped(path: Path, header: TextHeader, reader: sitk.ImageFileReader) -> Array | None:
+    """Use the voxels where they lie, if the file holds just them after its header.
+
+    Copying a large scan takes a quarter of an analysis. A change never reaches the file.
+    """
+    kind, count = _MAPPED_TYPES.get(reader.GetPixelID()), math.prod(header.size)
+    if kind is None or not header.is_plain:
+        return None
+    if path.stat().st_size != len(header.text) + count * np.dtype(kind).itemsize:
+        return None
+    return np.asarray(np.memmap(path, kind, "c", len(header.text), (count,)))
 
 
 def _values(reader: sitk.ImageFileReader, header: TextHeader, shape: tuple[int, ...]) -> Array:

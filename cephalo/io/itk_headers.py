@@ -41,6 +41,8 @@ class TextHeader:
     """The file that holds the voxels, or None if they are not in one file."""
     compressed_from: int | None
     """Where compressed voxels begin in that file."""
+    is_plain: bool
+    """Whether the voxels are bare little-endian numbers in the header's own file."""
 
 
 def read_header(path: Path, is_nrrd: bool) -> TextHeader:
@@ -65,12 +67,15 @@ def read_header(path: Path, is_nrrd: bool) -> TextHeader:
         units += [unit for unit, length in by_axis if unit and length > 1]
         oriented = bool(directions and re.fullmatch(_PATIENT_SPACES, fields.get("space", ""), re.I))
         compressed = fields.get("encoding", "").lower() in ("gz", "gzip")
+        plain = (fields.get("encoding"), fields.get("endian")) == ("raw", "little")
     else:
         steps = _numbers(fields.get("elementspacing", fields.get("elementsize", "")))
         units = fields.get("distanceunits", "").split()
         has_matrix = any(key in fields for key in ("transformmatrix", "orientation", "rotation"))
         oriented = has_matrix or fields.get("anatomicalorientation") == "RAI"
         compressed = fields.get("compresseddata", "").startswith(("T", "t", "1"))
+        order = fields.get("binarydatabyteordermsb"), fields.get("elementbyteordermsb", "False")
+        plain = not compressed and (fields.get("binarydata"), *order) == ("True", "False", "False")
     data_file = _data_file(path, fields.get("datafile" if is_nrrd else "elementdatafile", "LOCAL"))
     skips = any(int(fields.get(key, 0)) for key in ("lineskip", "headersize"))
     compressed_from = len(text) if data_file == path else 0
@@ -82,6 +87,7 @@ def read_header(path: Path, is_nrrd: bool) -> TextHeader:
         unit_mm=_unit_mm(path, units),
         data_file=data_file,
         compressed_from=compressed_from if compressed and not skips else None,
+        is_plain=plain and data_file == path and not skips,
     )
 
 

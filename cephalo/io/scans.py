@@ -14,16 +14,22 @@ VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", *_NIFTI_SUFFIXES)
 
 
 def read_image(
-    path: Path, series: int | None = None, given: VoxelSize | None = None
+    path: Path, series: int | None = None, given: VoxelSize | None = None, briefly: bool = False
 ) -> Volume | Radiograph:
-    """Read a scan or a radiograph, or refuse it with the cause. ``given`` is for a scan only."""
+    """Read a scan or a radiograph, or refuse it with the cause. ``given`` is for a scan only.
+
+    A caller that needs the image only ``briefly``, and leaves the file alone meanwhile, may get
+    voxels that are mapped from the file.
+    """
     with opening(path), quiet_libraries():
-        image = _read(path, series, given or VoxelSize())
+        image = _read(path, series, given or VoxelSize(), briefly)
     finite(image.voxels if isinstance(image, Volume) else image.pixels, in_place=True)
     return given.applied_to(image) if given and isinstance(image, Volume) else image
 
 
-def _read(path: Path, series: int | None, given: VoxelSize) -> Volume | Radiograph:
+def _read(
+    path: Path, series: int | None, given: VoxelSize, briefly: bool = False
+) -> Volume | Radiograph:
     """Choose by name. nibabel and pydicom are slow to load, so each is imported when needed."""
     name = "" if path.is_dir() else path.name.lower()
     if name and path.stat().st_size == 0:
@@ -33,7 +39,7 @@ def _read(path: Path, series: int | None, given: VoxelSize) -> Volume | Radiogra
 
         return nifti.read(path, given)
     if name.endswith(VOLUME_SUFFIXES):
-        return itk_files.read(path, given)
+        return itk_files.read(path, given, briefly)
     if name.endswith(pictures.SUFFIXES):
         return pictures.read(path)
     if name.endswith(".zip"):

@@ -5,6 +5,7 @@ definition, on the grey levels around it, and each side on its own half of the h
 """
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from cephalo.core.anatomy import BILATERAL, PAIRED_3D
 from cephalo.core.landmarks import KEYS_3D, Key, Landmark, Landmarks, Side, Space
 from cephalo.core.shapes import Array, present
+from cephalo.core.threads import cores
 from cephalo.lifting.blocks import NOWHERE, Scan
 from cephalo.lifting.jaw import condylion, gonion
 from cephalo.lifting.midline import midline_points
@@ -43,11 +45,18 @@ class Lifted:
 def lift(scan: Scan, lateral: Mapping[str, Array]) -> Lifted:
     """Find the points in 3D. ``lateral`` has the side view's points on the scan's midplane."""
     seeds = {symbol: scan.from_patient(point) * [0, 1, 1] for symbol, point in lateral.items()}
-    found = {Key(s): scan.to_patient(p) for s, p in midline_points(scan, seeds).items()}
     halves = {Side.LEFT: scan, Side.RIGHT: scan.mirrored()}
+    with ThreadPoolExecutor(cores()) as pool:
+        midline = pool.submit(midline_points, scan, seeds)
+        paired = {
+            (symbol, side): pool.submit(_FINDERS[symbol], half, seeds)
+            for symbol in PAIRED_3D
+            for side, half in halves.items()
+        }
+    found = {Key(symbol): scan.to_patient(place) for symbol, place in midline.result().items()}
     outside = []
     for symbol in PAIRED_3D:
-        places = {side: _FINDERS[symbol](half, seeds) for side, half in halves.items()}
+        places = {side: paired[symbol, side].result() for side in halves}
         for side, half in halves.items():
             found[Key(symbol, side)] = half.to_patient(places[side])
             usual = seeds[symbol] + [BILATERAL[symbol], 0, 0]

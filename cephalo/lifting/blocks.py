@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
+from cephalo.core.sampling import resampled, smoothed
 from cephalo.core.shapes import Array, present
 
 OUTWARD, FORWARD, UP = np.eye(3)
@@ -113,13 +114,9 @@ class Scan:
         shape = np.round(np.subtract(high, low) / step).astype(int) + 1
         matrix = np.linalg.solve(self.volume.axes, step * self.axes.T)[::-1]
         start = self.volume.to_index(self.to_patient(corner))[::-1]
-        grey = ndimage.affine_transform(
-            self.volume.voxels, matrix, start, tuple(shape), np.float32, order=1, cval=np.nan
-        )
+        grey = resampled(self.volume.voxels, matrix, start, tuple(shape))
         scanned = np.isfinite(grey)
-        grey = ndimage.gaussian_filter(
-            np.fmax(grey, self.levels.air), _BLUR_MM / step, truncate=2.5
-        )
+        grey = smoothed(np.fmax(grey, self.levels.air), _BLUR_MM / step, truncate=2.5)
         here = _local_levels(grey[::2, ::2, ::2].ravel(), self.levels)
         hard = ((grey - here.soft) / (here.bone - here.soft)).clip(0, 3)
         empty = ((grey - here.soft) / (here.soft - here.air)).clip(-1, 0)

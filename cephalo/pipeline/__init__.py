@@ -1,6 +1,7 @@
 """The steps in order, from an image or from landmarks to a case."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from cephalo.core.geometry import ANTERIOR, INFERIOR, Geometry
 from cephalo.core.images import Radiograph, Volume
 from cephalo.core.landmarks import Landmarks, Space
 from cephalo.core.records import DetectionNotes, DetectionRecord, Origin
+from cephalo.core.threads import without_algebra_threads
 from cephalo.core.view import View
 from cephalo.detection.detector import Detection, detect
 from cephalo.detection.heatmaps import Heatmaps
@@ -40,15 +42,22 @@ def case_from_scan(
     volume: Volume, view: View, model: Model, classifier: Classifier, lateral_only: bool = False
 ) -> Case:
     """Project a scan, find its landmarks, and measure and classify them."""
-    try:
+    with advising_if_upside_down(volume, view, model):
         tracing, _ = trace_projection(project(volume, view), volume, model, lateral_only)
+    return case_from_corrections(replace(tracing, origin=Origin(series=volume.series)), classifier)
+
+
+@contextmanager
+def advising_if_upside_down(volume: Volume, view: View, model: Model) -> Iterator[None]:
+    """Name the roll that would show the face, if a block finds none in a scan."""
+    try:
+        yield
     except CephaloError as error:
         roll = (view.roll + 180) % 360
         if error.code == "no-face" and _shows_a_face(volume, replace(view, roll=roll), model):
-            advice = f"The head is upside down in this scan; analyze it with --roll {roll:g}."
+            advice = f"The head is upside down in this scan; run it again with --roll {roll:g}."
             raise CephaloError("no-face", advice) from error
         raise
-    return case_from_corrections(replace(tracing, origin=Origin(series=volume.series)), classifier)
 
 
 def _shows_a_face(volume: Volume, view: View, model: Model) -> bool:
@@ -73,7 +82,8 @@ def project(volume: Volume, view: View, through: Geometry | None = None) -> Proj
     """Make a scan's radiograph. ``through`` replaces the geometry that the view would find."""
     from cephalo.pipeline import projection  # This loads numba, which a film does not need.
 
-    return projection.project(volume, view, through)
+    with without_algebra_threads():
+        return projection.project(volume, view, through)
 
 
 def trace_projection(
@@ -84,6 +94,13 @@ def trace_projection(
     With the scan at hand, points outside its field or on absent teeth are left out, and the
     points in 3D are found too, unless ``lateral_only``.
     """
+    with without_algebra_threads():
+        return _traced(projection, volume, model, lateral_only)
+
+
+def _traced(
+    projection: Projection, volume: Volume | None, model: Model, lateral_only: bool
+) -> tuple[Tracing, Heatmaps]:
     picture = projection.picture
     if volume is None:
         found, notes = detect(picture.pixels, model), DetectionNotes()
@@ -104,7 +121,8 @@ def trace_projection(
 
 def trace_film(film: Radiograph, model: Model) -> tuple[Tracing, Heatmaps]:
     """Find the landmarks on a film, and lay it at l = 0 with the face to the front."""
-    found = detect(film.pixels, model)
+    with without_algebra_threads():
+        found = detect(film.pixels, model)
     rows, columns = film.pixels.shape
     right = -ANTERIOR if found.faces_left else ANTERIOR
     geometry = Geometry(np.zeros(3), right, INFERIOR, (columns, rows), film.spacing or 1.0)

@@ -1,5 +1,6 @@
 """A scan's tracing gains its points in 3D and its frontal radiograph."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -28,12 +29,14 @@ def with_3d(tracing: Tracing, volume: Volume, levels: Levels) -> Tracing:
     """Find a tracing's points in its scan, and render the scan from the front."""
     assert tracing.detection is not None
     scan, lateral = head_in(volume, levels, tracing)
-    lifted = lift(scan, lateral)
+    with ThreadPoolExecutor(1) as beside:
+        frontal = beside.submit(_frontal, scan, np.array(list(lateral.values())))
+        lifted = lift(scan, lateral)
     notes = replace(tracing.detection.notes, outside_field_3d=lifted.outside_field)
     return replace(
         tracing,
         landmarks3d=lifted.landmarks,
-        frontal=_frontal(scan, np.array(list(lateral.values()))),
+        frontal=frontal.result(),
         detection=replace(tracing.detection, notes=notes),
     )
 

@@ -1,5 +1,6 @@
 """Find the landmarks on a projection, and hold them against the scan that it was made from."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -48,12 +49,14 @@ def detect_in_scan(
         outside = found.outside | absent
     found = replace(found.without(toothless | absent), outside=outside)
     places[absent] = np.nan
-    chin = apart = unmatched = 0.0
-    if lateral_only:  # Otherwise the points in 3D tell of asymmetry.
-        chin, apart, unmatched = measure_asymmetry(field, levels, places, left)
+    with ThreadPoolExecutor(1) as beside:
+        covering = beside.submit(chin_is_covered, volume, levels, places, front, down)
+        chin = apart = unmatched = 0.0
+        if lateral_only:  # Otherwise the points in 3D tell of asymmetry.
+            chin, apart, unmatched = measure_asymmetry(field, levels, places, left)
     return found, DetectionNotes(
         teeth_absent=bool(toothless.any()),
-        chin_covered=not levels.dry and chin_is_covered(volume, levels, places, front, down),
+        chin_covered=not levels.dry and covering.result(),
         chin_aside_mm=round(chin, 3),
         jaw_angles_apart_mm=round(apart, 3),
         jaw_angles_unmatched=round(unmatched, 3),

@@ -19,8 +19,10 @@ def oriented(volume: Volume, view: View, model: Model) -> tuple[Volume, Array, T
     """
     adjustments = {name: getattr(view, name) for name in ADJUSTMENTS}
     pose = view.pose if view.preset == "default" else "automatic"
-    projection = pipeline.project(volume, View(pose=pose, **adjustments))
-    tracing, _ = pipeline.trace_projection(projection, None, model)
+    view = View(pose=pose, **adjustments)
+    with pipeline.advising_if_upside_down(volume, view, model):
+        projection = pipeline.project(volume, view)
+        tracing, _ = pipeline.trace_projection(projection, None, model)
     assert projection.record.levels is not None
     motion = _to_head_axes(tracing)
     return _resampled(volume, motion, projection.record.levels.air), motion, tracing

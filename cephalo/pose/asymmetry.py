@@ -1,6 +1,7 @@
 """Measure from a scan's bone how much the two sides of the lower jaw differ."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from scipy import fft, ndimage
@@ -9,12 +10,13 @@ from cephalo.core.anatomy import rows
 from cephalo.core.geometry import Plane, unit
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
+from cephalo.core.sampling import resampled
 from cephalo.core.shapes import Array, present
 from cephalo.core.threads import cores
 from cephalo.pose.coarse import edges, on_common_scale
 from cephalo.pose.field import Field
 from cephalo.pose.shading import cleaned
-from cephalo.pose.symmetry import blurred, refine_mirror_plane
+from cephalo.pose.symmetry import refine_mirror_plane
 
 _STEP_MM, _SLACK_MM = 2, 18
 _SLABS = 4
@@ -35,7 +37,7 @@ def measure_asymmetry(
     frame = np.array([np.cross(down, left), down, left])
     volume = cleaned(field.volume, levels)
     upper = _patch(volume, levels, a_point + [-50, -45, 0] @ frame, frame, (55, 45, 80))
-    upper = blurred(upper, 1.5)
+    upper = replace(upper, voxels=ndimage.gaussian_filter(upper.voxels, 1.5 / _STEP_MM))
     plane = refine_mirror_plane(upper, edges(upper), Plane(a_point, left), 8000)
     down = unit(down - (down @ plane.normal) * plane.normal)
     frame = np.array([np.cross(down, plane.normal), down, plane.normal])
@@ -68,7 +70,7 @@ def _patch(
     def fill(layers: Array) -> None:
         start = volume.to_index(patch.origin + layers[0] * axes[:, 2])[::-1]
         slab = patch.voxels[layers[0] : layers[-1] + 1]
-        ndimage.affine_transform(volume.voxels, matrix, start, output=slab, order=1, cval=np.nan)
+        slab[:] = resampled(volume.voxels, matrix, start, slab.shape)
 
     with ThreadPoolExecutor(cores()) as pool:
         list(pool.map(fill, np.array_split(np.arange(len(patch.voxels)), _SLABS)))

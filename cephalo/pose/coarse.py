@@ -1,5 +1,6 @@
 """Make small copies of a scan, and put them on a scale that is common to all scans."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -24,18 +25,30 @@ def coarse_copy(volume: Volume, levels: Levels, mm: float) -> Volume:
     low, high = np.clip(window, *value_range(volume.voxels)).astype(kind)
 
     # What fills no block is left at the same end of the patient, whichever way an axis runs.
-    first = (volume.size % factors) * (volume.axes.sum(axis=0) < 0)
+    runs_backwards = volume.axes.sum(axis=0) < 0
+    first = np.where(runs_backwards, volume.size % factors, 0)
     voxels = volume.voxels[first[2] :, first[1] :, first[0] :]
+    in_k, in_j, in_i = map(_samples_of_block, (fk, fj, fi))
 
     def layer(k: int) -> Array:
-        slab = voxels[k * fk : (k + 1) * fk, : nj * fj, : ni * fi].clip(low, high)
-        rows = slab.reshape(fk, nj, fj, -1).sum(axis=(0, 2), dtype=np.float32)
-        return np.asarray(sum(rows[:, i::fi] for i in range(fi)) / factors.prod())
+        rows = np.zeros((nj, ni * fi), np.float32)
+        for dk, dj in itertools.product(in_k, in_j):
+            rows += voxels[k * fk + dk, dj : nj * fj : fj, : ni * fi].clip(low, high)
+        count = len(in_k) * len(in_j) * len(in_i)
+        return np.asarray(sum(rows[:, di::fi] for di in in_i) / count)
 
     with ThreadPoolExecutor(cores()) as pool:
         means = np.array(list(pool.map(layer, range(nk))), kind)
     origin = volume.to_patient(first + (factors - 1) / 2)
     return Volume(means, origin, volume.axes * factors)
+
+
+def _samples_of_block(length: int) -> list[int]:
+    """Choose the voxels that stand for a block along one axis: all of a few, or an even spread."""
+    if length <= 4:
+        return list(range(length))
+    middle = sorted({(length - 1) // 2, length // 2})
+    return [length // 6, *middle, length - 1 - length // 6]
 
 
 def value_range(voxels: Array) -> tuple[float, float]:

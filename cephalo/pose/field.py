@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import spatial
@@ -15,6 +16,9 @@ _FLAT_MM = 25.0
 """A surface whose radius is above this is flatter than any nose or chin."""
 _STRIDE = 3
 """Only every third row of voxels is looked at."""
+_LAYERS_AT_ONCE = 32
+_extents: WeakKeyDictionary[Volume, tuple[Array, Array]] = WeakKeyDictionary()
+"""Each scan's first and last voxel are found once, since several steps ask for them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,12 @@ class Field:
 
 def find_field(volume: Volume, levels: Levels) -> Field:
     """Find a scan's field, which ends early at any flat cut through the head."""
+    if volume not in _extents:
+        _extents[volume] = _extent(volume, levels)
+    return Field(volume, *_extents[volume], _padding(volume, levels))
+
+
+def _extent(volume: Volume, levels: Levels) -> tuple[Array, Array]:
     first, last = np.zeros(3, int), volume.size - 1
     for axis, thickness in enumerate(volume.spacing):
         layers = np.moveaxis(volume.voxels, 2 - axis, 0)[:, ::_STRIDE, ::_STRIDE]
@@ -60,14 +70,18 @@ def find_field(volume: Volume, levels: Levels) -> Field:
         cap = 2 * np.pi * _FLAT_MM * thickness**2 / (volume.spacing.prod() * _STRIDE**2)
         first[axis] += _cut_depth(layers, levels, cap)
         last[axis] -= _cut_depth(layers[::-1], levels, cap)
-    return Field(volume, first, last, _padding(volume, levels))
+    return first, last
 
 
 def _cut_depth(layers: Array, levels: Levels, cap: float) -> int:
     """Count the empty layers before a flat cut. Before a natural surface the answer is 0."""
     faint, solid = levels.air + np.array([0.4, 0.7]) * (levels.soft - levels.air)
-    depth = next((n for n, layer in enumerate(layers) if layer.max() > faint), 0)
-    return depth if (layers[depth] > solid).sum() > cap else 0
+    for first in range(0, len(layers), _LAYERS_AT_ONCE):
+        has_matter = layers[first : first + _LAYERS_AT_ONCE].max(axis=(1, 2)) > faint
+        if has_matter.any():
+            depth = first + int(has_matter.argmax())
+            return depth if (layers[depth] > solid).sum() > cap else 0
+    return 0
 
 
 def _padding(volume: Volume, levels: Levels) -> float | None:

@@ -1,5 +1,6 @@
 """Find the head among couch, headrest and shoulders, on a coarse copy of the scan."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
 from cephalo.core.shapes import Array
 from cephalo.pose.coarse import coarse_copy, edges, largest_piece, on_common_scale
+from cephalo.pose.field import find_field
 from cephalo.pose.levels import estimate_levels, with_bone_of
 from cephalo.pose.shading import cleaned
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
@@ -29,12 +31,14 @@ _FACE_BOX_MM = ((-80, -80, -75), (60, 70, 75))
 def find_head(volume: Volume) -> Head:
     """Find a scan's grey levels and the head's roll and yaw. Only landmarks can tell the pitch."""
     levels = estimate_levels(volume)
-    volume = cleaned(volume, levels)
-    coarse = coarse_copy(volume, levels, 2.0)
+    clean = cleaned(volume, levels)
+    coarse = coarse_copy(clean, levels, 2.0)
     rough = on_common_scale(coarse_copy(coarse, levels, 4.0), levels)
     if levels.dry:
         rough = _with_flesh(rough)
-    return Head(volume, levels, _rough_pose(rough), coarse)
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(find_field, volume, levels)  # Later steps ask for it, and a core is idle now.
+        return Head(clean, levels, _rough_pose(rough), coarse)
 
 
 def fitted_to_face(head: Head, pose: Pose) -> Head:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from cephalo.core.errors import CephaloError
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
-from cephalo.core.sampling import local_medians
+from cephalo.core.sampling import medians_on_grid
 from cephalo.core.shapes import Array
 from cephalo.pose.padding import corner_value, margins
 
@@ -20,8 +20,8 @@ _THICKER_THAN_BONE_MM = 20.0
 def estimate_levels(volume: Volume) -> Levels:
     """Read a scan's levels from an even sample of its voxels."""
     stride = max(1, round((volume.voxels.size / _SAMPLES) ** (1 / 3)))
-    grid = np.ix_(*(np.arange(0, length, stride) for length in volume.voxels.shape))
-    values = local_medians(volume.voxels, *grid)
+    grid = [np.arange(0, length, stride) for length in volume.voxels.shape]
+    values = medians_on_grid(volume.voxels, *grid)
     floor, padding = values.min(), corner_value(volume.voxels)
     padded = margins(values == padding)
     levels = _of_a_dry_skull(np.where(padded, floor, values), stride * volume.spacing[::-1])

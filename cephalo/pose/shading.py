@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
-from cephalo.core.sampling import local_medians
+from cephalo.core.sampling import medians_on_grid, smoothed
 from cephalo.core.shapes import Array
 from cephalo.core.threads import cores
 from cephalo.pose.coarse import largest_piece, value_range
@@ -26,7 +26,8 @@ _TOLERANCES = (0.3, 0.2, 0.12, 0.08, 0.08)
 """In each round, a sample counts as soft tissue if it is about this near to the estimate."""
 _EVEN_ENOUGH = 0.05
 """Fat and muscle alone make the estimate vary by this much on a medical CT."""
-_copies: WeakKeyDictionary[Volume, Volume] = WeakKeyDictionary()
+_copies: WeakKeyDictionary[Volume, Volume | None] = WeakKeyDictionary()
+"""This holds each scan's clean copy, or None for a scan that needs none."""
 
 
 def cleaned(volume: Volume, levels: Levels) -> Volume:
@@ -34,12 +35,10 @@ def cleaned(volume: Volume, levels: Levels) -> Volume:
 
     Where that takes a copy, the copy is made once, and kept as long as the scan itself.
     """
-    if volume in _copies:
-        return _copies[volume]
-    clean = evened(without_padding(volume, levels.air, levels.soft), levels)
-    if clean is not volume:
-        _copies[volume] = clean
-    return clean
+    if volume not in _copies:
+        clean = evened(without_padding(volume, levels.air, levels.soft), levels)
+        _copies[volume] = None if clean is volume else clean
+    return _copies[volume] or volume
 
 
 def evened(volume: Volume, levels: Levels) -> Volume:
@@ -49,7 +48,7 @@ def evened(volume: Volume, levels: Levels) -> Volume:
     steps = np.round(_SAMPLE_MM / volume.spacing).astype(int).clip(1, volume.size)[::-1]
     lengths = volume.voxels.shape
     samples = [np.arange(step // 2, n, step) for step, n in zip(steps, lengths, strict=True)]
-    values = local_medians(volume.voxels, *np.ix_(*samples))
+    values = medians_on_grid(volume.voxels, *samples)
     density = (values - levels.air) / (levels.soft - levels.air)
     inside = largest_piece(ndimage.binary_erosion(density > 0.4, border_value=1))
     if not inside.any():
@@ -67,8 +66,7 @@ def _local_soft_tissue(density: Array, inside: Array, smoothing: Array) -> Array
         excess = density / soft - 1
         weight = inside / (1 + (excess / tolerance) ** 2) ** 2
         sums, weights = (
-            ndimage.gaussian_filter(part, smoothing, truncate=2.5)
-            for part in (weight * excess, weight)
+            smoothed(part, smoothing, truncate=2.5) for part in (weight * excess, weight)
         )
         soft *= 1 + sums / (weights + 0.003)
     return np.asarray(soft.clip(0.4, 2))

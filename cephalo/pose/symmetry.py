@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from cephalo.core.geometry import LEFT, Plane, unit
 from cephalo.core.images import Volume
+from cephalo.core.sampling import smoothed
 from cephalo.core.shapes import Array
 
 _MM_PER_SLOPE = 80.0
@@ -19,7 +20,7 @@ _PROBE_MM, _SETTLED_MM = 0.25, 0.02
 
 def blurred(coarse: Volume, mm: float) -> Volume:
     """Smooth a small copy of a scan by a Gaussian of that width."""
-    return replace(coarse, voxels=ndimage.gaussian_filter(coarse.voxels, mm / coarse.spacing[::-1]))
+    return replace(coarse, voxels=smoothed(coarse.voxels, mm / coarse.spacing[::-1]))
 
 
 def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -60,7 +61,11 @@ def write_case(
         stale.append(REFUSED)
     if keep_inputs and case.landmarks3d is None:  # No point list is written.
         seen = None
-    with staged(folder, remove=stale, last=RESULT, expected=seen) as scratch:
+    with (
+        staged(folder, remove=stale, last=RESULT, expected=seen) as scratch,
+        ThreadPoolExecutor(1) as beside,
+    ):
+        drawing = beside.submit(_write_overlay, case, result, scratch / OVERLAY)
         report_files.copy_aside(outdated, folder, scratch)
         if not keep_inputs:
             saved_points.write_lists(case, scratch)
@@ -72,9 +77,13 @@ def write_case(
         if case.frontal is not None:
             frontal = captioned_frontal(case, result["warnings"])
             frontal.save(scratch / FRONTAL_OVERLAY, compress_level=1)
-        draw_overlay(case, result).save(scratch / OVERLAY, compress_level=1)
         write_json(scratch / RESULT, result)
+        drawing.result()
     return result
+
+
+def _write_overlay(case: Case, result: dict[str, Any], path: Path) -> None:
+    draw_overlay(case, result).save(path, compress_level=1)
 
 
 def replaced_by(case: Case, folder: Path) -> list[str]:

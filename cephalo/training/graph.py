@@ -29,7 +29,7 @@ def to_onnx(network: Network, size: int) -> onnx.ModelProto:
             input_names=["image"],
             output_names=["logits"],
             dynamic_shapes=({2: height, 3: width},),
-            opset_version=18,
+            opset_version=20,
             dynamo=True,
             optimize=False,
             verbose=False,

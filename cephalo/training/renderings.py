@@ -81,7 +81,8 @@ def _streaks(places: Array, mouth: Array, rng: Generator) -> Array:
         across, back, _ = (places[near] - filling).T
         distance, turn = np.hypot(across, back), np.arctan2(back, across)
         rays = sum(np.cos(2 * n * turn + rng.uniform(0, 7)) for n in rng.integers(1, 14, 5))
-        added[near] += 6 * (distance < 3.5) + rays * rng.uniform(0.1, 0.4) / (1 + distance / 20)
+        metal = np.where(distance < 3.5, 6, 0)
+        added[near] += metal + rays * rng.uniform(0.1, 0.4) / (1 + distance / 20)
     return added
 
 

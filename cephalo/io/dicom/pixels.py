@@ -1,9 +1,10 @@
-"""Decode the pixels of a DICOM file with pydicom or SimpleITK, one frame at a time."""
+"""Decode the pixels of a DICOM file with pydicom or SimpleITK, frame by frame."""
 
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from pydicom.pixel_data_handlers import util
 
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
+from cephalo.core.threads import side_by_side
 from cephalo.io.damage import damaged, truncated
-from cephalo.io.dicom.header import DicomFile
+from cephalo.io.dicom.header import DicomFile, Frame
 from cephalo.io.dicom.tags import items, value
 from cephalo.io.values import rescaled
 
@@ -26,25 +28,42 @@ _IMPOSSIBLE_DEPTH = re.compile(rb"(?s)\xff\xd8(\xff\xe0.{16})?\xff\xc3..[^\x02-\
 _PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
 
-def decode(file: DicomFile) -> Iterator[Array]:
+def decode(*files: DicomFile) -> Iterator[Array]:
     """Yield each frame's grey values, after its palette and its modality table or rescale."""
-    try:
+    return side_by_side(job for file in files for job in _decoding_jobs(file))
+
+
+def _decoding_jobs(file: DicomFile) -> Iterator[Callable[[], Array]]:
+    with _refusing_damage(file):
         for frame, stored in zip(file.frames, _stored_frames(file), strict=True):
-            if value(file.tags, "PhotometricInterpretation") == "PALETTE COLOR":
-                stored = util.apply_color_lut(stored.reshape(file.shape), file.tags)
-            stored = stored.reshape(*file.shape, -1)
-            grey = stored[..., 0] if stored.shape[-1] == 1 else stored.mean(-1, dtype=np.float32)
-            if items(file.tags, "ModalityLUTSequence"):
-                yield util.apply_modality_lut(grey.astype(np.int32), file.tags)
-            else:
-                yield rescaled(grey, frame.slope or 1, frame.intercept or 0)
+            yield partial(_grey, file, frame, stored)
+
+
+def _grey(file: DicomFile, frame: Frame, stored: Dataset) -> Array:
+    with _refusing_damage(file):
+        pixels = _pixels(stored)
+        if value(file.tags, "PhotometricInterpretation") == "PALETTE COLOR":
+            pixels = util.apply_color_lut(pixels.reshape(file.shape), file.tags)
+        pixels = pixels.reshape(*file.shape, -1)
+        grey = pixels[..., 0] if pixels.shape[-1] == 1 else pixels.mean(-1, dtype=np.float32)
+        if items(file.tags, "ModalityLUTSequence"):
+            return np.asarray(util.apply_modality_lut(grey.astype(np.int32), file.tags))
+        return rescaled(grey, frame.slope or 1, frame.intercept or 0)
+
+
+@contextmanager
+def _refusing_damage(file: DicomFile) -> Iterator[None]:
+    try:
+        yield
     except (CephaloError, MemoryError):
         raise
     except Exception as error:  # Each decoder raises types of its own.
         raise damaged(file.path, "DICOM") from error
 
 
-def _stored_frames(file: DicomFile) -> Iterator[Array]:
+def _stored_frames(file: DicomFile) -> Iterator[Dataset]:
+    """Yield a data set for each frame, with its pixels as the file stores them."""
+
     def is_compressed_data(tag: int, _representation: str | None, length: int) -> bool:
         return tag == 0x7FE00010 and length == 0xFFFFFFFF
 
@@ -62,13 +81,10 @@ def _stored_frames(file: DicomFile) -> Iterator[Array]:
         frame = _one_frame(file, compressed=False)
         own = content[index * size : (index + 1) * size + size % 2]  # Padded to an even length.
         frame.add_new(keyword, dataset[keyword].VR, own)
-        stored = frame.pixel_array
-        # pydicom 2 leaves the unused bits, in which old scanners keep an overlay.
-        unused = frame.BitsAllocated - frame.BitsStored
-        yield stored << unused >> unused if unused > 0 else stored
+        yield frame
 
 
-def _compressed_frames(file: DicomFile, content: bytes) -> Iterator[Array]:
+def _compressed_frames(file: DicomFile, content: bytes) -> Iterator[Dataset]:
     whole = encaps.encapsulate(_fragments(file, content), has_bot=False)
     for compressed in encaps.generate_pixel_data_frame(whole, len(file.frames)):
         if _IMPOSSIBLE_DEPTH.match(compressed):
@@ -76,7 +92,7 @@ def _compressed_frames(file: DicomFile, content: bytes) -> Iterator[Array]:
         frame = _one_frame(file, compressed=True)
         frame.add_new("PixelData", "OB", encaps.encapsulate([compressed]))
         frame["PixelData"].is_undefined_length = True
-        yield _decompressed(frame)
+        yield frame
 
 
 def _fragments(file: DicomFile, content: bytes) -> list[bytes]:
@@ -125,6 +141,15 @@ def _one_frame(file: DicomFile, compressed: bool) -> Dataset:
         frame.PhotometricInterpretation = value(file.tags, "PhotometricInterpretation") or "RGB"
         frame.PlanarConfiguration = value(file.tags, "PlanarConfiguration") or 0
     return frame
+
+
+def _pixels(frame: Dataset) -> Array:
+    if "PixelData" in frame and frame["PixelData"].is_undefined_length:
+        return _decompressed(frame)
+    stored = frame.pixel_array
+    # pydicom 2 leaves the unused bits, in which old scanners keep an overlay.
+    unused = frame.BitsAllocated - frame.BitsStored
+    return np.asarray(stored << unused >> unused if unused > 0 else stored)
 
 
 def _decompressed(frame: Dataset) -> Array:

@@ -42,8 +42,7 @@ def stack_slices(files: Series, series: int | None, given: VoxelSize) -> Volume:
     steps = complete_steps("The scan", own_steps, given, hint)
     if not is_placed:
         _check_numbering(file_numbers)
-    planes = (plane for file in files for plane in decode(file))
-    voxels = gather(len(frames), zip(np.argsort(order), planes, strict=True))
+    voxels = gather(len(frames), zip(np.argsort(order), decode(*files), strict=True))
     if value(files[0].tags, "PhotometricInterpretation") == "MONOCHROME1":
         _darken_air(voxels)
     axes = directions * steps / np.linalg.norm(directions, axis=0)
