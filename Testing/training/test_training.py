@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -139,10 +140,13 @@ def test_mixed_precision_follows_full_precision(precision, dataset):
     assert losses[1][2] < losses[1][0]
 
 
-def test_the_shipped_model_is_the_default_recipe():
+def test_the_shipped_model_is_the_manuals_recipe():
+    options = {"steps": 1500, "small_share": 0.45, "rate": 1.2e-4}
     training = read_json(DATA / "model" / "model.json")["training"]
-    assert stored_recipe(training["recipe"]) == PRESETS["default"]
-    assert training["steps_done"] == PRESETS["default"].steps
+    assert training["steps_done"] == options["steps"]
+    recipe = stored_recipe(training["recipe"])
+    expected = PRESETS["default"].fine_tuning().with_options(options | {"start": recipe.start})
+    assert asdict(recipe) == pytest.approx(asdict(expected))
 
 
 def test_the_shipped_model_is_fine_tuned_on_a_corrected_case(film_case, tmp_path, model):
