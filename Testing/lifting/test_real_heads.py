@@ -56,12 +56,18 @@ def test_a_turned_head_gives_the_same_points(real):
     assert len(apart) >= 28 and figures.mean(apart) <= 1.5
 
 
-def test_a_field_with_one_side_gives_that_side_and_says_so(real):
-    head = real("adult.nii.gz")
-    result = head.right_side()
+@pytest.mark.parametrize(
+    ("name", "past_midline"), [("adult.nii.gz", 20), ("male_cbct.nrrd", 10), ("adult.nii.gz", 0)]
+)
+def test_a_field_with_one_side_gives_that_side_and_says_so(real, name, past_midline):
+    head = real(name)
+    result = head.right_side(past_midline)
     found = figures.points_of(result)
     assert not {"LOr", "LPo", "LCo", "LGo"} & found.keys()
     assert all(np.linalg.norm(found[x] - head.points[x]) < 2 for x in ("ROr", "RPo", "RCo", "RGo"))
     assert result["measurements"]["Ramus-L"]["value"] is None
     (message,) = (w["message"] for w in result["warnings"] if w["code"] == "one-side-only")
-    assert "left side" in message
+    assert "left side" in message and "asymmetric" not in codes(result)
+    ends_at_the_midline = past_midline == 0
+    assert ("midline-at-edge" in codes(result)) == ends_at_the_midline
+    assert (result["classification"] is None) == ends_at_the_midline

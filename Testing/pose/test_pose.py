@@ -5,8 +5,10 @@ from dataclasses import replace
 import head_variants as variants
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from cephalo.core.geometry import LEFT
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.pose.field import find_field
@@ -52,6 +54,29 @@ def test_the_midsagittal_plane_of_a_turned_head_beside_a_couch(head, angles):
     assert (
         np.abs(offsets @ np.array([pose.anterior, pose.inferior]).T) < pose.extent / 2 + 5
     ).all()
+
+
+def mirrored_ball():
+    """A skull in a ball of flesh, whose hollows and bones mirror about x = 0."""
+    offsets = 2.0 * np.indices((96, 96, 96)).T - 95
+    reach = np.linalg.norm(offsets, axis=-1)
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=reach.shape), 2)
+    noise = (noise + noise[..., ::-1]) / noise.std()
+    voxels = np.where(reach < 85, 40.0, -1000.0)
+    voxels[(reach < 64) & (noise < -2)] = -1000
+    voxels[(np.abs(reach - 68) < 4) | ((reach < 64) & (noise > 2))] = 1000
+    return Volume(voxels, np.full(3, -95.0), 2 * np.eye(3))
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("past_midline", [20, 0])
+def test_the_midsagittal_plane_of_a_head_that_is_cut_lengthwise(side, past_midline):
+    outward = side * LEFT
+    found = find_head(variants.cut(mirrored_ball(), outward, past_midline * outward))
+    plane = found.pose.midplane
+    midline = np.array([[0, 50, 0], [0, -50, 30], [0, 0, -50]])
+    assert np.abs((midline - plane.point) @ plane.normal).max() < 1.5
+    assert found.plane_assumed == (past_midline == 0)
 
 
 def ball(flesh):

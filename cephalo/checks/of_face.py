@@ -69,6 +69,16 @@ def chin_outside_field(case: Case) -> str | None:
     return f"The chin is outside the field, {_USE_A_LARGER_FIELD}"
 
 
+@warning("midline-at-edge", About.FACE, withholds_class=True)
+def midline_at_edge(case: Case) -> str | None:
+    if case.projection is None or not case.projection.notes.plane_assumed:
+        return None
+    return (
+        "The field holds one side only and ends at about the midline, so the class is withheld; "
+        "check every midline point, or use a field that reaches 20 mm past it."
+    )
+
+
 @warning("nose-cut-off", About.FACE)
 def nose_cut_off(case: Case) -> str | None:
     if "Pn" not in _cut_off(case):

@@ -24,7 +24,12 @@ def asymmetric_in_3d(case: Case) -> str | None:
     findings = []
     for key, (limit, wording) in _MARKED.items():
         measured = case.assessment.measurements.get(key)
-        if measured is not None and measured.value is not None and abs(measured.value) > limit:
+        if measured is None or measured.value is None:
+            continue
+        if one_side_only(case):
+            # Without pairs the plane is less sure, and may alone put the chin past the limit.
+            limit = max(limit, 2 * (measured.sd or 0))
+        if abs(measured.value) > limit:
             side, other = ("left", "right") if measured.value > 0 else ("right", "left")
             size = amount(abs(measured.value), measured.unit)
             findings.append(wording.format(amount=size, side=side, other=other))

@@ -32,7 +32,7 @@ def trial_probabilities(trials: Array, classifier: Classifier) -> Array:
 def shares_by_classifier(probabilities: Array) -> Array:
     """Give the share of the trials in which the classifier chooses each class."""
     trials, classes = probabilities.shape
-    return np.bincount(probabilities.argmax(axis=1), minlength=classes) / trials
+    return np.asarray(np.bincount(probabilities.argmax(axis=1), minlength=classes) / trials)
 
 
 def shares_by_rule(trial_angles: list[Array]) -> Array:

@@ -56,6 +56,8 @@ class Head:
     pose: Pose
     coarse: Volume | None = None
     """The copy in 2 mm voxels that the pose was found on."""
+    plane_assumed: bool = False
+    """The field ends at about the midline, so the plane is that of the cut and was not fitted."""
 
 
 def upright_on(plane: Plane) -> tuple[Array, Array]:

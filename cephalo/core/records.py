@@ -46,6 +46,8 @@ class ProjectionNotes:
     """The angle between the beam and the normal of the head's plane of symmetry."""
     pitch_unknown: bool = False
     """The head was to be levelled, but no face was found to level it by."""
+    plane_assumed: bool = False
+    """The field ends at about the midline, so its edge stands for the plane of symmetry."""
     taken_as_air: float | None = None
     taken_as_water: float | None = None
     """These two are set where the paper's preset met a scan that is not in Hounsfield units."""

@@ -42,8 +42,11 @@ class Lifted:
     """The labels of the left and right points that the scan does not reach."""
 
 
-def lift(scan: Scan, lateral: Mapping[str, Array]) -> Lifted:
-    """Find the points in 3D. ``lateral`` has the side view's points on the scan's midplane."""
+def lift(scan: Scan, lateral: Mapping[str, Array], sides_only: bool = False) -> Lifted:
+    """Find the points in 3D. ``lateral`` has the side view's points on the scan's midplane.
+
+    ``sides_only`` leaves the midline points missing, for a field that has nothing to mirror.
+    """
     seeds = {symbol: scan.from_patient(point) * [0, 1, 1] for symbol, point in lateral.items()}
     halves = {Side.LEFT: scan, Side.RIGHT: scan.mirrored()}
     with ThreadPoolExecutor(cores()) as pool:
@@ -53,7 +56,8 @@ def lift(scan: Scan, lateral: Mapping[str, Array]) -> Lifted:
             for symbol in PAIRED_3D
             for side, half in halves.items()
         }
-    found = {Key(symbol): scan.to_patient(place) for symbol, place in midline.result().items()}
+    middles = {} if sides_only else midline.result()
+    found = {Key(symbol): scan.to_patient(place) for symbol, place in middles.items()}
     outside = []
     for symbol in PAIRED_3D:
         places = {side: paired[symbol, side].result() for side in halves}

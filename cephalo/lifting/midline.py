@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from cephalo.core.geometry import unit
 from cephalo.core.shapes import Array, present
-from cephalo.lifting.blocks import FORWARD, NOWHERE, UP, Block, Scan
+from cephalo.lifting.blocks import FORWARD, NOWHERE, OUTWARD, UP, Block, Scan
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ def _point(scan: Scan, start: Array, search: _Search, rise: float = 0.0) -> Arra
     ahead = 8.0 if search.facing is not None and search.facing[1] < 0 else 4.0
     low, high = (-width, -search.behind, -_HALF_HEIGHT_MM), (width, ahead, _HALF_HEIGHT_MM)
     place = start.copy()
-    place[0] = _middle(scan.block(start + rise * UP, low, high), search)
+    place[0] = _middle(_across(scan, start + rise * UP, low, high), search)
     if not scan.shows(place):
         return NOWHERE
     if search.facing is None:
@@ -93,6 +94,14 @@ def _point(scan: Scan, start: Array, search: _Search, rise: float = 0.0) -> Arra
         return _spine_tip(block, replace(block, values=thickened), place, search.facing)
     on_surface = block.surface(place, search.facing, _SURFACE_REACH_MM, search.skin)
     return on_surface if scan.shows(on_surface + search.facing) else NOWHERE
+
+
+def _across(scan: Scan, around: Array, low: ArrayLike, high: ArrayLike) -> Block:
+    """Resample a box across the midline. The air past a cut does not count as scanned."""
+    block = scan.block(around, low, high)
+    line = around + np.outer(block.along(0) - around[0], OUTWARD)
+    shown = scan.in_field(scan.to_patient(line))
+    return replace(block, scanned=block.scanned & shown[:, None, None])
 
 
 def _spine_tip(block: Block, thickened: Block, place: Array, facing: Array) -> Array:
@@ -147,7 +156,7 @@ def _basion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
         return NOWHERE
     guess = np.mean(guesses, axis=0)
     around = _Search(14, 5)
-    guess[0] = _middle(scan.block(guess, (-19, -6, -6), (19, 12, 10)), around)
+    guess[0] = _middle(_across(scan, guess, (-19, -6, -6), (19, 12, 10)), around)
     if not present(guess):
         return NOWHERE
     block = scan.block(guess, (-1.5, -18, -18), (1.5, 27, 27), step=0.5)

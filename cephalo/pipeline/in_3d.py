@@ -27,11 +27,11 @@ _FRONTAL_DEPTH_MM = (15.0, 5.0)
 
 def with_3d(tracing: Tracing, volume: Volume, levels: Levels) -> Tracing:
     """Find a tracing's points in its scan, and render the scan from the front."""
-    assert tracing.detection is not None
+    assert tracing.detection is not None and tracing.projection is not None
     scan, lateral = head_in(volume, levels, tracing)
     with ThreadPoolExecutor(1) as beside:
         frontal = beside.submit(_frontal, scan, np.array(list(lateral.values())))
-        lifted = lift(scan, lateral)
+        lifted = lift(scan, lateral, sides_only=tracing.projection.notes.plane_assumed)
     notes = replace(tracing.detection.notes, outside_field_3d=lifted.outside_field)
     return replace(
         tracing,

@@ -70,9 +70,12 @@ def radiograph(
         drr = render(volume, view, engine, finer, head)
     if head is None:
         return drr
-    if view.pose != "automatic" or view.pitch or head.pose.levelled or through is not None:
-        return drr
-    notes = replace(drr.record.notes, pitch_unknown=True)
+    to_be_levelled = view.pose == "automatic" and not view.pitch and through is None
+    notes = replace(
+        drr.record.notes,
+        pitch_unknown=to_be_levelled and not head.pose.levelled,
+        plane_assumed=head.plane_assumed,
+    )
     return replace(drr, record=replace(drr.record, notes=notes))
 
 

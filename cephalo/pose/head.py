@@ -15,6 +15,7 @@ from cephalo.core.shapes import Array
 from cephalo.pose.coarse import coarse_copy, edges, largest_piece, on_common_scale
 from cephalo.pose.field import find_field
 from cephalo.pose.levels import estimate_levels, with_bone_of
+from cephalo.pose.one_side import OneSide, one_side_of
 from cephalo.pose.shading import cleaned
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
 
@@ -33,12 +34,15 @@ def find_head(volume: Volume) -> Head:
     levels = estimate_levels(volume)
     clean = cleaned(volume, levels)
     coarse = coarse_copy(clean, levels, 2.0)
+    if one_side := one_side_of(coarse, levels):
+        coarse = one_side.coarse
     rough = on_common_scale(coarse_copy(coarse, levels, 4.0), levels)
     if levels.dry:
         rough = _with_flesh(rough)
     with ThreadPoolExecutor(1) as beside:
         beside.submit(find_field, volume, levels)  # Later steps ask for it, and a core is idle now.
-        return Head(clean, levels, _rough_pose(rough), coarse)
+        pose = _rough_pose(rough, one_side)
+    return Head(clean, levels, pose, coarse, one_side is not None and one_side.assumed)
 
 
 def fitted_to_face(head: Head, pose: Pose) -> Head:
@@ -51,7 +55,9 @@ def fitted_to_face(head: Head, pose: Pose) -> Head:
     points, (low, high) = edges(smooth), _FACE_BOX_MM
     local = (points - pose.centre) @ frame.T
     face = points[((local > low) & (local < high)).all(axis=1)]
-    plane = refine_mirror_plane(smooth, face, pose.midplane, 12000)
+    plane = pose.midplane
+    if not head.plane_assumed:
+        plane = refine_mirror_plane(smooth, face, plane, 12000)
     anterior = unit(pose.anterior - (pose.anterior @ plane.normal) * plane.normal)
     centre = pose.centre - (pose.centre - plane.point) @ plane.normal * plane.normal
     pose = replace(
@@ -69,7 +75,7 @@ def _with_flesh(skull: Volume) -> Volume:
     return replace(skull, voxels=flesh * (1 + skull.voxels / 2))
 
 
-def _rough_pose(rough: Volume) -> Pose:
+def _rough_pose(rough: Volume, one_side: OneSide | None) -> Pose:
     smooth = blurred(rough, 2.0)
     body, bones = _body(rough), _buried_bone(smooth)
     inner = bones if len(bones) > 0.01 * len(body) else body
@@ -79,7 +85,10 @@ def _rough_pose(rough: Volume) -> Pose:
     near = reach < max(_SKULL_RADIUS_MM, np.median(reach))
     skull = inner[near & (inner[:, 2] > top - _SKULL_HEIGHT_MM)]
     skull = skull if len(skull) else inner
-    plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 3000)
+    if one_side:
+        plane = one_side.plane
+    else:
+        plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 3000)
 
     frame = np.array(upright_on(plane))
     head = body[body[:, 2] > min(top, body[:, 2].max()) - _HEAD_HEIGHT_MM] - plane.point
