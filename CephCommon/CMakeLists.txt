@@ -39,6 +39,7 @@ slicerMacroBuildScriptedModule(
     scene/warps.py
     selftest.py
     ui/__init__.py
+    ui/advice.py
     ui/case_bar.py
     ui/film_bar.py
     ui/panel.py

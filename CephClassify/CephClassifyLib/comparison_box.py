@@ -13,7 +13,7 @@ from cephalo.workflows.comparison.regions import REGIONS
 from cephalo.workflows.comparison.run import RECORD
 from cephalo.workflows.comparison.wording import chief_keys, method_lines
 from CephCommon.scene import outputs, patients, points, state
-from CephCommon.ui import wiring
+from CephCommon.ui import advice, wiring
 from CephCommon.ui.tables import Table
 from CephCommon.worker.tasks import Task
 
@@ -60,7 +60,7 @@ class ComparisonBox:
     def _show(self, found: dict[str, Any], folder: Path, compared: object) -> None:
         ui, self._compared, self._folder = self.ui, compared, folder
         ui.comparedLabel.text = _("Wrote the comparison to {path}").format(path=folder)
-        warnings = (warning["message"] for warning in found["warnings"])
+        warnings = (advice.for_window(warning["message"]) for warning in found["warnings"])
         ui.methodLabel.text = "\n\n".join([*method_lines(found), *warnings])
         picture = qt.QPixmap(str(folder / OVERLAY))
         picture.setDevicePixelRatio(_OVERLAY_PIXELS_PER_POINT)

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from cephalo.storage.review import ACCEPTED, EXCLUDED, LAPSED, Review
 from CephCommon.scene import cases, review, state
-from CephCommon.ui import wiring
+from CephCommon.ui import advice, wiring
 from CephCommon.worker import tasks
 
 _FORM = Path(__file__).parents[1] / "Resources" / "UI" / "Review.ui"
@@ -88,7 +88,7 @@ class ReviewBar:
     def _validate(self, source: Path) -> None:
         def done(outcome: tuple[Path, list[str]]) -> None:
             self._validated, lines = outcome
-            self.ui.validationLabel.text = "\n".join(lines)
+            self.ui.validationLabel.text = advice.for_window("\n".join(lines))
             self.refresh()
 
         if (batch := review.batch_of(state.chosen("Points"))) is not None:

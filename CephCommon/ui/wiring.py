@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 from cephalo.core.errors import CephaloError
 from CephCommon.scene import state
 from CephCommon.scene.records import Node
+from CephCommon.ui import advice
 from CephCommon.worker import dependencies
 from CephCommon.worker.tasks import Task
 
@@ -129,4 +130,4 @@ def _report(error: Exception) -> None:
     if error.code == "would-overwrite":
         slicer.util.errorDisplay(_("{cause}; choose another folder.").format(cause=cause_of(error)))
     elif error.code != "cancelled":
-        slicer.util.errorDisplay(error.message)
+        slicer.util.errorDisplay(advice.for_window(error.message))

@@ -15,7 +15,7 @@ import vtk
 from cephalo.core.errors import CephaloError
 from CephCommon.scene import classifying, patients, ruler, state, tracker, views
 from CephCommon.scene.records import Node
-from CephCommon.ui import wiring
+from CephCommon.ui import advice, wiring
 from CephCommon.ui.case_bar import CaseBar
 from CephCommon.ui.film_bar import FilmBar
 from CephCommon.ui.point_bar import PointBar
@@ -99,7 +99,8 @@ class Workspace:
                 self.ui.resultFrame.visible = case is not None
             for panel in [self._open_panel] if tracker.dragging() else self._panels:
                 panel.showCase(case)
-            wiring.show_text(self.ui.problemLabel, "\n".join(dict.fromkeys(problems)))
+            shown = map(advice.for_window, dict.fromkeys(problems))
+            wiring.show_text(self.ui.problemLabel, "\n".join(shown))
 
     def _show_scene(self) -> list[str]:
         """Set all that is no measurement, and give the reasons for what could not be shown."""

@@ -1,5 +1,6 @@
 """This module holds what the worker process computes. It never imports slicer or qt."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -34,12 +35,16 @@ def trace_projection(
     shown: Projection, volume: Volume | None, model: Path | None
 ) -> tuple[Tracing, Array]:
     """Do the same for a DRR. Behind a partial view, the whole head is projected for the model."""
-    seen = shown
+    seen, view = shown, shown.record.view
     if volume is not None and is_partial(shown):
-        view = replace(shown.record.view, part="whole")
+        view = replace(view, part="whole")
         whole = pipeline.project(volume, view, shown.picture.geometry)
         seen = replace(shown, picture=replace(shown.picture, pixels=whole.picture.pixels))
-    tracing, heatmaps = pipeline.trace_projection(seen, volume, _model(model))
+    network = _model(model)
+    with ExitStack() as advice:
+        if volume is not None:
+            advice.enter_context(pipeline.advising_if_upside_down(volume, view, network))
+        tracing, heatmaps = pipeline.trace_projection(seen, volume, network)
     return replace(tracing, picture=shown.picture), heatmaps.paint(shown.picture.pixels.shape)
 
 

@@ -8,10 +8,12 @@ from host import user
 from PIL import Image
 from scenes import add_picture, add_transform, ijk_to_ras, nudge, position, sources, value
 
+from cephalo.checks import of_jobs
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.io.files import write_json
 from cephalo.io.scans import read_image
-from CephCommon.scene import patients, volumes
+from CephCommon.scene import lines, patients, records, volumes
+from CephCommon.ui import advice
 
 
 @pytest.fixture
@@ -126,7 +128,8 @@ def test_a_loaded_film_gets_its_points_where_they_are_on_it(
         wanted = expected["measurements"][name]["value"]
         assert value(classify, node, name) == pytest.approx(wanted, abs=0.02)
 
-    node.SetDisplayVisibility(False)
+    for drawn in (node, *records.made_from(node, "Lines", lines.KIND)):
+        drawn.SetDisplayVisibility(False)
     x, y = view.pixel_of(position(node, "Pn"))[:2]
     plain = np.asarray(view.picture())[::-1][round(y), round(x)]
     user.click(landmarks.ui.heatmapsBox)
@@ -172,3 +175,18 @@ def test_a_self_test_passes_and_leaves_the_users_case(app, name, classify, opene
     assert len(slicer.util.getNodesByClass("vtkMRMLStorableNode")) == count
     assert patients.lists() == [opened] and opened.GetDisplayVisibility()
     assert sources(classify, opened) == {"B": "edited"}
+
+
+def test_a_scan_that_is_upside_down_is_analysed_by_the_panels_own_advice(app, scan, drr):
+    upended, _ = add_transform(180, (0, 1, 0), (0, 0, 0))
+    scan.SetAndObserveTransformNodeID(upended.GetID())
+    user.run(drr.ui.analyzeButton)
+    assert "set Roll to 180" in app.dialogs.pop()
+    drr.ui.rollBox.value = 180.0
+    user.run(drr.ui.analyzeButton)
+    assert drr.ui.classLabel.text == "Class II"
+
+
+def test_a_comparisons_warnings_name_no_option_in_the_window():
+    for message in (of_jobs.scans_not_found(), of_jobs.no_scale(False)):
+        assert "--" in str(message) and "--" not in advice.for_window(str(message))

@@ -13,6 +13,7 @@ from scenes import add_picture, ijk_to_ras, nudge, position, sources, value
 from cephalo.core.images import Volume
 from cephalo.io.scans import read_image
 from CephCommon.scene import files, films, labels, ruler, views, volumes
+from CephCommon.ui import advice
 
 CORNER = np.array([-20.0, -30.0, -40.0])
 
@@ -159,7 +160,8 @@ def test_a_spacing_that_the_file_lacks_can_be_typed(block, tmp_path):
     tags = {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7.3", "NumberOfFrames": 30, "SliceThickness": 2}
     tags |= {"PixelSpacing": [0.5, 0.5], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
     check_files(scan := user.load_volume(write_dicom(tmp_path / "a.dcm", block.voxels, **tags)))
-    assert "Volumes module" in refusal(files.require_accepted, scan).message
+    shown = advice.for_window(refusal(files.require_accepted, scan).message)
+    assert "Volumes module" in shown and "--" not in shown
     scan.SetOrigin(1, 2, 3)
     assert refusal(files.require_accepted, scan).code == "no-spacing"
     scan.SetSpacing(0.5, 0.5, 2)
