@@ -10,13 +10,11 @@ import argparse
 import os
 import sys
 import time
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from Benchmarks import head
+from Benchmarks import desktop_setup
 
 TARGET_MS = 33
 DRAGS, MOVES, STEP_PIXELS = 2, 12, 3
@@ -52,19 +50,13 @@ def time_moves(app: Any) -> list[dict[str, Any]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m Benchmarks.desktop_drag", description=__doc__)
-    parser.add_argument("scan", nargs="?", type=Path, default=head.real_head(), help="a head")
-    scan = parser.parse_args().scan
-    if not os.environ.get("SLICER"):
-        parser.error("set SLICER to desktop Slicer's executable")
-    if not scan.exists():
-        parser.error(f"{scan} is absent; give a scan, or set CEPHALO_DATA")
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "Testing"))
-    driver, met = import_module("desktop.driver"), True
+    scan = desktop_setup.chosen_scan(parser)
+    driver, met = desktop_setup.driver(), True
     print(f"{DRAGS * MOVES} moves a module; load average {os.getloadavg()[0]:.1f} at the start")
     print(f"Milliseconds     Median     95%  Processor  Computing  Under {TARGET_MS}")
     with driver.start_desktop() as app:
         app.open_module("CephDRR")
-        app.load_volume(scan.resolve())
+        app.load_volume(scan)
         app.click("Analyse")
         app.settle()
         app.run(_START_PROBE)

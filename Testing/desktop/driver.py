@@ -70,8 +70,8 @@ def virtual_screen():
 
 
 @contextmanager
-def start_desktop():
-    """Start Slicer with this checkout's modules, in a window that fills a virtual screen."""
+def start_desktop(tree=ROOT):
+    """Start Slicer with a tree's modules, in a window that fills a virtual screen."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cephalo-desktop-")))
         display = stack.enter_context(virtual_screen())
@@ -81,13 +81,15 @@ def start_desktop():
         listener.settimeout(PATIENCE_SECONDS)
         command = slicer_command(
             *("--python-script", Path(__file__).with_name("agent.py")),
-            *("--additional-module-paths", *(ROOT / name for name in MODULES)),
+            *("--additional-module-paths", *(tree / name for name in MODULES)),
         )
         environment = slicer_environment(
             DISPLAY=display, CEPHALO_DRIVER=str(folder / "driver"), TMPDIR=str(folder)
         )
         log = stack.enter_context((folder / "log").open("wb"))
-        stack.enter_context(process_group(command, env=environment, stdout=log, stderr=log))
+        stack.enter_context(
+            process_group(command, env=environment, cwd=folder, stdout=log, stderr=log)
+        )
         connection = stack.enter_context(Connection(listener.accept()[0].detach()))
         desktop = Desktop(connection, display, folder / "log")
         desktop.run("slicer.util.mainWindow().showMaximized()")
