@@ -18,7 +18,7 @@ from cephalo.reporting.remarks import on_age
 from cephalo.reporting.summary import shares_line
 from CephCommon.scene import origins, state, tracker
 from CephCommon.ui import window, wiring
-from CephCommon.ui.tables import Cell, Table
+from CephCommon.ui.tables import Cell, WrappingTable
 
 _WITHIN_1_SD, _WITHIN_2_SD, _BEYOND = "#cdebcd", "#ffe9a8", "#ffb9b0"
 
@@ -28,7 +28,7 @@ class ResultBox:
         self.ui = ui
         self._analyses: list[str] = []
         self._notes: list[str] = []
-        self._table = Table(ui.measurementTable)
+        self._table = WrappingTable(ui.measurementTable)
         for box in (ui.analysisBox, ui.sexBox):
             wiring.on_input(box, "currentIndexChanged(int)", refresh)
         wiring.on_input(ui.ageBox, "valueChanged(double)", refresh)
@@ -38,7 +38,7 @@ class ResultBox:
         table.horizontalHeader().setFixedHeight(line + 2)
         table.horizontalHeader().minimumSectionSize = line
         table.setColumnWidth(table.columnCount - 1, line)  # It stretches, and so never overflows.
-        table.setFixedHeight((len(OVERVIEW) + 1) * line + 6)
+        table.setFixedHeight((len(OVERVIEW) + 2) * line + 2)  # The header, and a norm for each sex.
 
     @property
     def patient(self) -> Patient:
@@ -120,5 +120,5 @@ def _cells(row: Row) -> list[Cell]:
         Cell(value, colour, tip),
         Cell(margin(one.sd)),
         Cell(deviation, colour, tip),
-        Cell(norm, tip=f"{norm} {on_age([row])}"),
+        Cell(norm.replace("  ", "\n"), tip=f"{norm} {on_age([row])}"),
     ]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import qt
 
 from CephCommon.scene import tracker
+from CephCommon.ui import window
 
 _ON_COLOUR = "#1a1a1a"
 """The text of a coloured cell, which must be legible in the dark theme too."""
@@ -36,8 +37,14 @@ class Table:
             if self._cells.get(place) != cell:
                 self._set(place, cell)
         self._cells = cells
-        while self._unfitted and not tracker.dragging():  # Numbers that move are hard to read.
-            self._widget.resizeColumnToContents(self._unfitted.pop())
+        if self._unfitted and not tracker.dragging():  # Numbers that move are hard to read.
+            self._fit()
+
+    def _fit(self) -> None:
+        while self._unfitted:
+            column = self._unfitted.pop()
+            if column < self._widget.columnCount - 1:  # The last one takes what is left.
+                self._widget.resizeColumnToContents(column)
 
     def _set(self, place: tuple[int, int], cell: Cell) -> None:
         if place not in self._cells:
@@ -48,8 +55,28 @@ class Table:
         if cell.colour != before.colour:
             item.setBackground(_brush(cell.colour))
             item.setForeground(_brush(cell.colour and _ON_COLOUR))
-        if place[1] < self._widget.columnCount - 1:  # The last one takes what is left.
-            self._unfitted.add(place[1])
+        self._unfitted.add(place[1])
+
+
+class WrappingTable(Table):
+    """This table's first and last columns share the room, and wrap what does not fit in it."""
+
+    def __init__(self, widget: Any) -> None:
+        super().__init__(widget)
+        widget.wordWrap = True
+        self._later = qt.QTimer()
+        self._later.setSingleShot(True)
+        self._later.connect("timeout()", self._fit)
+        widget.horizontalHeader().connect("geometriesChanged()", lambda: self._later.start(0))
+
+    def _fit(self) -> None:
+        super()._fit()
+        table = self._widget
+        names = [cell.text for (_row, column), cell in self._cells.items() if column == 0]
+        wanted = qt.QLabel("\n".join(names)).sizeHint.width() + window.line_height() // 2
+        between = sum(map(table.columnWidth, range(1, table.columnCount - 1)))
+        table.setColumnWidth(0, min(wanted, (table.viewport().width - between) // 2))
+        table.resizeRowsToContents()
 
 
 def _brush(colour: str) -> Any:
