@@ -112,6 +112,8 @@ def _cells(row: Row) -> list[Cell]:
     one, colour, deviation = row.measured, _colour(row), row.deviation_text
     if one.note and one.value is not None:
         deviation = _("doubtful")
+    elif colour and row.norm is None:
+        deviation = _("give sex")
     value = _("not available") if one.value is None else amount(one.value, one.unit)
     norm = f"{row.norm_text} \N{DAGGER}" if row.for_other_age else row.norm_text
     tip = f"<p>{escape(one.note)}</p>" if one.note else ""

@@ -77,6 +77,10 @@ class WrappingTable(Table):
         between = sum(map(table.columnWidth, range(1, table.columnCount - 1)))
         table.setColumnWidth(0, min(wanted, (table.viewport().width - between) // 2))
         table.resizeRowsToContents()
+        line, one_line_row = window.line_height(), table.verticalHeader().defaultSectionSize
+        for row in range(table.rowCount):  # Qt's own padding would push the last row out of sight.
+            further_lines = max(table.rowHeight(row) // line - 1, 0)
+            table.setRowHeight(row, one_line_row + further_lines * line)
 
 
 def _brush(colour: str) -> Any:

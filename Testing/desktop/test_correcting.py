@@ -73,6 +73,23 @@ def test_a_value_takes_the_colour_of_its_deviation(app, opened):
     assert np.diff(red_and_green()) < -50
 
 
+def test_every_analysis_is_shown_with_no_text_cut_off(app, opened):
+    assert table(app)["Wits (Downs)"][2] == "give sex"
+    for index in reversed(range(app.run("widget('analysisBox').count"))):
+        app.run("widget('analysisBox').currentIndex = index", index=index)
+        app.catch_up()
+        assert not app.run("""
+            table, cut_off = widget("measurementTable"), []
+            for row, column in np.ndindex(table.rowCount, table.columnCount):
+                label = qt.QLabel(table.item(row, column).text())
+                label.wordWrap = True
+                if label.heightForWidth(table.columnWidth(column)) > table.rowHeight(row):
+                    cut_off.append(label.text)
+            cut_off
+        """)
+        assert app.run("table.horizontalHeader().length() <= table.viewport().width")
+
+
 def test_a_click_selects_the_point_that_mark_missing_then_takes(app, film_case):
     open_case(app, film_case, "CephLandmarks")
     app.click(app.cell("pointTable", INDEX["A"]))
