@@ -127,7 +127,9 @@ def test_a_multi_frame_scan_with_no_stated_step_is_refused_as_by_the_command(app
     app.open_module("CephDRR")
     app.load_volume(path)
     analyse(app)
-    assert refusal(cephalo.analyze, path, tmp_path / "command").message in dismiss(app)
+    message, shown = refusal(cephalo.analyze, path, tmp_path / "command").message, dismiss(app)
+    assert message.removesuffix(", and give --slice-step MM.") in shown
+    assert "Volumes module" in shown and "--" not in shown
     assert not is_visible(app, "classLabel")
 
 
@@ -191,6 +193,19 @@ def test_grid_transforms_and_the_frames_of_a_sequence_are_followed(app, coarse, 
 
     app.run("browser.SetSelectedItemNumber(0)")
     assert shown_lists(app) == first and app.world_of("B") == pytest.approx(moved)
+
+
+def test_a_stored_scene_opens_with_its_bone_and_its_second_patient(app):
+    app.open_module("CephDRR")
+    stored = Path(__file__).parents[1] / "stored" / "scene-records-1.mrb"
+    app.run("slicer.util.loadScene(path); None", path=str(stored))
+    app.catch_up()
+    assert angle(app, "ANB") == 7.1 and not is_visible(app, "problemLabel")
+    assert shown_lists(app) == ["scan landmarks", "scan landmarks in 3D"]
+    assert app.run("slicer.util.getNode('scan landmarks bone').GetDisplayVisibility()")
+    app.run("slicer.util.setSliceViewerLayers(background=slicer.util.getNode('film'))")
+    app.catch_up()
+    assert angle(app, "ANB") == 2.4 and shown_lists(app) == ["film landmarks"]
 
 
 def test_a_released_scene_opens_in_the_workspace_and_saves_again(app, tmp_path):

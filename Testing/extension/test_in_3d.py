@@ -5,9 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import slicer
-from scenes import nudge, position
+from scenes import nudge, position, value
 
-from CephCommon.scene import editing, points, records, solid
+from CephCommon.scene import (
+    editing,
+    films,
+    origins,
+    points,
+    records,
+    rendering,
+    solid,
+)
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -66,3 +74,24 @@ def test_the_stored_scene_opens_with_its_correction(landmarks):
     (lateral,) = records.all_with("Tracing", points.KIND)
     assert edited_in_3d(lateral) == {"LGo"} and solid.list_of(lateral) is not None
     assert points.read_tracing(lateral).frontal.pixels.any()
+
+
+def test_a_stored_scene_of_a_film_and_a_scan_opens_with_every_record(classify):
+    assert slicer.mrmlScene.ReadFromMRB(str(STORED / "scene-records-1.mrb"))
+    film, scan, drr = map(slicer.util.getNode, ("film", "scan", "scan DRR"))
+    on_film, lateral = points.list_on(film), points.list_on(drr)
+    assert value(classify, on_film, "ANB") == pytest.approx(2.4, abs=0.05)
+    assert value(classify, lateral, "ANB") == pytest.approx(7.1, abs=0.05)
+
+    assert records.read(film, "Film")["pixel_mm"] == films.pixel_size(film) == 1
+    for loaded in (film, scan):
+        assert records.read(loaded, "File")["refusal"] is None
+    assert rendering.read_view(scan).pixel_mm == 1 and rendering.scan_matrix(drr) is not None
+    assert not origins.has_changed(on_film) and not origins.has_changed(drr)
+    slicer.util.arrayFromVolume(scan)[:] += 1
+    assert origins.has_changed(drr)
+
+    assert edited_in_3d(lateral) == {"RGo", "LGo"}
+    assert points.read_tracing(lateral).frontal.pixels.any()
+    for name in ("FrontalLines", "Bone"):
+        assert solid.part_of(lateral, name).GetPolyData().GetNumberOfCells() > 0
