@@ -112,10 +112,11 @@ def test_a_landmark_on_erased_bone_is_doubtful_until_it_is_corrected(adult, clas
     assert "doubtful-landmark" not in after_placing(result, adult.places, SYMBOLS, classifier)[1]
 
 
-def test_teeth_are_absent_until_a_person_places_them(adult, classifier):
+@pytest.mark.parametrize("lost_mm", [9, 11, 15])
+def test_teeth_are_absent_until_a_person_places_them(adult, classifier, lost_mm):
     offsets = variants.voxel_places(adult.volume) - adult.places[INDEX["UIT"]]
     voxels = adult.volume.voxels.copy()
-    near = np.linalg.norm(offsets[..., 1:], axis=-1) < 11
+    near = np.linalg.norm(offsets[..., 1:], axis=-1) < lost_mm
     voxels[near] = voxels[near].clip(None, 40)
     result, _ = variants.analyse(replace(adult.volume, voxels=voxels))
     assert "teeth-absent" in codes(result) and "UIT" in missing(result)

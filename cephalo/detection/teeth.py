@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from cephalo.core.anatomy import SYMBOLS, rows
+from cephalo.core.anatomy import FACE_RADIUS_MM, SYMBOLS, rows
 from cephalo.core.head import Levels
 from cephalo.core.images import Volume
 from cephalo.core.sampling import medians_at
-from cephalo.core.shapes import Array, present
+from cephalo.core.shapes import Array, present, radius
 
 _JAWS = ((("UIT", "UIA"), ("UPM", "UMT"), -1), (("LIT", "LIA"), ("LPM", "LMT"), 1))
 """Each jaw's incisor tip and apex, its cheek teeth, and whether its roots point down."""
@@ -19,6 +19,11 @@ _UNDER_THE_CUSP_MM = (4, 7)
 """Nearer to a cusp than this, the other jaw's teeth could be taken for its crown."""
 _SHORTEST_INCISOR_MM = 19.0
 """A shorter one may be a stump or a ridge, and must show its crown as plainly as in a bare jaw."""
+_LONGEST_STUMP_MM = {"UIT": 18.5, "LIT": 16.5}
+"""On a face of average size, a shorter incisor has lost its crown, however hard its end is.
+
+The shortest of Aariz's 682 training faces are 20.1 and 17.6 mm long.
+"""
 _LEAST_CROWN = 0.55
 """A crown stops about 0.9 of the rays through it, and a bare ridge about 0.2."""
 _LEAST_CROWN_AMONG_TEETH = 0.25
@@ -51,8 +56,9 @@ def absent_teeth(volume: Volume, levels: Levels, places: Array, front: Array, do
         if present(tip) and present(apex):
             crown = [tip + share * (apex - tip) for share in _ALONG_THE_INCISOR]
             met = np.array([hardest(place, _INCISORS_ASIDE_MM) for place in crown])
-            stump = np.linalg.norm(apex - tip) < _SHORTEST_INCISOR_MM
-            suspect = stump or absent[rows(cheek_teeth)].all()
+            length = np.linalg.norm(apex - tip)
+            suspect = length < _SHORTEST_INCISOR_MM or absent[rows(cheek_teeth)].all()
             least = _LEAST_CROWN if suspect else _LEAST_CROWN_AMONG_TEETH
-            absent[rows(incisor)] = np.mean([met > 0.5, met > 0.75]) < least
+            stump = length / radius(places) < _LONGEST_STUMP_MM[incisor[0]] / FACE_RADIUS_MM
+            absent[rows(incisor)] = stump or np.mean([met > 0.5, met > 0.75]) < least
     return absent
