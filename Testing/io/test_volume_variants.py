@@ -196,8 +196,9 @@ def test_a_wrong_checksum_alone_is_refused(scan, name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "kind"), [("a.nii.gz", "i2"), ("a.nii", "f8"), ("a.nrrd", "i4"), ("dicom", "i2")]
 )
-def test_reading_holds_little_more_than_the_volume(name, kind, tmp_path):
-    scan = Volume(np.ones((60, 256, 256), kind), np.zeros(3), np.eye(3))
+def test_reading_holds_little_more_than_the_volume(name, kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # Each thread holds a few slices.
+    scan = Volume(np.ones((120, 320, 320), kind), np.zeros(3), np.eye(3))
     (write_series if name == "dicom" else write_volume)(scan, tmp_path / name)
     tracemalloc.start()
     try:

@@ -48,7 +48,7 @@ def side_by_side(jobs: Iterable[Callable[[], Answer]]) -> Iterator[Answer]:
     with ThreadPoolExecutor(cores()) as pool:
         for job in jobs:
             waiting.append(pool.submit(job))
-            if len(waiting) > 4 * cores():
+            if len(waiting) >= 2 * cores():
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

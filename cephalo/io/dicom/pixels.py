@@ -12,7 +12,11 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset, encaps, filereader, uid
 from pydicom.dataset import FileDataset, FileMetaDataset
-from pydicom.pixel_data_handlers import util
+from pydicom.pixel_data_handlers.util import (
+    apply_color_lut,
+    apply_modality_lut,
+    get_expected_length,
+)
 
 from cephalo.core.errors import CephaloError
 from cephalo.core.shapes import Array
@@ -43,11 +47,11 @@ def _grey(file: DicomFile, frame: Frame, stored: Dataset) -> Array:
     with _refusing_damage(file):
         pixels = _pixels(stored)
         if value(file.tags, "PhotometricInterpretation") == "PALETTE COLOR":
-            pixels = util.apply_color_lut(pixels.reshape(file.shape), file.tags)
+            pixels = apply_color_lut(pixels.reshape(file.shape), file.tags)
         pixels = pixels.reshape(*file.shape, -1)
         grey = pixels[..., 0] if pixels.shape[-1] == 1 else pixels.mean(-1, dtype=np.float32)
         if items(file.tags, "ModalityLUTSequence"):
-            return np.asarray(util.apply_modality_lut(grey.astype(np.int32), file.tags))
+            return np.asarray(apply_modality_lut(grey.astype(np.int32), file.tags))
         return rescaled(grey, frame.slope or 1, frame.intercept or 0)
 
 
@@ -74,7 +78,7 @@ def _stored_frames(file: DicomFile) -> Iterator[Dataset]:
     if keyword is None or (content or b"").startswith(_ITEM):
         yield from _compressed_frames(file, content)
         return
-    size = util.get_expected_length(_one_frame(file, compressed=False))
+    size = get_expected_length(_one_frame(file, compressed=False))
     if len(content or b"") < size * len(file.frames):
         raise truncated(file.path)
     for index in range(len(file.frames)):
