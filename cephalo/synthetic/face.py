@@ -17,7 +17,7 @@ from cephalo.io.files import DATA, versioned_json
 _MAXILLA = ("A", "ANS", "UIA", "Sn")
 _BITE = ("UIT", "LIT", "UPM", "LPM", "UMT", "LMT", "Ls", "Li")
 """These go half way with each jaw, since a smooth warp cannot slide teeth past each other."""
-_JAW_SHIFTS_MM = {"I": (-0.5, 3.0), "II": (1.5, -3.5), "IIIA": (-6.0, 3.0), "IIIB": (2.0, 16.0)}
+_JAW_SHIFTS_MM = {"I": (-0.5, 3.0), "II": (1.5, -3.5), "IIIA": (-6.0, 3.0), "IIIB": (2.0, 14.0)}
 """For each class, the upper and the lower jaw go this far forward."""
 
 _PROFILE = (
