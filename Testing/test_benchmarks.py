@@ -20,8 +20,8 @@ from Benchmarks.timing import in_turn
 
 
 def test_the_resampled_heads_keep_the_scans_place_and_tissue(head, tmp_path, monkeypatch):
-    monkeypatch.setattr(heads, "SIZE", (60, 70, 64))
-    monkeypatch.setattr(heads, "VOXEL_MM", 4.0)
+    monkeypatch.setattr(heads, "SIZE", (96, 112, 102))
+    monkeypatch.setattr(heads, "VOXEL_MM", 2.5)
     scan = heads.read_scan(heads.write_resampled(head.volume, tmp_path / "head.nrrd"))
     count = heads.write_finer(scan, tmp_path / "large.nrrd", 10)
     large = heads.read_scan(tmp_path / "large.nrrd")
@@ -44,7 +44,7 @@ def test_an_analysis_passes_through_every_stage_and_is_left_unwrapped(head_file,
     with timed_stages() as stages:
         cephalo.analyze(head_file, tmp_path)
     assert [name for name, spent in stages.items() if not spent > 0] == []
-    assert vars(pipeline) == before
+    assert all(getattr(pipeline, name) is was for name, was in before.items())
 
 
 def test_the_two_sides_take_turns_and_the_ratio_decides():

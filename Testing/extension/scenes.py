@@ -57,7 +57,9 @@ def add_transform(degrees, axis, shift):
 
 def tracing_corners():
     (model,) = [
-        n for n in slicer.util.getNodesByClass("vtkMRMLModelNode") if "tracing" in n.GetName()
+        n
+        for n in slicer.util.getNodesByClass("vtkMRMLModelNode")
+        if n.GetName().endswith("landmarks tracing")
     ]
     return slicer.util.arrayFromModelPoints(model)
 
