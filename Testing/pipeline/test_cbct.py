@@ -42,10 +42,7 @@ def test_a_simulated_cbct_gives_the_points_of_its_ct(male, data):
     cbct = read_image(data / "heads" / "male_cbct.nrrd")
     distances, sna, anb, lost, new = change(male, cbct, "CBCT")
     assert distances.mean() <= 0.7 and distances.max() <= 2 and not lost and not new
-    assert sna <= 1
-    if 0.5 < anb <= 0.6:
-        pytest.xfail(f"ANB differs by {anb:.2f} degrees; docs/figures.md states this shortfall")
-    assert anb <= 0.5
+    assert sna <= 1 and anb <= 0.5
 
 
 def test_cupping_of_40_percent_is_evened_out(male):

@@ -22,6 +22,8 @@ _ENGINES: dict[str, Callable[..., Array]] = {"siddon": siddon.trace, "itk": itk_
 _PIXEL_MM, _SCOUT_PIXEL_MM = 0.5, 1.0
 _MARGIN_MM = 15.0
 _BONE_GAIN = 8.0
+_BONE_FROM = 0.1
+"""Bone counts from this share of the way up from soft tissue. A CBCT dims the thin bone at A."""
 _MIDLINE_MM, _MIDLINE_WEIGHT = 5.0, 1.5
 """Sella and the palate are faint through the whole head, so this half-width counts extra."""
 
@@ -48,7 +50,7 @@ def render_default(head: Head, view: View, engine: str, through: Geometry | None
     law = Attenuation(
         threshold=levels.air + 0.3 * soft,
         gain=1 / (0.7 * soft),
-        bone=levels.soft + 0.15 * hard,
+        bone=levels.soft + _BONE_FROM * hard,
         bone_gain=_BONE_GAIN / hard,
         ceiling=levels.soft + 2 * hard,
     )
