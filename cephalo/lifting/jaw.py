@@ -26,6 +26,8 @@ _FAINTEST_BONE, _SOLID_BONE = 0.15, 0.5
 _DENSE_BONE = (0.5, 0.6, 0.75, 0.9)
 _OPEN_GAP, _JOINT_SPACE_MM = 0.08, 2.0
 """A bright and shallow gap holds the blurred top of the condyle, close under its socket."""
+_CREST_MM = 2.5
+"""A surface that is further above or below the one first found belongs to another bone."""
 _LEAST_HEAT = 0.25
 """The skull is massive, and so stays cold right up to the joint."""
 
@@ -84,8 +86,21 @@ def condylion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
         return NOWHERE
     top = furthest(places, UP, within=4.0)
     level = replace(block, values=ndimage.uniform_filter(block.values, (5, 3, 1)))
-    point = _top_of_condyle(level, top)
+    point = _top_of_condyle(level, _under_crest(level, top))
     return point if _is_whole(scan, block, point, (OUTWARD, -FORWARD)) else NOWHERE
+
+
+def _under_crest(block: Block, start: Array) -> Array:
+    """Move a place in the condyle forward or back, until it is under the highest part.
+
+    On a hazy scan the bone that was followed ends short of the top, and may lean to one side.
+    """
+    first = _top_of_condyle(block, start)
+    tops = np.array([_top_of_condyle(block, start + mm * FORWARD) for mm in range(-4, 5)])
+    on_condyle = tops[np.abs(tops[:, 2] - first[2]) < _CREST_MM]
+    if not len(on_condyle):
+        return start
+    return np.array([start[0], furthest(on_condyle, UP, _CREST_MM)[1], start[2]])
 
 
 def _top_of_condyle(block: Block, start: Array) -> Array:
