@@ -67,11 +67,16 @@ class Assessment:
     """The classifier's mean shape, 29 x 2."""
 
 
+def as_shown(value: float) -> float:
+    """Round to one decimal by way of the three that are stored, so that all outputs agree."""
+    return round(round(float(value), 3), 1)
+
+
 def amount(value: float | None, unit: str, sign: str = "") -> str:
     """Write a value with its unit, such as ``2.5 mm``. With ``sign="+"`` it is ``+2.5 mm``."""
     if value is None:
         return NOT_AVAILABLE
-    return f"{value:{sign}z.1f}{_UNIT_SIGNS.get(unit, unit)}"
+    return f"{as_shown(value):{sign}z.1f}{_UNIT_SIGNS.get(unit, unit)}"
 
 
 def margin(sd: float | None) -> str:

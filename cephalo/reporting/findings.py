@@ -7,7 +7,7 @@ from statistics import NormalDist
 from cephalo.checks.of_face import impossible_shape, incisors_exchanged, mouth_open
 from cephalo.core.case import Case
 from cephalo.core.patient import Patient
-from cephalo.core.results import Classification, amount, margin
+from cephalo.core.results import Classification, amount, as_shown, margin
 from cephalo.measurements.asymmetry import asymmetry_rows
 from cephalo.measurements.norms import Analysis, Norm, Norms, load_norms
 from cephalo.measurements.table import Row, overview, rows_of
@@ -177,9 +177,8 @@ def _verdict(row: Row, topic: _Topic) -> tuple[str, str]:
     """Judge one value, and give the end of its code and of its sentence."""
     assert row.measured.value is not None and row.norm is not None and row.norm.limits is not None
     # What is judged is what the reader sees.
-    value, reach, low, high = (
-        round(n, 1) for n in (row.measured.value, row.margin, *row.norm.limits)
-    )
+    value = as_shown(row.measured.value)
+    reach, low, high = (round(n, 1) for n in (row.margin, *row.norm.limits))
     least, band, most = (_band(round(value + by, 1), low, high) for by in (-reach, 0, reach))
     spread = NormalDist(value, max(row.measured.sd or 0, 1e-9))
     shares = (spread.cdf(low), spread.cdf(high) - spread.cdf(low), 1 - spread.cdf(high))
