@@ -50,6 +50,7 @@ slicerMacroBuildScriptedModule(
     ui/review_bar.py
     ui/solid_bar.py
     ui/tables.py
+    ui/task_bar.py
     ui/window.py
     ui/wiring.py
     ui/workspace.py

@@ -22,6 +22,7 @@ from CephCommon.ui.point_bar import PointBar
 from CephCommon.ui.report_bar import ReportBar
 from CephCommon.ui.result_box import ResultBox
 from CephCommon.ui.solid_bar import SolidBar
+from CephCommon.ui.task_bar import TaskBar
 from CephCommon.worker import tasks
 
 _FORM = Path(__file__).parents[1] / "Resources" / "UI" / "Workspace.ui"
@@ -40,13 +41,13 @@ class Workspace:
         self._node_observers = slicer.util.VTKObservationMixin()
         self.results, self.points = ResultBox(ui, self.refresh), PointBar(ui, self._form)
         self._bars = (
+            TaskBar(ui),
             self.points,
             SolidBar(ui),
             CaseBar(ui),
             ReportBar(ui, self.results),
             FilmBar(ui),
         )
-        wiring.on_click(ui.cancelButton, tasks.cancel)
         self._later = qt.QTimer()  # A node is added before it is filled.
         self._later.setSingleShot(True)
         self._later.connect("timeout()", self.refresh)
@@ -104,8 +105,6 @@ class Workspace:
 
     def _show_scene(self) -> list[str]:
         """Set all that is no measurement, and give the reasons for what could not be shown."""
-        self.ui.taskFrame.visible = tasks.current is not None
-        self.ui.taskLabel.text = tasks.current.label if tasks.current else ""
         problems = []
         bars, panels = (bar.refresh for bar in self._bars), (p.showScene for p in self._panels)
         for show in (patients.take_newest, self._follow_nodes, *bars, *panels):

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 REQUEST, REPLY, WANTED = "request", "reply", "wanted"
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.01
 _HEARTBEAT_SECONDS = 1
 
 

@@ -70,7 +70,8 @@ class Worker:
         self._output += self._process.readAllStandardOutput().data()
         self._output = self._output[-_KEPT_OUTPUT:]
         if self._folder is not None and (reply := self._folder / child.REPLY).exists():
-            outcome = pickle.loads(reply.read_bytes())
+            with reply.open("rb") as file:
+                outcome = pickle.load(file)
             reply.unlink()
             self._deliver(outcome)
 

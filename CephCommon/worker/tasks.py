@@ -4,7 +4,9 @@ The steps are a generator that reads and writes the scene. For anything heavy it
 which the worker process computes, and is then sent the outcome. One task runs at a time.
 """
 
+import time
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -46,6 +48,7 @@ class Task(Generic[T]):
         self.jobs = jobs
         self.started = 0
         self.label = ""
+        self.begun_at = time.monotonic()
         self.done = False
         self.error: Exception | None = None
         self.on_done: Callable[[], None] = lambda: None
@@ -70,6 +73,15 @@ class Task(Generic[T]):
             self._advance(CephaloError("cancelled", _("Cancelled.")))
 
     def _advance(self, outcome: Any) -> None:
+        """Take the next step, and let the views show it once it is complete."""
+        with _rendering_paused():
+            self._step(outcome)
+            for listener in list(listeners):
+                listener()
+        if self.done:
+            self.on_done()
+
+    def _step(self, outcome: Any) -> None:
         """Hand the last job's outcome to the steps, and submit the job that they yield next."""
         global current
         try:
@@ -88,10 +100,11 @@ class Task(Generic[T]):
             self.done = True
         if self.done and current is self:
             current = None
-        for listener in list(listeners):
-            listener()
-        if self.done:
-            self.on_done()
+
+
+def _rendering_paused() -> AbstractContextManager[object]:
+    """Keep the views from rendering anew after each node that a step adds or changes."""
+    return nullcontext() if slicer.app.layoutManager() is None else slicer.util.RenderBlocker()
 
 
 def cancel() -> None:

@@ -42,7 +42,7 @@ def test_the_process_stays_warm_and_has_no_slicer_in_it():
 def test_cancel_ends_the_process_and_the_next_task_starts_another(drr):
     first = start(os.getpid).wait()
     task = start(os.getpid, partial(time.sleep, 1000))
-    assert drr.ui.taskLabel.text == "Working"
+    assert drr.ui.taskLabel.text.startswith("Working... ")
     assert not drr.ui.syntheticButton.enabled
     assert refusal(start, os.getpid).code == "busy"
     while task.started < 2:
