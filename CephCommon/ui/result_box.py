@@ -27,7 +27,6 @@ class ResultBox:
     def __init__(self, ui: Any, refresh: Callable[[], None]) -> None:
         self.ui = ui
         self._analyses: list[str] = []
-        self._notes: list[str] = []
         self._table = WrappingTable(ui.measurementTable)
         for box in (ui.analysisBox, ui.sexBox):
             wiring.on_input(box, "currentIndexChanged(int)", refresh)
@@ -58,10 +57,11 @@ class ResultBox:
         if found and found.boundary:
             chances.insert(0, _("Borderline:"))
         ui.sharesLabel.text = "  ".join(chances)
-        if not tracker.dragging():
-            self._notes = _notes(case)
-        warnings = [notice.message for notice in warnings_of(case)]
-        wiring.show_text(ui.warningsLabel, "\n".join(f"• {w}" for w in self._notes + warnings))
+        # In a drag, the warnings are greyed and wait for the drop, unless one withholds the class.
+        ui.warningsLabel.enabled = up_to_date = found is None or not tracker.dragging()
+        if up_to_date:
+            warnings = _notes(case) + [notice.message for notice in warnings_of(case)]
+            wiring.show_text(ui.warningsLabel, "\n".join(f"• {each}" for each in warnings))
         self._show_measurements(case)
 
     def _show_measurements(self, case: Case) -> None:

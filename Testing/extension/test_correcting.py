@@ -52,6 +52,20 @@ def test_a_whole_drag_is_one_step_to_undo_and_redo(view, landmarks, classify, op
     assert position(opened, "B") == pytest.approx(moved)
 
 
+def test_in_a_drag_the_warnings_wait_unless_the_class_is_withheld(view, landmarks, opened):
+    ui, pixel, seen = landmarks.ui, view.pixel_of(position(opened, "B")), set()
+    view.picture()
+    for _ in view.drag(pixel, pixel + np.array([-300, 0, 0]), steps=30):
+        withheld = ui.classLabel.text == "Class withheld"
+        assert ui.warningsLabel.enabled == withheld
+        assert ui.warningsLabel.text or not withheld
+        seen.add(withheld)
+    assert seen == {False, True}
+    user.click(ui.undoButton)
+    list(view.drag(pixel, pixel + np.array([10, 0, 0])))
+    assert ui.warningsLabel.enabled and ui.classLabel.text != "Class withheld"
+
+
 def test_a_missing_point_withholds_its_numbers_until_it_is_reset(landmarks, classify, opened):
     anb = user.rows(classify.ui.measurementTable)["ANB"]
     select(landmarks, "B")
