@@ -11,6 +11,7 @@ from cephalo.core.case import Tracing
 from cephalo.core.errors import CephaloError
 from cephalo.core.records import Origin
 from cephalo.core.shapes import Array
+from cephalo.core.threads import without_algebra_threads
 from cephalo.pipeline.corrections import with_corrections, without_unseen
 from CephCommon.scene import (
     films,
@@ -63,7 +64,8 @@ def detect(
     if volumes.is_film(image):
         records.write(node, "Origin", made_from)
     _write_heatmaps(image, heat)
-    patients.show(image, node)
+    with without_algebra_threads():  # They would spin on while the views render.
+        patients.show(image, node)
     return node
 
 

@@ -80,7 +80,8 @@ def _holds(node: Node, image: Volume | Radiograph) -> bool:
     """Tell whether a node shows this image, on any grey scale and however Slicer arranged it."""
     if isinstance(image, Volume):
         middle = image.voxels[len(image.voxels) // 2]
-        return any(_alike(own, middle) for own in slicer.util.arrayFromVolume(node))
+        slices = slicer.util.arrayFromVolume(node)
+        return any(_alike(own, middle) for own in (slices[len(slices) // 2], *slices))
     if not volumes.is_flat(node):
         return False
     own = volumes.read_pixels(node)

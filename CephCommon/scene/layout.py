@@ -26,7 +26,8 @@ def _columns(*columns: tuple[int, list[str]]) -> str:
     return f'<layout type="horizontal" split="true">{"".join(items)}</layout>'
 
 
-_FRONT = _slice("CephaloFront", "F", "#9ecae1")
+_FRONT_NAME = "CephaloFront"
+_FRONT = _slice(_FRONT_NAME, "F", "#9ecae1")
 _SLICES = [
     _slice("Yellow", "Y", "#edd54c"),
     _slice("Green", "G", "#6eb04b"),
@@ -61,4 +62,11 @@ def arrange(number: int = WORKSPACE) -> None:
         if slicer.app.layoutManager() is not None:  # The views take their sizes only then.
             import qt
 
+            _hide_frontal_slider()
             slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
+
+
+def _hide_frontal_slider() -> None:
+    """A radiograph has no slices, and the slider would take width from the lateral view."""
+    if (frontal := slicer.app.layoutManager().sliceWidget(_FRONT_NAME)) is not None:
+        frontal.sliceController().setShowSliceOffsetSlider(False)

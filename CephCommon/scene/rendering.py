@@ -23,6 +23,13 @@ _VIEW_FORMAT = 2
 
 
 def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
+    """Project a scan, and show its radiograph."""
+    image = yield from project(scan, view, keep_corrections)
+    patients.show_volume(image)
+    return image
+
+
+def project(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
     """Give a scan its radiograph, or bring the one that it has up to date."""
     volumes.require_scan(scan)
     dependencies.require()
@@ -54,7 +61,6 @@ def render(scan: Node, view: View, keep_corrections: bool) -> Steps[Node]:
             tracing = replace(tracing, landmarks=without_corrections(tracing.landmarks))
             history.write(without_corrections_3d(tracing))
     records.remove(revived)
-    patients.show(image, points.list_on(image))
     return image
 
 

@@ -51,7 +51,7 @@ class Tracker(slicer.util.VTKObservationMixin):
         self.dragged: str | None = None
         self._in_3d: Node | None = None
         self._drag_3d: solid_dragging.Drag | None = None
-        self._held = self._called_off = False
+        self._held = self._called_off = self._writing = False
         self._drawing = lines.Drawing(node)
         for event in POINT_EVENTS:
             self.addObserver(node, event, self._on_points)
@@ -197,16 +197,18 @@ class Tracker(slicer.util.VTKObservationMixin):
     def _show(self, tracing: Tracing) -> None:
         if tracing.picture is not None:  # The history need not keep an image alive.
             tracing = replace(tracing, picture=replace(tracing.picture, pixels=points.NO_PIXELS))
-        self.now, self._held = tracing, True
+        self.now, self._held, self._writing = tracing, True, True
         with _one_change():
             try:
                 points.write_tracing(self.node, tracing)
                 self._follow_list_3d()
             finally:
+                self._writing = False
+                self._on_points()  # The tracing is drawn once, for all the events of the writing.
                 self._held = self.dragged is not None
 
     def _on_points(self, *event: object) -> None:
-        if slicer.mrmlScene.IsBatchProcessing() or not records.in_scene(self.node):
+        if self._writing or slicer.mrmlScene.IsBatchProcessing() or not records.in_scene(self.node):
             return
         with suppress(CephaloError):  # The panels say what is wrong with a list.
             if self.dragged is not None and self._drag_3d is None and not changing:

@@ -56,7 +56,7 @@ class Workspace:
         scene.AddObserver(scene.NodeAddedEvent, lambda *event: self._later.start(0))
         scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._before_removal, 100.0)
         scene.AddObserver(scene.NodeRemovedEvent, self._after_removal, -100.0)
-        tasks.listeners.append(self.refresh)
+        tasks.listeners.append(self._after_step)
         tracker.listeners.append(self.refresh)
 
     def add(self, panel: Any) -> None:
@@ -84,7 +84,7 @@ class Workspace:
     def refresh(self, *event: object) -> None:
         """Show the scene as it is. In a drag, only what the drag changes is looked at."""
         busy = wiring.refreshing or wiring.removing or slicer.mrmlScene.IsBatchProcessing()
-        if busy or tracker.changing or self._open_panel is None:
+        if busy or tracker.changing or tasks.stepping or self._open_panel is None:
             return
         with wiring.refresh():
             problems = [] if tracker.dragging() else self._show_scene()
@@ -130,6 +130,10 @@ class Workspace:
     def _on_modified(self, *event: object) -> None:
         if not tracker.dragging():  # Each move of a point also comes as one of the point events.
             self.refresh()
+
+    def _after_step(self) -> None:
+        self._later.stop()  # The nodes that the step added are filled by now.
+        self.refresh()
 
     def _before_removal(self, *event: object) -> None:
         wiring.removing = True

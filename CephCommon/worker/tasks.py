@@ -32,6 +32,8 @@ Steps = Generator[Job, Any, T]
 listeners: list[Callable[[], None]] = []
 """These are called whenever a task starts a job, or ends."""
 current: "Task[Any] | None" = None
+stepping = False
+"""Whether the scene's events may be passed over, because the listeners are about to be called."""
 
 
 class Task(Generic[T]):
@@ -83,7 +85,8 @@ class Task(Generic[T]):
 
     def _step(self, outcome: Any) -> None:
         """Hand the last job's outcome to the steps, and submit the job that they yield next."""
-        global current
+        global current, stepping
+        stepping = True
         try:
             if isinstance(outcome, CephaloError):
                 job = self._steps.throw(outcome)
@@ -98,6 +101,8 @@ class Task(Generic[T]):
         except Exception as error:
             self.error = error
             self.done = True
+        finally:
+            stepping = False
         if self.done and current is self:
             current = None
 

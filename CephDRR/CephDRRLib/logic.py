@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 
 from cephalo.core.errors import CephaloError
@@ -32,8 +33,14 @@ class CephDRRLogic(Logic):
 
         def steps() -> Steps[Node]:
             # Corrections go only once the new points are there.
-            image = yield from rendering.render(scan, View.of(**view), True)
-            return (yield from detecting.detect(image, optional_path(model), None, keepCorrections))
+            image = yield from rendering.project(scan, View.of(**view), True)
+            detection = detecting.detect(image, optional_path(model), None, keepCorrections)
+            try:
+                return (yield from detection)
+            except CephaloError:  # The radiograph may show what went wrong.
+                if records.in_scene(image) and not slicer.mrmlScene.IsClosing():
+                    patients.show_volume(image)
+                raise
 
         return Task(steps())
 

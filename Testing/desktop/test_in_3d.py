@@ -39,6 +39,7 @@ def choose(app, name, text):
 def test_the_two_lists_are_one_tracing_through_undo_saving_and_a_scene(app, tmp_path):
     open_case(app, STORED / "case-3d-1")
     assert view_box(app)[3] > 0.8 * app.run("slicer.app.layoutManager().viewport().height")
+    assert view_box(app)[2] > 0.66 * app.run("slicer.app.layoutManager().viewport().width")
     start, snb = in_3d(app, "B"), angle(app, "SNB")
     assert nudge(app, "B") == pytest.approx(in_3d(app, "B"), abs=0.01)
     app.key("ctrl+z")

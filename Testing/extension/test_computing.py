@@ -12,7 +12,7 @@ from cephalo.checks import of_jobs
 from cephalo.core.anatomy import SYMBOLS
 from cephalo.io.files import write_json
 from cephalo.io.scans import read_image
-from CephCommon.scene import lines, patients, records, volumes
+from CephCommon.scene import lines, patients, records, views, volumes
 from CephCommon.ui import advice
 
 
@@ -182,6 +182,7 @@ def test_a_scan_that_is_upside_down_is_analysed_by_the_panels_own_advice(app, sc
     scan.SetAndObserveTransformNodeID(upended.GetID())
     user.run(drr.ui.analyzeButton)
     assert "set Roll to 180" in app.dialogs.pop()
+    assert views.background().GetName() == "head DRR"
     drr.ui.rollBox.value = 180.0
     user.run(drr.ui.analyzeButton)
     assert drr.ui.classLabel.text == "Class II"
