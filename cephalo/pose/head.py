@@ -16,6 +16,7 @@ from cephalo.pose.coarse import coarse_copy, edges, largest_piece, on_common_sca
 from cephalo.pose.field import find_field
 from cephalo.pose.levels import estimate_levels, with_bone_of
 from cephalo.pose.one_side import OneSide, one_side_of
+from cephalo.pose.padding import margins
 from cephalo.pose.shading import cleaned
 from cephalo.pose.symmetry import blurred, refine_mirror_plane, search_mirror_plane
 
@@ -78,7 +79,8 @@ def _with_flesh(skull: Volume) -> Volume:
 def _rough_pose(rough: Volume, one_side: OneSide | None) -> Pose:
     smooth = blurred(rough, 2.0)
     body, bones = _body(rough), _buried_bone(smooth)
-    inner = bones if len(bones) > 0.01 * len(body) else body
+    has_bone = len(bones) > 0.01 * len(body)
+    inner = bones if has_bone else body
     top = np.percentile(inner[:, 2], 99.8)
     axis = np.median(inner[inner[:, 2] > top - _SKULL_HEIGHT_MM / 2], axis=0)
     reach = np.linalg.norm((inner - axis)[:, :2], axis=1)
@@ -88,7 +90,10 @@ def _rough_pose(rough: Volume, one_side: OneSide | None) -> Pose:
     if one_side:
         plane = one_side.plane
     else:
-        plane = refine_mirror_plane(smooth, skull, search_mirror_plane(smooth, skull), 3000)
+        # What looks like air may be beyond a round field, which mirrors about its own axis. But
+        # a head that shows no bone has only its outline to go by.
+        around = ndimage.binary_dilation(margins(smooth.voxels < 0.5))
+        plane = search_mirror_plane(smooth, skull, unseen=around & has_bone)
 
     frame = np.array(upright_on(plane))
     head = body[body[:, 2] > min(top, body[:, 2].max()) - _HEAD_HEIGHT_MM] - plane.point

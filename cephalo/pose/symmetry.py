@@ -23,9 +23,13 @@ def blurred(coarse: Volume, mm: float) -> Volume:
     return replace(coarse, voxels=smoothed(coarse.voxels, mm / coarse.spacing[::-1]))
 
 
-def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
-    """Find the plane roughly, within 30 degrees of roll and yaw, by the points ``inside``."""
-    rough, start = blurred(smooth, 3.5), Plane(inside.mean(axis=0), LEFT)
+def search_mirror_plane(smooth: Volume, inside: Array, unseen: Array) -> Plane:
+    """Find the plane within 30 degrees of roll and yaw, by the points ``inside``.
+
+    A point whose mirror image is among the ``unseen`` voxels does not count.
+    """
+    as_flesh = replace(smooth, voxels=np.maximum(smooth.voxels, unseen))
+    rough, start = _without(blurred(as_flesh, 3.5), unseen), Plane(inside.mean(axis=0), LEFT)
     points = _thinned(inside, 300)
     tilts, shifts = np.linspace(-44, 44, 9), np.linspace(-14, 14, 5)
     guesses = np.array(list(itertools.product(tilts, tilts, shifts)))
@@ -36,7 +40,12 @@ def search_mirror_plane(smooth: Volume, inside: Array) -> Plane:
     costs = np.where(known < 0.3, np.inf, np.nan_to_num(squares).mean(axis=1) / known.clip(0.3))
     # Of planes that fit alike, the one nearest to the scanner's own wins.
     best = np.lexsort([(guesses**2).sum(axis=1), costs.round(6)])[0]
-    return refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 1000)
+    plane = refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 1000)
+    return refine_mirror_plane(_without(smooth, unseen), inside, plane, 3000)
+
+
+def _without(volume: Volume, unseen: Array) -> Volume:
+    return replace(volume, voxels=np.where(unseen, np.nan, volume.voxels))
 
 
 def refine_mirror_plane(smooth: Volume, inside: Array, plane: Plane, samples: int) -> Plane:
