@@ -129,6 +129,19 @@ class Head:
         through = self.known["ANS"] + past_midline * self.left
         return analyse(head_variants.cut(self.volume, LEFT, through))
 
+    def round_field(self, aside, radius, tilt):
+        """Analyse a cylinder with air around it, so many mm to the left and degrees askew."""
+        forward, turn = np.cross(self.left, self.up), np.radians(tilt)
+        centre = self.known["PNS"] + 8 * forward + aside * self.left
+        across = np.array([np.cos(turn) * self.left + np.sin(turn) * self.up, forward])
+        voxels = self.volume.voxels.copy()
+        j, i = np.indices(voxels.shape[1:])
+        for k, layer in enumerate(voxels):
+            points = self.volume.to_patient(np.stack([i, j, np.full_like(i, k)], axis=-1))
+            beyond = np.linalg.norm((points - centre) @ across.T, axis=-1) > radius
+            layer[beyond] = self.levels["air"]
+        return analyse(replace(self.volume, voxels=voxels))
+
     def _warped(self, share, step):
         """Move each voxel by its share of a step."""
         volume, voxels = self.volume, self.volume.voxels.copy()

@@ -71,3 +71,15 @@ def test_a_field_with_one_side_gives_that_side_and_says_so(real, name, past_midl
     ends_at_the_midline = past_midline == 0
     assert ("midline-at-edge" in codes(result)) == ends_at_the_midline
     assert (result["classification"] is None) == ends_at_the_midline
+
+
+@pytest.mark.parametrize(
+    ("name", "aside", "radius", "tilt"),
+    [("male.nrrd", 0, 72, 0), ("male.nrrd", 15, 76, 15), ("adult.nii.gz", 15, 76, -15)],
+)
+def test_a_round_field_that_cuts_the_ears_gives_no_point_in_a_wrong_place(
+    real, name, aside, radius, tilt
+):
+    head = real(name)
+    apart = figures.distances(figures.points_of(head.round_field(aside, radius, tilt)), head.points)
+    assert len(apart) >= 22 and figures.mean(apart) <= 1 and max(apart.values()) <= 5, apart

@@ -65,7 +65,9 @@ def lift(scan: Scan, lateral: Mapping[str, Array], sides_only: bool = False) -> 
             found[Key(symbol, side)] = half.to_patient(places[side])
             usual = seeds[symbol] + [BILATERAL[symbol], 0, 0]
             expected = next((place for place in places.values() if present(place)), usual)
-            if not present(places[side]) and present(expected) and not half.surrounds(expected):
+            if present(places[side]) or not present(expected):
+                continue
+            if not (half.surrounds(expected) and half.has_matter_outside(expected)):
                 outside.append(Key(symbol, side).label)
     points = {}
     for key in KEYS_3D:

@@ -108,6 +108,11 @@ class Scan:
         """Tell whether the field reaches past a place on all sides, so that it is on no cut."""
         return self.shows(place + reach * np.vstack([np.eye(3), -np.eye(3)]))
 
+    def has_matter_outside(self, place: Array) -> bool:
+        """Tell whether the head goes on outward of a place. A field's padding may pass for air."""
+        beyond = self.block(place, (4, -4, -4), (8, 4, 4), step=1.0)
+        return bool((beyond.values > -0.5).mean() > 0.3)
+
     def block(self, around: Array, low: ArrayLike, high: ArrayLike, step: float = 0.75) -> Block:
         """Resample the box that reaches from ``low`` to ``high`` about a place."""
         corner = around + np.asarray(low)

@@ -87,7 +87,8 @@ def condylion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     top = furthest(places, UP, within=4.0)
     level = replace(block, values=ndimage.uniform_filter(block.values, (5, 3, 1)))
     point = _top_of_condyle(level, _under_crest(level, top))
-    return point if _is_whole(scan, block, point, (OUTWARD, -FORWARD)) else NOWHERE
+    # The condyle is wide, and its top seems further in when the field cuts its outer end.
+    return point if _is_whole(scan, block, point, (1.5 * OUTWARD, -FORWARD)) else NOWHERE
 
 
 def _under_crest(block: Block, start: Array) -> Array:

@@ -41,7 +41,9 @@ def orbitale(scan: Scan, seeds: Mapping[str, Array]) -> Array:
 
 
 _ROOF_FACING = unit(0.3 * OUTWARD - UP)
-_CANAL_REACH_MM = 8.0
+_CANAL_REACH_MM, _LEAST_SCALP_MM = 8.0, 2.5
+_NARROWEST_HALF_MM = 39.0
+"""Even a small child has porion further than this from the midline."""
 _ROOF_BONE = 0.55
 """The roof is compact bone, and the ear may be hazy where it is near the rim of the field."""
 
@@ -73,4 +75,21 @@ def porion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     roof = np.column_stack([columns, np.full(len(columns), j), k + over_canal[columns].argmax(1)])
     dense = replace(block, values=block.values - _ROOF_BONE / 2)
     point = dense.surface(furthest(block.places(roof), _ROOF_FACING, 1.0), -UP, 2.5)
-    return point if scan.surrounds(point, 2.0) else NOWHERE
+    return point if scan.surrounds(point, 2.0) and _is_in_outer_wall(scan, point) else NOWHERE
+
+
+def _is_in_outer_wall(scan: Scan, roof: Array) -> bool:
+    """Tell the skull's outer wall from the inner ear's bone, which is outermost in a cut field.
+
+    The wall goes on upward, and has scalp beyond it.
+    """
+    if roof[0] < _NARROWEST_HALF_MM:
+        return False
+    block = scan.block(roof, (0, -2, 2), (30, 2, 16), step=0.5)
+    section, outward, height = block.values.mean(axis=1), block.along(0), block.along(2) - roof[2]
+    if not (section[outward > roof[0] + 1][:, height > 12] > _ROOF_BONE).any():
+        return False
+    across = section[:, height < 6].mean(axis=1)
+    scalp = outward[across > _ROOF_BONE].max(initial=roof[0]) + _LEAST_SCALP_MM
+    in_field = scan.shows(np.array([scalp, roof[1], roof[2]]))
+    return in_field if scan.levels.dry else bool((across[outward >= scalp] > -0.5).any())
