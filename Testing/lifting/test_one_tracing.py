@@ -166,3 +166,50 @@ def test_a_correction_in_3d_alone_is_not_overwritten_unasked(case, head_file):
 def test_a_face_too_wide_or_narrow_asks_for_the_spacing(tmp_path, factor, flagged):
     result = classify({label: point * [factor, 1, 1] for label, point in face().items()}, tmp_path)
     assert any("as wide as" in warning["message"] for warning in result["warnings"]) == flagged
+
+
+@pytest.mark.parametrize(
+    ("symbol", "key"), [("Go", "Ramus-R"), ("Co", "Ramus-L"), ("UMT", "Occlusal-roll")]
+)
+def test_an_exchanged_pair_is_named_and_not_measured(tmp_path, symbol, key):
+    points = face(Me=[2, 0, 0])
+    points["L" + symbol], points["R" + symbol] = points["R" + symbol], points["L" + symbol]
+    result = classify(points, tmp_path)
+    assert codes(result).count("sides-exchanged") == 1 and not asymmetric(result)
+    assert "wrong side" in result["measurements"][key]["note"]
+    assert result["measurements"]["Me-deviation"]["value"] == pytest.approx(2, abs=0.01)
+
+
+def test_exchanged_porions_do_not_turn_the_occlusal_plane_over(tmp_path):
+    points = face()
+    points["LPo"], points["RPo"] = points["RPo"], points["LPo"]
+    result = classify(points, tmp_path)
+    assert "sides-exchanged" in codes(result)
+    assert result["measurements"]["Occlusal-roll"]["value"] == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize(("name", "label"), [(LATERAL, "Go"), (IN_3D, "RGo"), (IN_3D, "B")])
+def test_a_touch_does_not_make_the_other_point_jump(case, name, label):
+    geometry = read_case(case).picture.geometry
+    for each in ("RGo", "LGo", "B"):  # Correcting both lists at once leaves them 4 mm apart.
+        move(case, IN_3D, each, 4.1 * geometry.down)
+    for each in ("Go", "B"):
+        move(case, LATERAL, each, 0.1 * geometry.down)
+    cephalo.classify(case, case)
+    before = read_case(case)
+    move(case, name, label, 0.2 * geometry.right)
+    cephalo.classify(case, case)
+    after = read_case(case)
+    old, new = (
+        (before.landmarks3d, after.landmarks3d)
+        if name == LATERAL
+        else (before.landmarks, after.landmarks)
+    )
+    moves = [np.linalg.norm(new[key].position - old[key].position) for key in old.points]
+    assert np.nanmax(moves) == pytest.approx(0.4, abs=0.01)
+
+
+def test_a_move_across_the_head_leaves_the_side_view_alone(case):
+    before = cephalo.classify(case, case)
+    move(case, IN_3D, "RGo", 3 * read_case(case).picture.geometry.beam)
+    assert cephalo.classify(case, case)["landmarks"] == before["landmarks"]

@@ -183,7 +183,7 @@ def faces_backwards(tracing: Tracing) -> str | None:
         return None
     return (
         "The face points to the back of the scan's own patient space, so its orientation is "
-        "mislabelled; angles hold, but check the export."
+        "mislabelled; angles hold, but left and right may be exchanged, so check the export."
     )
 
 

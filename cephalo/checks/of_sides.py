@@ -7,6 +7,7 @@ from cephalo.core.landmarks import KEYS_3D, across_pairs
 from cephalo.core.records import DetectionNotes
 from cephalo.core.results import amount
 from cephalo.core.shapes import present
+from cephalo.measurements.asymmetry import on_the_wrong_side
 
 _MARKED = {
     "Me-deviation": (3.0, "the chin is {amount} to the patient's {side}"),
@@ -38,6 +39,16 @@ def asymmetric_in_3d(case: Case) -> str | None:
     return (
         f"The face is asymmetric, which a side view hides: {', and '.join(findings)}; "
         "check the points in 3D."
+    )
+
+
+@warning("sides-exchanged", About.FACE)
+def wrong_side(case: Case) -> str | None:
+    if case.landmarks3d is None or not (labels := on_the_wrong_side(case.landmarks3d)):
+        return None
+    return (
+        f"On the wrong side of the head: {', '.join(labels)}; their asymmetry is not measured, so "
+        "check the labels for left and right."
     )
 
 

@@ -24,6 +24,7 @@ _MIDPOINT_WEIGHT, _SPAN_WEIGHT = 1 / 4, 1 / 8
 _LEAST_SPREAD_MM = 8.0
 """Points that keep closer than this to one line do not fix a plane."""
 _NUDGE_MM = 0.01
+_SIDED = [key.label for key in KEYS_3D if key.label != key.symbol]
 
 
 def _dot(one: Array, other: Array) -> Array:
@@ -138,13 +139,18 @@ def measure_asymmetry(landmarks: Landmarks, to_scale: bool = True) -> dict[str, 
     """Measure a face's asymmetry, with the standard deviation that the points' errors give."""
     at, sigma = _nudged(landmarks)
     faces = _with_plane(at)
+    if crossed := _crossed(faces):
+        at = {label: versions for label, versions in at.items() if label not in crossed}
+        faces = _with_plane(at)
     found = {}
     for key, definition in DEFINITIONS.items():
         missing = [label for label in dict.fromkeys(definition.needs.split()) if label not in at]
         if key == "Occlusal-roll" and not _whole_pairs(at):
             missing += [side + "Or" for side in "RL" if side + "Or" not in at]
         note = None
-        if missing:
+        if misplaced := [label for label in missing if label in crossed]:
+            note = f"{', '.join(misplaced)} on the wrong side"
+        elif missing:
             note = f"missing {', '.join(missing)}"
         elif definition.unit == "mm" and not to_scale:
             note = "no true scale"
@@ -165,6 +171,17 @@ def midsagittal_plane(landmarks: Landmarks) -> Plane | None:
     """Give the plane that asymmetry is measured from. Its normal points to the patient's left."""
     faces = _with_plane(_nudged(landmarks)[0])
     return Plane(faces.centre[0], faces.left[0]) if present(faces.left[0]) else None
+
+
+def on_the_wrong_side(landmarks: Landmarks) -> list[str]:
+    """List the left and right points that lie across the midline from the rest of their side."""
+    placed = {key.label: landmarks[key].position[None] for key in KEYS_3D}
+    return _crossed(_with_plane({label: at for label, at in placed.items() if present(at[0])}))
+
+
+def _crossed(faces: _Faces) -> list[str]:
+    signs = {label: 1 if label[0] == "L" else -1 for label in _SIDED if label in faces.at}
+    return [label for label, sign in signs.items() if sign * faces.aside(label)[0] < 0]
 
 
 def _nudged(landmarks: Landmarks) -> tuple[dict[str, Array], Array]:
@@ -192,7 +209,7 @@ def _with_plane(at: Mapping[str, Array]) -> _Faces:
     """Fit the plane that the midline points lie on, and that the pairs cross at right angles."""
     unknown = _Faces(at, np.full((1, 3), np.nan), np.full((1, 3), np.nan))
     midline, pairs = [at[s] for s in _MIDLINE if s in at], _whole_pairs(at)
-    sided = [key.label for key in KEYS_3D if key.label != key.symbol and key.label in at]
+    sided = [label for label in _SIDED if label in at]
     if len(midline) < 2 or not sided:
         return unknown
     points = np.array(midline + [(at["L" + s] + at["R" + s]) / 2 for s in pairs])

@@ -1,8 +1,11 @@
 """The lateral points and the points in 3D are one tracing: a correction of either moves the other.
 
-A point that is moved on the lateral view takes its 3D point, or the middle of its pair, to the
-same place in that view, at the depth that it had. A point that is moved in 3D puts its lateral
-point where it, or the middle of its pair, now shows.
+A point that is moved on the lateral view draws its 3D point, or the middle of its pair, to the
+same place in that view, at the depth that it had. A point that is moved in 3D draws its lateral
+point to where it, or the middle of its pair, now shows.
+
+The two are found in different ways, and may start a few mm apart. So that a touch does not make the
+other point jump, that moves at most twice as far as the correction does in the lateral view.
 """
 
 from dataclasses import replace
@@ -20,6 +23,7 @@ _IN_3D = {
     if (keys := [key for key in KEYS_3D if key.symbol == symbol])
 }
 """For each lateral point, the one or two points in 3D that it stands for."""
+_MOST_PULL = 2.0
 
 
 def linked(before: Tracing, after: Tracing) -> Tracing:
@@ -45,7 +49,8 @@ def linked(before: Tracing, after: Tracing) -> Tracing:
         if moved_laterally and not moved_in_3d:
             solid.update(zip(keys, _following_lateral(sides, old, new, after.picture), strict=True))
         elif moved_in_3d and not moved_laterally and not removed_in_3d:
-            flat[key] = _following_3d(new, sides, after.picture)
+            old_sides = [before.landmarks3d[each] for each in keys]
+            flat[key] = _following_3d(new, old_sides, sides, after.picture)
     return replace(
         after,
         landmarks=replace(after.landmarks, points=flat),
@@ -87,16 +92,36 @@ def _following_lateral(
         sides = [side if present(side.position) else side.as_detected() for side in sides]
     middle = _middle(sides)
     step = _on_ray(new.position, middle, picture) - middle
+    step = _limited(step, float(np.linalg.norm(new.position - old.position)))
     return [side.moved_to(side.position + step) for side in sides]
 
 
-def _following_3d(lateral: Landmark, sides: list[Landmark], picture: Picture | None) -> Landmark:
+def _following_3d(
+    lateral: Landmark, old_sides: list[Landmark], sides: list[Landmark], picture: Picture | None
+) -> Landmark:
     if not any(side.edited for side in sides):
         return lateral.as_detected()
-    middle = _middle(sides)
     if picture is None:
-        return lateral.moved_to(middle)
-    return lateral.moved_to(picture.geometry.on_plane(picture.geometry.project(middle)))
+        return lateral.moved_to(_middle(sides))
+
+    def shown(position: Array) -> Array:
+        return picture.geometry.on_plane(picture.geometry.project(position))
+
+    if not present(lateral.position):
+        return lateral.moved_to(shown(_middle(sides)))
+    corrections = [
+        np.linalg.norm(shown(new.position) - shown(old.position))
+        for old, new in zip(old_sides, sides, strict=True)
+        if present(new.position)
+    ]
+    step = _limited(shown(_middle(sides)) - lateral.position, float(np.max(corrections)))
+    return lateral.moved_to(lateral.position + step)
+
+
+def _limited(step: Array, correction_mm: float) -> Array:
+    """Shorten a step that is out of proportion to its cause. A point placed anew has NaN mm."""
+    length, most = np.linalg.norm(step), _MOST_PULL * correction_mm
+    return step * (most / length) if length > most else step
 
 
 def _middle(sides: list[Landmark]) -> Array:
