@@ -75,7 +75,12 @@ def test_a_field_with_one_side_gives_that_side_and_says_so(real, name, past_midl
 
 @pytest.mark.parametrize(
     ("name", "aside", "radius", "tilt"),
-    [("male.nrrd", 0, 72, 0), ("male.nrrd", 15, 76, 15), ("adult.nii.gz", 15, 76, -15)],
+    [
+        ("male.nrrd", 0, 72, 0),
+        ("male.nrrd", 15, 76, 15),
+        ("adult.nii.gz", -15, 76, 8),
+        ("open_mouth.nrrd", 15, 66, -15),
+    ],
 )
 def test_a_round_field_that_cuts_the_ears_gives_no_point_in_a_wrong_place(
     real, name, aside, radius, tilt

@@ -78,3 +78,9 @@ def test_each_jaws_teeth_are_judged_apart(adult, jaw, word):
     assert missing == {tooth for tooth in TEETH if tooth.startswith(jaw)}
     (message,) = (w["message"] for w in result["warnings"] if w["code"] == "teeth-absent")
     assert f"the {word} jaw" in message
+
+
+def test_a_dry_skull_is_not_asked_for_its_lips(male):
+    result, _ = variants.analyse(variants.dried(male.volume))
+    assert "dry-skull" in codes(result)
+    assert not [warning for warning in result["warnings"] if "Ls" in warning["message"]]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from cephalo.checks.of_input import dry_skull
 from cephalo.checks.table import About, warning
 from cephalo.classification.normalise import align
-from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, SYMBOLS, UNUSED, rows
+from cephalo.core.anatomy import COMMON, FACE_RADIUS_MM, INDEX, PROFILE, SYMBOLS, UNUSED, rows
 from cephalo.core.case import Case
 from cephalo.core.shapes import as_complex, present
 
@@ -118,6 +119,8 @@ def missing_for_the_class(case: Case) -> str | None:
 @warning("missing-landmarks", About.FACE)
 def missing_others(case: Case) -> str | None:
     absent = _missing(case, SYMBOLS)
+    if dry_skull(case):
+        absent = [symbol for symbol in absent if symbol not in PROFILE]
     if not absent or _is_too_incomplete(case):
         return None
     if needed := ", ".join(symbol for symbol in absent if symbol in COMMON):

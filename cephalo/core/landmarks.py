@@ -55,7 +55,9 @@ class Key(NamedTuple):
     @property
     def label(self) -> str:
         """The symbol, with R or L before it if it has a side: ``Me``, ``RGo``."""
-        return {Side.RIGHT: "R", Side.LEFT: "L"}.get(self.side, "") + self.symbol
+        if self.side is Side.RIGHT:
+            return "R" + self.symbol
+        return "L" + self.symbol if self.side is Side.LEFT else self.symbol
 
     @property
     def name(self) -> str:

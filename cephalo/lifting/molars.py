@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from cephalo.core.shapes import Array, present
-from cephalo.lifting.blocks import NOWHERE, UP, Scan
+from cephalo.lifting.blocks import FORWARD, NOWHERE, UP, Scan
 
 _LEAST_CROWN = 0.7
 """A crown is at least this bright, where bone is 1."""
@@ -15,16 +15,28 @@ _CROWN_MM = (5.0, 15.0)
 _CUSP_OUTWARD_MM = 2.5
 """The buccal cusp's distance from the middle of the crown."""
 _HEIGHT_REACH_MM = 4.5
+_NEIGHBOUR_MM, _AGREEMENT_MM = 1.5, 3.0
 
 
 def upper_molar(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     """Find the mesiobuccal cusp of the upper first molar."""
-    return _cusp(scan, seeds["UMT"], -UP)
+    return _steady_cusp(scan, seeds["UMT"], -UP)
 
 
 def lower_molar(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     """Find the mesiobuccal cusp of the lower first molar."""
-    return _cusp(scan, seeds["LMT"], UP)
+    return _steady_cusp(scan, seeds["LMT"], UP)
+
+
+def _steady_cusp(scan: Scan, seed: Array, biting: Array) -> Array:
+    """Accept a cusp that a neighbouring slice bears out. A streak from metal differs in each."""
+    point = _cusp(scan, seed, biting)
+    if not present(point):
+        return NOWHERE
+    for step in (-_NEIGHBOUR_MM * FORWARD, _NEIGHBOUR_MM * FORWARD):
+        if np.linalg.norm(_cusp(scan, seed + step, biting) - step - point) < _AGREEMENT_MM:
+            return point
+    return NOWHERE
 
 
 def _cusp(scan: Scan, seed: Array, biting: Array) -> Array:

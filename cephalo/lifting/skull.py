@@ -13,6 +13,8 @@ from cephalo.lifting.blocks import FORWARD, NOWHERE, OUTWARD, UP, Scan, furthest
 _RIM_FACING = unit(0.55 * FORWARD + UP)
 """The way that the rim faces. The orbit's floor, which rises behind it, faces more upward."""
 _LEAST_RIM_MM = 10.0
+_MOST_FROM_SIDE_VIEW_MM = 8.0
+"""Where a field cuts off the orbit's outer wall, the rim seems to run on down the cheekbone."""
 
 
 def orbitale(scan: Scan, seeds: Mapping[str, Array]) -> Array:
@@ -37,7 +39,8 @@ def orbitale(scan: Scan, seeds: Mapping[str, Array]) -> Array:
         return NOWHERE
     smooth = ndimage.median_filter(np.array(rim), (5, 1), mode="nearest")
     point = block.surface(furthest(smooth, -UP, within=1.2), UP, 2.5)
-    return point if scan.surrounds(point) else NOWHERE
+    is_near = np.linalg.norm((point - seed)[1:]) < _MOST_FROM_SIDE_VIEW_MM
+    return point if is_near and scan.surrounds(point) else NOWHERE
 
 
 _ROOF_FACING = unit(0.3 * OUTWARD - UP)

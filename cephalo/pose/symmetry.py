@@ -37,7 +37,8 @@ def search_mirror_plane(smooth: Volume, inside: Array, unseen: Array) -> Plane:
     squares = (_sample(rough, points) - _sample(rough, _mirrored(points, planes))) ** 2
     # A mirror image outside the scan says nothing, but the plane must not flee there.
     known = np.isfinite(squares).mean(axis=1)
-    costs = np.where(known < 0.3, np.inf, np.nan_to_num(squares).mean(axis=1) / known.clip(0.3))
+    mean_squares = np.nan_to_num(squares).mean(axis=1) / known.clip(0.3)
+    costs = np.where(known < 0.3, np.inf, mean_squares / known.clip(0.3))
     # Of planes that fit alike, the one nearest to the scanner's own wins.
     best = np.lexsort([(guesses**2).sum(axis=1), costs.round(6)])[0]
     plane = refine_mirror_plane(rough, inside, Plane(planes.point[best], planes.normal[best]), 1000)
