@@ -23,11 +23,16 @@ from cephalo.lifting.blocks import (
 _LEAST_RAMUS_MM3, _RAMUS_DEPTH_MM = 400.0, 12.0
 _FAINTEST_BONE, _SOLID_BONE = 0.15, 0.5
 """A condyle's top may be far fainter than its neck."""
-_DENSE_BONE = (0.5, 0.6, 0.75, 0.9)
+_DENSE_BONE = (0.5, 0.6, 0.75, 0.9, 1.1, 1.3)
 _OPEN_GAP, _JOINT_SPACE_MM = 0.08, 2.0
 """A bright and shallow gap holds the blurred top of the condyle, close under its socket."""
 _CREST_MM = 2.5
 """A surface that is further above or below the one first found belongs to another bone."""
+_CLEAR_BONE, _HEAD_HEIGHT_MM, _ASIDE_MM = 0.3, 8.0, 2.5
+"""The condyle's width is read from its clear bone, and its top is near the middle of that."""
+_WIDEST_JOINT_MM = 5.0
+_COMPACT_BONE = 0.9
+"""The top of a condyle may be counted with the skull, but is not this dense."""
 _LEAST_HEAT = 0.25
 """The skull is massive, and so stays cold right up to the joint."""
 
@@ -79,16 +84,55 @@ def condylion(scan: Scan, seeds: Mapping[str, Array]) -> Array:
     neck = largest_piece(bone & (up < seed[2] - 15) & (forward > seed[1] - 6))
     above = up > seed[2] - 8
     skull = (up > seed[2] + 11) | (above & ((forward < seed[1] - 11) | (outward < 31)))
-    jaw = _joined_to(*_with_dense_bone(neck, bone & skull, block.values), block.values)
+    neck, skull = _with_dense_bone(neck, bone & skull, block.values)
+    jaw = _joined_to(neck, skull, block.values)
     places = block.places(np.argwhere(jaw))
     places = places[places[:, 1] < seed[1] + 17]  # The coronoid process is further forward.
     if not len(places) or not seed[2] - 14 < places[:, 2].max() < seed[2] + 11:
         return NOWHERE
-    top = furthest(places, UP, within=4.0)
-    level = replace(block, values=ndimage.uniform_filter(block.values, (5, 3, 1)))
-    point = _top_of_condyle(level, _under_crest(level, top))
+    top = _between_poles(furthest(places, UP, within=4.0), places, block.at(places))
+    roofed = _solid_above(skull, block.values)
+    level = replace(block, values=ndimage.uniform_filter(roofed, (5, 3, 1)))
+    point = _near_socket(level, _top_of_condyle(level, _under_crest(level, top)))
     # The condyle is wide, and its top seems further in when the field cuts its outer end.
     return point if _is_whole(scan, block, point, (1.5 * OUTWARD, -FORWARD)) else NOWHERE
+
+
+def _solid_above(skull: Array, values: Array) -> Array:
+    """Fill all that is above the skull's underside, so that no hollow there passes for a joint."""
+    densest_so_far = np.maximum.accumulate(
+        np.where(skull & (values > _COMPACT_BONE), values, -1), axis=2
+    )
+    return np.asarray(np.maximum(values, densest_so_far))
+
+
+def _between_poles(top: Array, places: Array, values: Array) -> Array:
+    """Keep a place near the middle of the condyle's width, from which haze can draw it aside."""
+    head = places[(values > _CLEAR_BONE) & (places[:, 2] > top[2] - _HEAD_HEIGHT_MM)]
+    if not len(head):
+        return top
+    middle = np.percentile(head[:, 0], (3, 97)).mean()
+    return np.array([np.clip(top[0], middle - _ASIDE_MM, middle + _ASIDE_MM), top[1], top[2]])
+
+
+def _near_socket(block: Block, point: Array) -> Array:
+    """Raise a point that has faint bone above it, and not a joint space, to just under the socket.
+
+    Where a CBCT does not show the joint space, the darkest place in the condyle is its marrow.
+    A point with no bone above it is on top of the skull, so the condyle is missing.
+    """
+    if not present(point):
+        return NOWHERE
+    steps = np.arange(1.5, 14, 0.25)
+    values = block.at(point + steps[:, None] * UP)
+    if values.max() < _FAINTEST_BONE:
+        return NOWHERE
+    is_socket = values > _SOLID_BONE
+    if not is_socket.any() or (room := steps[is_socket.argmax()]) < _WIDEST_JOINT_MM:
+        return point
+    if np.median(values[steps < room]) < _OPEN_GAP:
+        return point
+    return np.asarray(point + (room - _JOINT_SPACE_MM) * UP)
 
 
 def _under_crest(block: Block, start: Array) -> Array:
