@@ -15,7 +15,8 @@ from cephalo.core.landmarks import KEYS_3D, Key, Landmark, Landmarks, Side, Spac
 from cephalo.core.shapes import Array, present
 from cephalo.core.threads import cores
 from cephalo.lifting.blocks import NOWHERE, Scan
-from cephalo.lifting.jaw import condylion, gonion
+from cephalo.lifting.condyle import condylion
+from cephalo.lifting.jaw import gonion
 from cephalo.lifting.midline import midline_points
 from cephalo.lifting.molars import lower_molar, upper_molar
 from cephalo.lifting.skull import orbitale, porion

@@ -160,3 +160,10 @@ def furthest(places: Array, direction: Array, within: float) -> Array:
     reach = places @ direction
     weights = (reach - reach.max() + within).clip(0)
     return np.asarray(np.average(places, axis=0, weights=weights))
+
+
+def is_whole(scan: Scan, block: Block, point: Array, directions: tuple[Array, ...]) -> bool:
+    """Tell a true point from the end of a bone that the field cuts, which has air beyond it."""
+    if not scan.surrounds(point):
+        return False
+    return bool((block.at(point + 4 * np.array(directions)) > -0.6).all())
